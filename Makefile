@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint requirements.lock
+
+.PHONY: demo test lint lock
+
+demo: .venv/.demo
+	@$(BIN)/reflexion run --job examples/orders/job.toml examples/orders/first.txt
+
+test: lint
+	$(BIN)/pytest -q
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.demo: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[local]'
+	@touch $@
+
+.venv/.test: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable . --requirements pyproject.toml --all-extras --group dev
+	@touch $@ .venv/.demo

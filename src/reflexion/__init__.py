@@ -1,0 +1,45 @@
+"""Make any LLM agent learn from its failures: act, check, reflect, try again."""
+
+from reflexion.core import events, stop
+from reflexion.core.ambient import charge, record
+from reflexion.core.budget import Budget, Usage
+from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule
+from reflexion.core.errors import AttemptFailed, Halt, InputError, ModelError, ReflexionError, SandboxError, StoreError
+from reflexion.core.result import Result
+from reflexion.core.stop import DEFAULT_STOP
+from reflexion.core.values import Attempt, Brief, Check, Lesson, Reflection, Step, Task, Trial, Verdict
+from reflexion.loop import Reflexion
+
+__all__ = [
+    "DEFAULT_STOP",
+    "Actor",
+    "Attempt",
+    "AttemptFailed",
+    "Brief",
+    "Budget",
+    "Check",
+    "Evaluator",
+    "Halt",
+    "InputError",
+    "Lesson",
+    "Memory",
+    "ModelError",
+    "Reflection",
+    "Reflector",
+    "Reflexion",
+    "ReflexionError",
+    "Result",
+    "SandboxError",
+    "Sink",
+    "Step",
+    "StopRule",
+    "StoreError",
+    "Task",
+    "Trial",
+    "Usage",
+    "Verdict",
+    "charge",
+    "events",
+    "record",
+    "stop",
+]

@@ -1,0 +1,3 @@
+from reflexion.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""An actor that is one call to a model."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from reflexion.core import replies
+from reflexion.core.ambient import record
+from reflexion.core.errors import AttemptFailed, InputError
+from reflexion.core.templates import beside, replacement
+from reflexion.core.values import Brief, Step, brief_template
+from reflexion.models import Request
+from reflexion.models.asking import ask
+from reflexion.models.names import UsesModel
+
+Extract = Literal["auto", "python", "json", "answer", "text"]
+
+_EXTRACTORS: dict[Extract, Callable[[str], str]] = {
+    "auto": replies.presented,
+    "python": replies.python_code,
+    "json": replies.json_text,
+    "answer": replies.final_answer,
+    "text": str,
+}
+
+
+@dataclass(frozen=True)
+class Prompt(UsesModel):
+    """Sends the brief to `model`, with `instructions` as the system message, and returns the answer in the reply.
+
+    `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
+    the code or data that the reply presents. `chain_of_thought` asks for reasoning first, in your own words if it is
+    text, and records the reasoning as a step. `template` replaces the brief's text.
+    """
+
+    _: KW_ONLY
+    instructions: str = ""
+    chain_of_thought: bool | str = False
+    extract: Extract = "auto"
+    template: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        replacement(self.template, brief_template())
+        if self.extract not in _EXTRACTORS:
+            raise InputError(f'extract must be one of {", ".join(_EXTRACTORS)}, not "{self.extract}"')
+        super().__post_init__()
+
+    async def __call__(self, brief: Brief) -> str:
+        think = beside(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
+        system = "\n\n".join(part for part in (self.instructions, think) if part)
+        settings = Request("", system=system, max_tokens=self.max_tokens, temperature=self.temperature, seed=self.seed)
+        reply = await ask(self.resolved, brief.draft(self.template), settings)
+        if reply.cut_off:
+            record(Step("reply", reply.text))
+            raise AttemptFailed("The reply was cut off at the length limit. Give a shorter answer.")
+        reasoning, answer = replies.split_reasoning(reply.text) if think else ("", reply.text)
+        if reasoning:
+            record(Step("thought", reasoning))
+        if not answer.strip():
+            raise AttemptFailed("The reply was empty: it held no answer.")
+        return _EXTRACTORS[self.extract](answer)

@@ -1,0 +1,58 @@
+"""The `reflexion` command. Each subcommand has a file, and imports what it needs only when it runs."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from reflexion.cli import doctor, init, run, runs
+from reflexion.cli.terminal import complain
+from reflexion.core.errors import InputError, describe
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.add_typer(runs.app, name="runs")
+app.command()(init.init)
+app.command()(doctor.doctor)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"reflexion {version('reflexion-loop')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Make an LLM learn from its failures: act, check, reflect, try again.
+
+    Exit status: 0 passed, 1 not passed, 2 wrong usage or input, 3 an error of a model, store or sandbox.
+    """
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain("warning", record.getMessage())
+
+
+def main() -> None:
+    """Run the command. Any fault is one line and an exit status; set REFLEXION_DEBUG=1 for its traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger("reflexion").addHandler(_Warnings())
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="reflexion")
+    except Exception as error:
+        if os.environ.get("REFLEXION_DEBUG"):
+            raise
+        complain("error", describe(error))
+        sys.exit(2 if isinstance(error, InputError) else 3)

@@ -1,0 +1,78 @@
+"""`reflexion doctor`"""
+
+import asyncio
+import os
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from reflexion.cli import options
+from reflexion.cli.terminal import print_json, print_table
+from reflexion.core.errors import ReflexionError
+
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "REFLEXION_API_KEY")
+
+
+def doctor(
+    job: Annotated[Path | None, Option(metavar="FILE", help="Check this job file too.")] = None,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what works on this machine, and how to mend what does not. No model is called or downloaded."""
+    # Each check, with the exit status if it fails; 0 marks what one can do without.
+    checks: dict[str, tuple[Callable[[], str], int]] = {
+        "version": (lambda: f"reflexion {version('reflexion-loop')} on Python {platform.python_version()}", 0),
+        "store": (partial(_store, store), 3),
+        "sandbox": (_sandbox, 3),
+        "local model": (_local_model, 0),
+        "keys": (lambda: ", ".join(name for name in _KEYS if os.environ.get(name)) or "none of the usual is set", 0),
+    }
+    if job:
+        checks["job"] = (partial(_job, job), 2)
+    findings, status = [], 0
+    for name, (check, on_failure) in checks.items():
+        try:
+            findings.append({"name": name, "status": "ok", "detail": check()})
+        except ReflexionError as error:
+            findings.append({"name": name, "status": "failed" if on_failure else "absent", "detail": str(error)})
+            status = max(status, on_failure)
+    if as_json:
+        print_json(findings)
+    else:
+        print_table(("part", "status", "detail"), [list(finding.values()) for finding in findings], cut=False)
+    raise Exit(status)
+
+
+def _store(location: str | None) -> str:
+    from reflexion.store import Store
+
+    store = Store(location)
+    with store.writing():
+        return store.name
+
+
+def _sandbox() -> str:
+    from reflexion.sandbox import Sandbox
+
+    return asyncio.run(Sandbox().choose())
+
+
+def _local_model() -> str:
+    from reflexion.models import Local, weights
+
+    path = weights.cached_path(weights.DEFAULT)
+    return f"{Local().name}, " + (f"in {path.parent}" if path.exists() else "to be downloaded at first use (3.4 GB)")
+
+
+def _job(path: Path) -> str:
+    from reflexion import jobs
+    from reflexion.core.contracts import prepare
+    from reflexion.core.values import Task
+
+    asyncio.run(prepare(Task("any", target="any"), jobs.build(jobs.load(path)).evaluator))
+    return f"{path} is ready to run"

@@ -1,0 +1,111 @@
+"""`reflexion runs`"""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from reflexion.cli import options
+from reflexion.cli.story import Story, print_ending
+from reflexion.cli.terminal import err, out, print_json, print_table, styled
+from reflexion.core.errors import InputError
+from reflexion.core.events import Event
+from reflexion.core.result import result_of
+from reflexion.core.text import plain, plural
+
+if TYPE_CHECKING:
+    from reflexion.journal import Journal
+
+app = Typer(no_args_is_help=True, help="Read the journal of past runs.", rich_markup_mode=None)
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int, Option(min=1, metavar="N", help="How many.")] = 20,
+    user: options.User = None,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the latest runs."""
+    runs = _journal(store).runs(user=user, limit=limit)
+    if as_json:
+        print_json(plain(runs))
+    elif not runs:
+        err.print("No runs yet.")
+    else:
+        rows = [
+            (run.run_id, _date(run.started_at), run.stop_reason, f"{run.score:.2f}", run.attempts, run.tokens, run.task)
+            for run in runs
+        ]
+        print_table(("run", "started", "ended", "score", "tries", "tokens", "task"), rows)
+
+
+@app.command()
+def show(
+    run_id: Annotated[str | None, Argument(help="A run's id, or its start. [default: the latest run]")] = None,
+    prompts: Annotated[bool, Option("--prompts", help="Show each model call's prompt and reply too.")] = False,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Tell one run: its attempts, verdicts and reflections."""
+    journal = _journal(store)
+    if not (run_id := run_id or next((run.run_id for run in journal.runs(limit=1)), None)):
+        raise InputError("there are no runs yet; start one with reflexion run")
+    history = journal.events(run_id)
+    if as_json:
+        print_json(_record(history))
+        return
+    result, story = result_of(history), Story(out, whole=True, prompts=prompts)
+    out.print(styled(f"Task, {_date(history[0].at)}", "bold"), styled(result.task.prompt + "\n"), sep="\n")
+    for event in history:
+        story(event)
+    print_ending(out, result, escalate=False)
+
+
+@app.command()
+def export(
+    run_ids: Annotated[list[str] | None, Argument(help="The runs' ids. [default: all runs]")] = None,
+    file: Annotated[Path | None, Option("--out", metavar="FILE", help="Write here, not to standard output.")] = None,
+    user: options.User = None,
+    store: options.Store = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON list, not a line for each run.")] = False,
+) -> None:
+    """Write runs as JSON Lines, oldest first: each one's result, task and events."""
+    journal = _journal(store)
+    ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
+    ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]
+    records = (_record(journal.events(run_id)) for run_id in ids)
+    try:
+        with file.open("w", encoding="utf-8") if file else nullcontext(sys.stdout) as stream:
+            for line in [list(records)] if as_json else records:
+                print(json.dumps(line), file=stream)
+    except OSError as error:
+        if not file:
+            raise
+        raise InputError(f"{file} cannot be written: {error.strerror}") from None
+    if file:
+        err.print(styled(f"Wrote {plural(len(ids), 'run')} to {file}."))
+
+
+def _record(history: list[Event]) -> dict[str, Any]:
+    result = result_of(history)
+    events = [{"kind": type(event).__name__.lower(), **plain(event)} for event in history]
+    return result.to_dict() | {"task": plain(result.task), "started_at": history[0].at, "events": events}
+
+
+def _journal(store: str | None) -> Journal:
+    from reflexion.journal import Journal
+
+    if store and "://" not in store and not Path(store).expanduser().exists():
+        raise InputError(f"the store {store} does not exist; check the path")
+    return Journal(store)
+
+
+def _date(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}"

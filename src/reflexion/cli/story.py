@@ -1,0 +1,104 @@
+"""A run told as text, event by event: while it goes, and afterwards from the journal."""
+
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from reflexion.cli.terminal import harmless, styled
+from reflexion.core import events
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.result import Progress, Result
+from reflexion.core.text import as_text, clip, plural
+
+_Block = tuple[str, str, str]  # a label, its style, and the text beside it
+_INDENT = 13
+
+
+class Story:
+    """A sink that prints a run. With `whole`, nothing is shortened; with `prompts`, each model call is shown too."""
+
+    def __init__(self, console: Console, *, whole: bool = False, prompts: bool = False) -> None:
+        self._console, self._whole, self._prompts = console, whole, prompts
+        self._progress: Progress | None = None
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Started):
+            self._progress = Progress(event)
+        assert self._progress is not None
+        self._progress.add(event)
+        if isinstance(event, events.Briefed):
+            course = " (revising)" if event.brief.last_output is not None else " (afresh)" * (event.brief.attempt > 1)
+            self._console.print(Text.assemble((f"Attempt {event.brief.attempt}", "bold"), (course, "dim")))
+        for label, style, text in self._blocks(event):
+            self._print(label, style, text if self._whole else clip(text, 1200))
+
+    def _blocks(self, event: events.Event) -> Iterator[_Block]:
+        match event:
+            case events.Briefed(brief):
+                yield from (("lesson", "magenta", lesson.text) for lesson in brief.lessons)
+            case events.Stepped(step):
+                yield step.kind, "dim", step.text
+            case events.Charged(role, usage, call) if call and self._prompts:
+                yield role, "blue", f"{call.model}, {spend(usage)}, {call.seconds:.1f} s"
+                yield from (
+                    (name, "dim", text) for name in ("system", "prompt", "reply") if (text := getattr(call, name))
+                )
+            case events.Acted(output):
+                yield "output", "dim", as_text(output)
+            case events.Judged(verdict) if verdict.passed:
+                yield "passed", "bold green", f"score {verdict.score:.2f}"
+            case events.Judged(verdict):
+                yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"
+            case events.Reflected(reflection):
+                echoed = reflection.source == "feedback"
+                yield "reflection", "cyan", "(the check's own words)" if echoed else reflection.text
+            case events.Warned(message) if self._whole:  # a live run's warnings come through logging
+                yield "warning", "yellow", message
+
+    def _print(self, label: str, style: str, text: str) -> None:
+        body = styled(text.rstrip())
+        width = max(self._console.width - _INDENT, 20)
+        lines = body.wrap(self._console, width) if self._console.is_terminal else body.split(allow_blank=True)
+        for number, line in enumerate(lines):
+            line.rstrip()
+            margin = f"  {harmless(label) if number == 0 else ''} ".ljust(_INDENT)
+            self._console.print(Text.assemble((margin, style), line))
+
+
+class Status:
+    """A sink that keeps one line at the foot of a terminal: what is being done, and what has been spent."""
+
+    def __init__(self, console: Console) -> None:
+        self._spinner = Spinner("dots")
+        self._live = Live(self._spinner, console=console, transient=True, refresh_per_second=4)
+        self._spent = NOTHING
+        self._doing = ""
+
+    def __call__(self, event: events.Event) -> None:
+        doing = {events.Briefed: "acting", events.Acted: "checking", events.Judged: "reflecting"}
+        self._doing = doing.get(type(event), self._doing)
+        if isinstance(event, events.Charged):
+            self._spent += event.usage
+        self._spinner.update(text=Text(f"{self._doing}; {spend(self._spent)} so far", "dim"))
+        if isinstance(event, events.Briefed) and self._live.console.is_terminal:
+            self._live.start()
+        elif isinstance(event, events.Ended) and self._live.is_started:
+            self._live.stop()
+
+
+def spend(usage: Usage) -> str:
+    return plural(usage.tokens, "token") + (f", ${usage.cost:.4f}" if usage.cost else "")
+
+
+def print_ending(console: Console, result: Result, *, escalate: bool) -> None:
+    headline, _, rest = ((escalate and result.escalation) or result.summary).partition("\n")
+    console.print()
+    console.print(styled(headline, "bold green" if result.passed else "bold red"))
+    if rest:
+        console.print(styled(rest + "\n"))
+    roles = "; ".join(f"{role} {spend(usage)}" for role, usage in result.usage.items())
+    cost = f"{spend(result.spent)} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
+    console.print(styled(f"{cost}, {result.seconds:.1f} s. Run {result.run_id}.", "dim"))

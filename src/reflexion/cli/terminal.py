@@ -1,0 +1,48 @@
+"""Writing to a terminal. What users and models wrote stays text: no markup, and no control sequences."""
+
+import json
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def harmless(text: str) -> str:
+    """`text` with each control character spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def styled(text: str, style: str = "") -> Text:
+    return Text(harmless(text), style)
+
+
+def complain(kind: str, message: str) -> None:
+    err.print(Text.assemble((f"{kind}: ", "bold red" if kind == "error" else "yellow"), harmless(message)))
+
+
+def print_result(text: str) -> None:
+    """Print to standard output: verbatim into a file or a pipe, and harmless on a terminal."""
+    print(harmless(text) if sys.stdout.isatty() else text)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, cut: bool = True) -> None:
+    """Aligned columns. With `cut`, the last one ends at the edge of a terminal."""
+    cells = [[" ".join(harmless(str(cell)).split()) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        line = Text("  ".join(map(str.ljust, row, widths)).rstrip(), "" if number else "bold")
+        if cut and out.is_terminal:
+            line.truncate(out.width, overflow="ellipsis")
+        out.print(line)

@@ -1,0 +1,187 @@
+"""The run under way, which any code beneath the loop reaches through `record`, `charge` and `warn`."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+
+from reflexion.core import events
+from reflexion.core.budget import NOTHING, Budget, Usage
+from reflexion.core.errors import Halt, InputError, describe
+from reflexion.core.result import Progress, Result
+from reflexion.core.values import Step, Task, Trial
+
+_log = logging.getLogger("reflexion")
+_current: ContextVar[tuple[Run, str] | None] = ContextVar("reflexion_run", default=None)
+
+
+class Run:
+    """The state of one run. As a context manager it turns a `Halt` into a stop, and puts the result on an error."""
+
+    def __init__(self, task: Task, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]) -> None:
+        self.task = task
+        self.budget = budget or Budget()
+        self.stop_reason = "unfinished"
+        self._sinks = list(sinks)
+        self._outer = _current.get()
+        self._lock = threading.RLock()  # sync parts report from their threads
+        self._started = events.Started(task, run_id=secrets.token_hex(8))
+        self._progress = Progress(self._started)
+
+    @property
+    def result(self) -> Result:
+        return self._progress.result
+
+    @property
+    def trials(self) -> tuple[Trial, ...]:
+        return self.result.trials
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(self._progress.steps)
+
+    def __enter__(self) -> Run:
+        self._token = _current.set((self, "actor"))
+        self.emit(self._started)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        _current.reset(self._token)
+        if error is None:
+            self.emit(events.Ended(self.stop_reason))
+        elif isinstance(error, Halt):
+            self.emit(events.Ended(error.reason or "guardrail", str(error)))
+        else:
+            failed = isinstance(error, Exception)
+            self.emit(events.Ended("error", describe(error)) if failed else events.Ended("interrupted"))
+            vars(error)["result"] = self.result
+        return isinstance(error, Halt)
+
+    def emit(self, event: events.Event) -> None:
+        """Apply `event` and tell the sinks. A sink that fails hears no more of this run, which goes on."""
+        event = replace(event, run_id=self._started.run_id)
+        with self._lock:
+            self._progress.add(event)
+            faults = []
+            for sink in tuple(self._sinks):
+                try:
+                    sink(event)
+                except Exception as error:
+                    self._sinks.remove(sink)
+                    faults.append(f"{getattr(sink, '__name__', type(sink).__name__)} failed ({describe(error)})")
+            for fault in faults:
+                self.warn(f"{fault}, so it misses the rest of this run")
+
+    def warn(self, message: str) -> None:
+        if message not in self.result.warnings:
+            _log.warning("%s", message)
+            self.emit(events.Warned(message))
+
+    @contextmanager
+    def role(self, name: str) -> Iterator[None]:
+        """Put what is spent in the block down to the role `name`."""
+        token = _current.set((self, name))
+        try:
+            yield
+        except Halt as halt:
+            halt.reason = halt.reason or ("gave_up" if name == "reflector" else "guardrail")
+            raise
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def optional(self, role: str, consequence: str) -> Iterator[None]:
+        """Like `role`, for work that the run can do without: an error costs a warning."""
+        try:
+            with self.role(role):
+                yield
+        except Exception as error:
+            if isinstance(error, Halt) and self.result.stop_reason == "unfinished":
+                raise
+            self.warn(f"the {role} failed ({describe(error)}), so {consequence}")
+
+    @asynccontextmanager
+    async def clock(self) -> AsyncIterator[None]:
+        """Hold the block to the budget's seconds."""
+        try:
+            async with asyncio.timeout(self.budget.seconds) as timeout:
+                yield
+        except TimeoutError:
+            if timeout.expired():
+                raise Halt(f"{self.budget.seconds:g} seconds are up", reason="budget") from None
+            raise
+
+    def lineage(self, role: str = "") -> Iterator[tuple[Run, str]]:
+        """This run and those around it, each with the role that it is in."""
+        yield self, role
+        if self._outer:
+            yield from self._outer[0].lineage(self._outer[1])
+
+    def check_budget(self) -> None:
+        for run, _ in self.lineage():
+            if reached := run.budget.reached(run.result.spent):
+                raise Halt(reached, reason="budget")
+
+
+def _runs() -> list[tuple[Run, str]]:
+    current = _current.get()
+    return list(current[0].lineage(current[1])) if current else []
+
+
+def record(step: Step | str) -> None:
+    """Add a step to the attempt under way, for the evaluator and the reflector to see. Outside a run, do nothing."""
+    if current := _current.get():
+        current[0].emit(events.Stepped(step if isinstance(step, Step) else Step("step", step)))
+
+
+def charge(usage: Usage) -> None:
+    """Count what an agent spent on its own model. Outside a run, do nothing.
+
+    Raises `Halt` if the budget was used up before this charge, so that an agent with a loop of its own is stopped.
+    """
+    try:
+        check_budget()
+    finally:
+        book(usage)
+    if usage.cost is None:
+        refuse_money_cap("a Usage was charged without one; pass it as Usage(cost=...)")
+
+
+def book(usage: Usage, call: events.Call | None = None) -> None:
+    for depth, (run, role) in enumerate(_runs()):
+        run.emit(events.Charged(role, usage, None if depth else call))
+
+
+def check_budget() -> None:
+    if current := _current.get():
+        current[0].check_budget()
+
+
+def has_money_cap() -> bool:
+    return any(run.budget.money is not None for run, _ in _runs())
+
+
+def refuse_money_cap(why: str) -> None:
+    """Called where a cost is unknown: a cap that cannot be measured would be no cap."""
+    if has_money_cap():
+        raise InputError(f"a money cap needs a price, and {why}, or cap tokens instead")
+
+
+def spent() -> Usage:
+    """What the outermost run has spent so far."""
+    runs = _runs()
+    return runs[-1][0].result.spent if runs else NOTHING
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that went wrong but need not end the run."""
+    if current := _current.get():
+        current[0].warn(message)
+    else:
+        _log.warning("%s", message)

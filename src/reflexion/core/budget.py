@@ -1,0 +1,63 @@
+"""What a run has spent, and what it may spend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from reflexion.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What model calls took. `cached_tokens` are part of `input_tokens`; `cost` is in US dollars, None if unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    calls: int = 1
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.calls + other.calls,
+        )
+
+
+NOTHING = Usage(cost=0.0, calls=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """Caps on one run, over all roles. `money` is in US dollars.
+
+    No model call starts once a cap is reached, so the last call may go over `tokens` or `money`. `seconds` also
+    interrupts what is under way.
+    """
+
+    tokens: int | None = None
+    money: float | None = None
+    seconds: float | None = None
+    calls: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, cap in vars(self).items():
+            if cap is not None and not (isinstance(cap, int | float) and cap > 0):
+                raise InputError(f"a budget's {name} must be a number above 0, not {cap!r}")
+
+    def reached(self, spent: Usage) -> str | None:
+        """Which cap `spent` has reached, in words, or None."""
+        if self.tokens is not None and spent.tokens >= self.tokens:
+            return f"{spent.tokens:,} of {self.tokens:,} tokens are spent"
+        if self.calls is not None and spent.calls >= self.calls:
+            return f"{spent.calls:,} of {self.calls:,} model calls are made"
+        if self.money is not None and (spent.cost or 0) >= self.money:
+            return f"${spent.cost:.4g} of ${self.money:.4g} is spent"
+        return None

@@ -1,0 +1,60 @@
+"""The six contracts. A new feature implements one of them."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from reflexion.core.errors import InputError
+from reflexion.core.events import Event
+from reflexion.core.result import Result
+from reflexion.core.text import shorten
+from reflexion.core.threads import call
+from reflexion.core.values import Attempt, Brief, Lesson, Reflection, Task, Trial, Verdict
+
+Actor: TypeAlias = Callable[[Brief], Any]
+Evaluator: TypeAlias = Callable[[Task, Attempt], Verdict | bool | Awaitable[Verdict | bool]]
+Reflector: TypeAlias = Callable[[Sequence[Trial]], Reflection | str | Awaitable[Reflection | str | None] | None]
+StopRule: TypeAlias = Callable[[Sequence[Trial]], str | None]
+Sink: TypeAlias = Callable[[Event], None]
+
+
+class Memory(Protocol):
+    """Keeps what runs have taught. Either method may be async."""
+
+    def recall(self, task: Task, feedback: str) -> Sequence[Lesson] | Awaitable[Sequence[Lesson]]:
+        """The lessons to show in the next attempt. `feedback` is the last verdict's, and empty at first."""
+
+    def learn(self, result: Result) -> Awaitable[None] | None:
+        """Called once, after a run that did not end in an error."""
+
+
+def expect(part: Any, role: str, *arguments: str) -> None:
+    """Refuse a part that cannot be called with `arguments`, before anything is paid for."""
+    problem = f"the {role} must be a function or object that takes ({', '.join(arguments)})"
+    if isinstance(part, type) and "__call__" in vars(part):
+        raise InputError(f"{problem}; write {part.__name__}(...), not {part.__name__}")
+    try:
+        inspect.signature(part).bind(*arguments)
+    except TypeError:
+        raise InputError(f"{problem}, not {shorten(repr(part), 80)}") from None
+    except ValueError:
+        pass  # some built-ins do not tell their signature
+
+
+async def prepare(task: Task, *parts: object) -> None:
+    """Let each part that has a `prepare(task)` method load what it needs, or refuse, before the first attempt."""
+    for part in parts:
+        if method := getattr(part, "prepare", None):
+            await call(method, task)
+
+
+async def judge(evaluator: Evaluator, task: Task, attempt: Attempt) -> Verdict:
+    """Call an evaluator, and give its answer as a `Verdict`."""
+    answer: object = await call(evaluator, task, attempt)
+    if isinstance(answer, Verdict):
+        return answer
+    if type(answer).__name__ in ("bool", "bool_"):  # NumPy has a type of its own
+        return Verdict(bool(answer))
+    raise InputError(
+        f"the evaluator returned {shorten(repr(answer), 80)}; return a Verdict or a bool, or wrap a score in AtLeast"
+    )

@@ -1,0 +1,68 @@
+"""The three kinds of failure: a failed attempt, a halt, and an error."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from reflexion.core.result import Result
+
+
+class AttemptFailed(Exception):
+    """The attempt gave nothing to check. It scores 0, and the message is its feedback."""
+
+
+class Halt(Exception):
+    """Ends the run with the best attempt so far.
+
+    `reason` becomes the `stop_reason`. By default it is `gave_up` from a reflector and `guardrail` from elsewhere.
+    """
+
+    def __init__(self, message: str = "", *, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason or (message if message in ("budget", "guardrail", "gave_up") else None)
+
+
+class ReflexionError(Exception):
+    """A fault that is not the agent's: it is never scored. `result` holds what the run had done by then."""
+
+    result: Result | None = None
+
+
+class InputError(ReflexionError, ValueError):
+    """An argument, option or file is wrong."""
+
+
+class ModelError(ReflexionError):
+    """A model could not be loaded or did not answer."""
+
+
+class SandboxError(ReflexionError):
+    """Model-written code cannot be run safely here."""
+
+
+class StoreError(ReflexionError):
+    """The store cannot be opened, read or written."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about `error`. Ours explain themselves; others need their type."""
+    message = " ".join(str(error).split())
+    return message if isinstance(error, ReflexionError) else f"{type(error).__name__}: {message}".rstrip(": ")
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """The tail of a message that offers the nearest known word, or nothing."""
+    near = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
+    return f'; did you mean "{near[0]}"?' if near else ""
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(f"{what} needs the {extra} extra; in reflexion's folder, run: pip install '.[{extra}]'")
+
+
+def require_count(name: str, value: object, *, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

@@ -1,0 +1,80 @@
+"""What sinks are told as a run goes. The events of a run are enough to rebuild its `Result`."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from reflexion.core.budget import Usage
+from reflexion.core.values import Brief, Reflection, Step, Task, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Event:
+    run_id: str = ""
+    at: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True)
+class Started(_Event):
+    task: Task
+
+
+@dataclass(frozen=True)
+class Briefed(_Event):
+    """An attempt begins."""
+
+    brief: Brief
+
+
+@dataclass(frozen=True)
+class Stepped(_Event):
+    step: Step
+
+
+@dataclass(frozen=True)
+class Call:
+    """One exchange with a model. The reply is without the model's thinking."""
+
+    model: str
+    system: str
+    prompt: str
+    reply: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Charged(_Event):
+    """A role spent something. `call` is None where an outside agent reported it with `charge`."""
+
+    role: str
+    usage: Usage
+    call: Call | None = None
+
+
+@dataclass(frozen=True)
+class Acted(_Event):
+    output: Any
+
+
+@dataclass(frozen=True)
+class Judged(_Event):
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Reflected(_Event):
+    reflection: Reflection
+
+
+@dataclass(frozen=True)
+class Warned(_Event):
+    message: str
+
+
+@dataclass(frozen=True)
+class Ended(_Event):
+    stop_reason: str
+    detail: str = ""
+
+
+Event: TypeAlias = Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Warned | Ended

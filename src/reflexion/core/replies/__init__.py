@@ -1,0 +1,17 @@
+"""Finding the answer in a model's untidy reply."""
+
+from reflexion.core.replies.auto import presented
+from reflexion.core.replies.code import defines_something, python_code
+from reflexion.core.replies.data import json_text
+from reflexion.core.replies.prose import final_answer, sentences, split_reasoning, without_thinking
+
+__all__ = [
+    "defines_something",
+    "final_answer",
+    "json_text",
+    "presented",
+    "python_code",
+    "sentences",
+    "split_reasoning",
+    "without_thinking",
+]

@@ -1,0 +1,115 @@
+"""Code in a reply: fenced or not, among prose and examples."""
+
+import ast
+import re
+import textwrap
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+_OPENING = re.compile(r"(?:^[ \t]{0,12}|(?<=[:.] )|(?<=:))(`{3,}|~{3,}) ?([\w+#.-]*)[^`\n]{0,80}\n", re.MULTILINE)
+_ONE_LINE = re.compile(r"\s*```(?:(?:python|py|json|sql) )?([^`\n]+)```\s*", re.IGNORECASE)
+_CODE_LINE = re.compile(
+    r"^(?:(?:async )?def |class |import |from [\w.]+ import |@\w|[\w.]+(?:: ?\S+)? = )", re.MULTILINE
+)
+_EXAMPLE_NAME = re.compile(r"main$|test|example|demo", re.IGNORECASE)
+_PYTHON = ("", "py", "python", "python3", "py3")
+_TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
+_warnings_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Fence:
+    language: str
+    body: str
+
+
+def fences(reply: str) -> Iterator[Fence]:
+    """The fenced blocks of `reply`. The last may be left open."""
+    if one_line := _ONE_LINE.fullmatch(reply):
+        yield Fence("", one_line[1].strip())
+    position = 0
+    while opening := _OPENING.search(reply, position):
+        language, start = opening[2].lower(), opening.end()
+        closing = re.compile(re.escape(opening[1]) + r"[ \t]{0,80}$", re.MULTILINE)
+        ends = [match.span() for match in islice(closing.finditer(reply, start), _TRIES)] or [(len(reply), len(reply))]
+        blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
+        # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
+        whole = (block for block in blocks if language in _PYTHON and _parse(block[0]))
+        body, position = next(whole, blocks[0])
+        if body:
+            yield Fence(language, body)
+
+
+def python_code(reply: str) -> str:
+    """The Python solution in `reply`, whole, without the prose and the usage examples around it."""
+    if _parse(reply):
+        return reply
+    blocks = list(fences(reply))
+    bodies = [block.body for block in blocks if block.language in _PYTHON]
+    if solution := _join(bodies):
+        return solution
+    if defines_something(bare := _bare_code(reply)):
+        return bare
+    broken = (body for body in bodies if _CODE_LINE.search(body))
+    return next(broken, blocks[0].body if blocks else bare)
+
+
+def defines_something(code: str) -> bool:
+    """Whether `code` is Python that defines a function or a class."""
+    tree = _parse(code)
+    return bool(tree and _defined(tree))
+
+
+def _join(bodies: list[str]) -> str:
+    """The blocks that make up the solution: its definitions, and the imports and constants ahead of them."""
+    kept: list[tuple[str, ast.Module]] = []
+    for body in bodies:
+        if not (tree := _parse(body)):
+            if re.search(r"^(?:def|class) ", body, re.MULTILINE):
+                kept.append((body, ast.Module([], [])))  # broken code is kept, so that its error is reported
+            continue
+        names, known = _defined(tree), {name for _, earlier in kept for name in _defined(earlier)}
+        if known and all(_EXAMPLE_NAME.match(name) for name in names):
+            continue
+        if names or all(isinstance(node, ast.Import | ast.ImportFrom | ast.Assign) for node in tree.body):
+            kept = [_imports(old) if _replaces(names, old[0]) else old for old in kept]
+            kept.append((body, tree))
+    return "\n\n\n".join(body for body, _ in kept if body)
+
+
+def _replaces(names: set[str], old: str) -> bool:
+    old_names = set(re.findall(r"^(?:async def|def|class) (\w+)", old, re.MULTILINE))
+    return bool(old_names) and old_names <= names
+
+
+def _imports(block: tuple[str, ast.Module]) -> tuple[str, ast.Module]:
+    tree = ast.Module([node for node in block[1].body if isinstance(node, ast.Import | ast.ImportFrom)], [])
+    return ast.unparse(tree), tree
+
+
+def _bare_code(reply: str) -> str:
+    """Code with prose before or after it, and no fence."""
+    starts = [match.start() for match in islice(_CODE_LINE.finditer(reply), _TRIES)]
+    for start in starts:
+        lines = reply[start:].split("\n")
+        prose = (n for n, line in enumerate(lines) if re.match(r"[A-Z*`<#-]", line) and not _CODE_LINE.match(line))
+        for end in (len(lines), *reversed(list(islice(prose, _TRIES)))):
+            if defines_something(code := "\n".join(lines[:end]).rstrip()):
+                return code
+    return reply[starts[0] :] if starts else reply
+
+
+def _defined(tree: ast.Module) -> set[str]:
+    return {node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)}
+
+
+def _parse(code: str) -> ast.Module | None:
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a model's bad escape sequence is not the user's warning
+        try:
+            return ast.parse(code)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None

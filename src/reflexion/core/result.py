@@ -1,0 +1,142 @@
+"""The outcome of a run, and how it is built up from the run's events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from reflexion.core import events
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.text import plain, plural
+from reflexion.core.values import Attempt, Brief, Lesson, Step, Task, Trial, bullets, reflections_of
+
+_WHY = {
+    "attempts": "no attempts are left",
+    "stalled": "the attempts stopped changing or improving",
+    "budget": "the budget is used up",
+    "guardrail": "a guardrail stopped the run",
+    "gave_up": "the reflector gave up",
+    "error": "an error ended the run",
+    "interrupted": "the run was interrupted",
+    "unfinished": "the run is still going, or was killed",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run went. `passed`, `output` and `score` are those of the best attempt, which need not be the last."""
+
+    run_id: str
+    task: Task
+    stop_reason: str = "unfinished"
+    detail: str = ""
+    trials: tuple[Trial, ...] = ()
+    usage: Mapping[str, Usage] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def best(self) -> Trial | None:
+        """The trial that passed, or else the first with the highest score. One with an output beats one without."""
+        return max(
+            self.trials, key=lambda t: (t.verdict.passed, t.verdict.score, t.attempt.output is not None), default=None
+        )
+
+    @property
+    def passed(self) -> bool:
+        return any(trial.verdict.passed for trial in self.trials)
+
+    @property
+    def output(self) -> Any:
+        return self.best.attempt.output if self.best else None
+
+    @property
+    def score(self) -> float:
+        return self.best.verdict.score if self.best else 0.0
+
+    @property
+    def reflections(self) -> list[str]:
+        return reflections_of(self.trials)
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        """The lessons that any attempt was shown."""
+        return list(dict.fromkeys(lesson for trial in self.trials for lesson in trial.brief.lessons))
+
+    @property
+    def spent(self) -> Usage:
+        """The usage of all roles together."""
+        return sum(self.usage.values(), NOTHING)
+
+    @property
+    def summary(self) -> str:
+        """One sentence on how the run ended."""
+        if self.passed:
+            return f"Passed at attempt {len(self.trials)}."
+        why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
+        return f"Not passed after {plural(len(self.trials), 'attempt')}: {why}."
+
+    @property
+    def escalation(self) -> str | None:
+        """What a person needs to take over a run that did not pass; None after a pass."""
+        if self.passed:
+            return None
+        sections = {"Task": self.task.prompt}
+        if best := self.best:
+            sections[f"Best output (attempt {best.brief.attempt}, score {self.score:.2f})"] = best.attempt.text
+            sections["What still fails"] = best.verdict.feedback or "The check gave no reason."
+            sections["Reflections"] = bullets(self.reflections)
+        return "\n\n".join([self.summary, *(f"{title}:\n{text}" for title, text in sections.items() if text)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result in JSON's types, as `--json` prints it."""
+        return {name: plain(getattr(self, name)) for name in _JSON_FIELDS}
+
+
+_JSON_FIELDS = (
+    *("passed", "output", "score", "stop_reason", "detail", "reflections", "lessons", "escalation", "warnings"),
+    *("usage", "seconds", "run_id", "trials"),
+)
+
+
+class Progress:
+    """Folds a run's events into its `Result`. The loop, the journal and the display all read a run this way."""
+
+    def __init__(self, started: events.Started) -> None:
+        self.result = Result(started.run_id, started.task)
+        self.steps: list[Step] = []
+        self._started_at = self._briefed_at = started.at
+        self._brief = Brief(started.task)
+        self._output: Any = None
+
+    def add(self, event: events.Event) -> None:
+        result = self.result
+        change: dict[str, Any] = {}
+        match event:
+            case events.Briefed(brief):
+                self._brief, self._briefed_at, self._output, self.steps = brief, event.at, None, []
+            case events.Stepped(step):
+                self.steps.append(step)
+            case events.Acted(output):
+                self._output = output
+            case events.Judged(verdict):
+                attempt = Attempt(self._output, tuple(self.steps))
+                trial = Trial(self._brief, attempt, verdict, seconds=event.at - self._briefed_at)
+                change = {"trials": (*result.trials, trial)}
+            case events.Reflected(reflection):
+                change = {"trials": (*result.trials[:-1], replace(result.trials[-1], reflection=reflection))}
+            case events.Charged(role, usage):
+                change = {"usage": {**result.usage, role: result.usage.get(role, NOTHING) + usage}}
+            case events.Warned(message):
+                change = {"warnings": (*result.warnings, message)}
+            case events.Ended(stop_reason, detail):
+                change = {"stop_reason": stop_reason, "detail": detail}
+        self.result = replace(result, seconds=event.at - self._started_at, **change)
+
+
+def result_of(history: Sequence[events.Event]) -> Result:
+    """The result of a run whose events so far are `history`."""
+    assert isinstance(history[0], events.Started)
+    progress = Progress(history[0])
+    for event in history[1:]:
+        progress.add(event)
+    return progress.result

@@ -1,0 +1,88 @@
+"""Stop rules, and the notion of a repeat that they share with reflectors."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reflexion.core.errors import InputError, require_count
+from reflexion.core.values import Reflection, Trial
+
+__all__ = ["NoProgress", "RepeatedOutput", "RepeatedReflection"]
+
+
+@dataclass(frozen=True)
+class NoProgress:
+    """Stops when `attempts` attempts in a row have not raised the best score."""
+
+    attempts: int = 2
+
+    def __post_init__(self) -> None:
+        require_count("NoProgress's attempts", self.attempts, least=1)
+
+    def __call__(self, trials: Sequence[Trial]) -> str | None:
+        return "stalled" if len(_since_best(trials)) > self.attempts else None
+
+
+@dataclass(frozen=True)
+class RepeatedOutput:
+    """Stops when outputs have repeated more than `allowed` times. The repeat allowed is the cue to change course."""
+
+    allowed: int = 1
+
+    def __call__(self, trials: Sequence[Trial]) -> str | None:
+        return "stalled" if _repeats(_outputs(trials)) > self.allowed else None
+
+
+@dataclass(frozen=True)
+class RepeatedReflection:
+    """Stops when reflections have repeated more than `allowed` times since the score last rose."""
+
+    allowed: int = 1
+
+    def __call__(self, trials: Sequence[Trial]) -> str | None:
+        return "stalled" if _repeats(_reflections(trials)) > self.allowed else None
+
+
+DEFAULT_STOP = (RepeatedOutput(), RepeatedReflection())
+
+
+def times_seen(trials: Sequence[Trial]) -> int:
+    """How many of `trials` gave the last one's output."""
+    return sum(map(_outputs(trials).count, _outputs(trials[-1:])))
+
+
+def advise(text: str, trials: Sequence[Trial], source: str = "") -> Reflection:
+    """`text` as a reflection that revises the last output, or changes course if the output or the advice repeats."""
+    reflection = Reflection(text, source=source)
+    notes = _reflections([*trials[:-1], replace(trials[-1], reflection=reflection)])
+    return replace(reflection, revise=times_seen(trials) < 2 and _gist(text) not in notes[:-1])
+
+
+def as_reflection(answer: object, trials: Sequence[Trial]) -> Reflection | None:
+    """What a reflector returned, as a `Reflection` or a plain retry."""
+    if answer is None or isinstance(answer, Reflection):
+        return answer
+    if not isinstance(answer, str):
+        raise InputError(f"it returned {type(answer).__name__}, not a Reflection, a str or None")
+    return advise(answer.strip(), trials) if answer.strip() else None
+
+
+def _since_best(trials: Sequence[Trial]) -> Sequence[Trial]:
+    return trials[max(range(len(trials)), key=lambda index: trials[index].verdict.score, default=0) :]
+
+
+def _outputs(trials: Sequence[Trial]) -> list[str]:
+    texts = (trial.attempt.text for trial in trials if trial.attempt.output is not None)
+    return ["\n".join(filter(None, map(str.rstrip, text.strip().splitlines()))) for text in texts]
+
+
+def _reflections(trials: Sequence[Trial]) -> list[str]:
+    return [_gist(trial.reflection.text) for trial in _since_best(trials) if trial.reflection and trial.reflection.text]
+
+
+def _gist(text: str) -> str:
+    return " ".join(re.sub(r"[.,;:!](?=\s|$)", "", text.casefold()).split())
+
+
+def _repeats(items: Sequence[str]) -> int:
+    return len(items) - len(set(items))

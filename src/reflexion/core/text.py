@@ -1,0 +1,61 @@
+"""Turning values into text, and keeping text within a size."""
+
+import dataclasses
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_MARK = "\n[... {:,} characters cut ...]\n"
+
+
+def clip(text: str, limit: int) -> str:
+    """`text` within `limit` characters: its start and its ending stay, and the cut between them is marked."""
+    if len(text) <= limit:
+        return text
+    keep = max(limit - len(_MARK.format(len(text))), 0)
+    head = keep // 2
+    return text[:head] + _MARK.format(len(text) - keep) + text[len(text) - (keep - head) :]
+
+
+def shorten(text: str, limit: int) -> str:
+    """The start of `text` on one line, within `limit` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plain(value: Any) -> Any:
+    """`value` as JSON's types alone. What has no such form becomes its `str`."""
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain(item) for item in value]
+    if isinstance(value, type):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    return value.model_dump(mode="json", by_alias=True) if hasattr(value, "model_dump") else str(value)
+
+
+def as_text(value: Any) -> str:
+    """An output as a model or a command reads it: text as it is, structures as JSON."""
+    value = plain(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def encodable(text: str) -> str:
+    """`text` without lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()

@@ -1,0 +1,71 @@
+"""Crossing between sync and async code."""
+
+import asyncio
+import contextvars
+import inspect
+import os
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def _in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    # Not a pool: its threads are joined at exit, so an agent that hangs would outlast a budget and Ctrl-C.
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except StopIteration as error:  # asyncio cannot carry this one, and would wait for ever
+            future.set_exception(RuntimeError(f"{function!r} raised StopIteration").with_traceback(error.__traceback__))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+async def call(function: Callable[..., T | Awaitable[T]], *arguments: Any) -> T:
+    """Call a sync or async function without blocking the event loop."""
+    if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
+        answer = function(*arguments)
+    else:
+        answer = await asyncio.wrap_future(_in_thread(function, *arguments))
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run `coroutine` on an event loop of its own. Ctrl-C cancels it, and is raised once it has cleaned up."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(coroutine)
+
+    def work() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(task)
+
+    future = _in_thread(work)
+    try:
+        return future.result()
+    except KeyboardInterrupt as interrupt:
+        with suppress(RuntimeError):  # the loop has closed already
+            loop.call_soon_threadsafe(task.cancel)
+        vars(interrupt)["result"] = getattr(future.exception(), "result", None)
+        raise
+
+
+_shared_loops: dict[int, asyncio.AbstractEventLoop] = {}
+_shared_loops_lock = threading.Lock()
+
+
+async def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run `coroutine` on this process's lasting event loop, so that its connections outlive the caller's loop."""
+    with _shared_loops_lock:
+        if (loop := _shared_loops.get(os.getpid())) is None:
+            loop = _shared_loops[os.getpid()] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name="reflexion-io", daemon=True).start()
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))

@@ -1,0 +1,37 @@
+"""A threshold on a score."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import SupportsFloat
+
+from reflexion.core.contracts import expect, prepare
+from reflexion.core.errors import InputError
+from reflexion.core.threads import call
+from reflexion.core.values import Attempt, Task, Verdict
+
+
+@dataclass(frozen=True)
+class AtLeast:
+    """Passes when `score(task, attempt)` reaches `threshold`. It may give a number from 0 to 1, or be an evaluator."""
+
+    threshold: float
+    score: Callable[[Task, Attempt], float | Verdict | Awaitable[float | Verdict]]
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.threshold, int | float) and 0 < self.threshold <= 1):
+            raise InputError(f"a threshold must be above 0 and at most 1, not {self.threshold!r}")
+        expect(self.score, "score function", "task", "attempt")
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self.score)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        answer: object = await call(self.score, task, attempt)
+        if isinstance(answer, SupportsFloat):
+            answer = Verdict(False, float(answer))
+        if not isinstance(answer, Verdict):
+            raise InputError(f"the score function returned {type(answer).__name__}; return a number from 0 to 1")
+        if answer.score >= self.threshold:
+            return Verdict(True, answer.score, answer.feedback, answer.checks)
+        feedback = f"Wanted a score of at least {self.threshold:g}, found {answer.score:.4g}.\n{answer.feedback}"
+        return Verdict(False, answer.score, feedback.strip(), answer.checks)

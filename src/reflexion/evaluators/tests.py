@@ -1,0 +1,129 @@
+"""Running a user's tests on model-written Python, in the sandbox."""
+
+import ast
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reflexion.core import ambient
+from reflexion.core.errors import InputError
+from reflexion.core.files import PathLike, read_file
+from reflexion.core.replies import python_code
+from reflexion.core.templates import beside
+from reflexion.core.text import plural
+from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.reporting import list_failures
+from reflexion.sandbox import Outcome, Sandbox
+
+_HARNESS = "_harness.py"
+# Stands in for the solution while the tests themselves are tried out.
+_NO_SOLUTION = """
+def __getattr__(name):
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return lambda *args, **kwargs: 1 / 0
+"""
+
+
+@dataclass(frozen=True, init=False)
+class Tests:
+    """Passes when the Python code in the output passes every test. The score is the share that pass.
+
+    Each of `tests` is a pytest file, a file of bare asserts, or such code itself. It may use the candidate's names
+    directly or import them from `solution`. A `conftest.py` beside a test file comes along, as do `files`.
+    """
+
+    __test__ = False  # pytest would collect a class of this name from users' own tests
+
+    sandbox: Sandbox
+    _tests: tuple[str, ...]
+    _files: Mapping[str, str | bytes] = field(repr=False)
+    _tried: list[bool] = field(repr=False, compare=False)
+
+    def __init__(self, *tests: PathLike, files: Iterable[PathLike] = (), sandbox: Sandbox | None = None) -> None:
+        if not tests:
+            raise InputError("Tests needs a test file, or asserts as text")
+        contents: dict[str, str | bytes] = {_HARNESS: beside(__file__, "harness.py")}
+        names = []
+        for test in tests:
+            inline = isinstance(test, str) and bool(re.search(r"\n|^\s*assert\b", test))
+            source = str(test) if inline else read_file(test, "the test file")
+            _require_tests(source, "the test code" if inline else f"the test file {test}")
+            name = "asserts" if inline else re.sub(r"\W", "_", Path(test).stem)
+            while f"{name}.py" in contents or name in ("solution", "conftest", *sys.stdlib_module_names):
+                name = f"test_{name}"
+            names.append(f"{name}.py")
+            contents[names[-1]] = source
+            if not inline and (conftest := Path(test).with_name("conftest.py")).is_file():
+                contents["conftest.py"] = read_file(conftest, "the file")
+        vars(self).update(sandbox=sandbox or Sandbox(), _tests=tuple(names), _files=_read(files) | contents, _tried=[])
+
+    async def prepare(self, task: Task) -> None:
+        """Try the tests once without a solution, so that a missing sandbox, module or fixture costs no tokens."""
+        if self._tried:
+            return
+        report, _ = await self._run(_NO_SOLUTION)
+        for line in report:
+            if "broken" in line:
+                raise InputError(f"the tests cannot run: {line['broken']}")
+        checks = [line["passed"] for line in report if "passed" in line]
+        if checks and all(checks):
+            ambient.warn("the tests pass without any solution; they should use its names, or import them from solution")
+        self._tried.append(True)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        report, outcome = await self._run(python_code(attempt.text))
+        checks = [Check(line["name"], line["passed"], line["feedback"]) for line in report if "passed" in line]
+        if outcome.limit or {"done": True} not in report:
+            running = next((line["start"] for line in reversed(report) if "start" in line), "Loading the code")
+            ending = (
+                f"was stopped at {outcome.limit}" if outcome.limit else f"ended the process (status {outcome.status})"
+            )
+            checks.append(Check(running, False, f"{running}: {ending}"))
+        if not checks:
+            return Verdict(False, feedback="No test ran.")
+        planned = max(len(checks), sum(line.get("planned", 0) for line in report))
+        failed = sum(not check.passed for check in checks)
+        if not failed:
+            return Verdict(True, checks=checks)
+        count = f"{failed} of {plural(planned, 'check')} failed.\n" if 1 < planned == len(checks) else ""
+        return Verdict(False, (len(checks) - failed) / planned, count + list_failures(checks, most=3), checks)
+
+    async def _run(self, solution: str) -> tuple[list[dict[str, Any]], Outcome]:
+        argv = [sys.executable, _HARNESS, self.sandbox.memory_limit, *self._tests]
+        outcome = await self.sandbox.run(argv, {**self._files, "solution.py": solution})
+        report = []
+        for line in outcome.stdout.splitlines():
+            with suppress(ValueError):  # a line that a limit cut short
+                report.append(json.loads(line))
+        return report, outcome
+
+
+def _require_tests(source: str, name: str) -> None:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else "it is nested too deeply"
+        raise InputError(f"{name} is not valid Python: {where}") from None
+    if not any(
+        isinstance(node, ast.Assert | ast.With) or getattr(node, "name", "").startswith("test")
+        for node in ast.walk(tree)
+    ):
+        raise InputError(f"{name} holds no test; write test_ functions or assert statements")
+
+
+def _read(files: Iterable[PathLike]) -> dict[str, str | bytes]:
+    """Each file under its own name, and each folder with what it holds."""
+    contents: dict[str, str | bytes] = {}
+    for top in map(Path, files):
+        try:
+            for path in (path for path in top.rglob("*") if path.is_file()) if top.is_dir() else [top]:
+                contents[str(top.resolve().name / path.relative_to(top))] = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"the file {error.filename} for the tests cannot be read: {error.strerror}") from None
+    return contents

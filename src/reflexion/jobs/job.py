@@ -1,0 +1,124 @@
+"""What a job holds, and reading one."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+
+from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.files import PathLike, read_file
+from reflexion.core.text import shorten
+
+
+def _from_job_folder(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "", path.expanduser())
+
+
+def _gguf_from_job_folder(model: str, info: ValidationInfo) -> str:
+    if model.startswith("local:") and model.lower().endswith(".gguf"):
+        return f"local:{_from_job_folder(Path(model.removeprefix('local:')), info)}"
+    return model
+
+
+_ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_File = Annotated[Path, AfterValidator(_from_job_folder)]
+_Model = Annotated[str, AfterValidator(_gguf_from_job_folder)]
+_Count = Annotated[int, Field(gt=0, strict=True)]
+_Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class _Budget(_Table):
+    tokens: _Count | None = None
+    money: _Amount | None = None
+    seconds: _Amount | None = None
+    calls: _Count | None = None
+
+
+class _Prompts(_Table):
+    actor: _File | None = None
+    critic: _File | None = None
+
+
+class Job(_Table):
+    """The settings of a loop. `template.toml`, which `reflexion init` writes, explains each."""
+
+    task: str | None = None
+    user: str | None = None
+
+    model: _Model | None = None
+    base_url: str | None = None
+    instructions: str = ""
+    chain_of_thought: bool | str = False
+    extract: Literal["auto", "python", "json", "answer", "text"] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: _Count | None = None
+    seed: int | None = None
+    context: _Count | None = None
+    timeout: _Amount = 300
+    retries: Annotated[int, Field(ge=0)] = 4
+    prices: dict[str, tuple[_Price, _Price]] = {}
+
+    expect: str | None = None
+    schema_: _File | None = Field(default=None, alias="schema")
+    tests: Annotated[list[_File], _ONE_OR_MORE] = []
+    test_files: Annotated[list[_File], _ONE_OR_MORE] = []
+    check: Annotated[list[str], _ONE_OR_MORE] = []
+    check_folder: _File = Field(default=Path(), validate_default=True)
+    check_timeout: _Amount | None = None
+    sandbox: str = "auto"
+
+    reflect: Literal["critic", "feedback", "rules", "retry"] = "critic"
+    critic: _Model | None = None
+    rules: dict[str, str] = {}
+    attempts: _Count = 3
+    window: Annotated[int, Field(ge=0)] = 3
+    patience: _Count | None = None
+    budget: _Budget = _Budget()
+    prompts: _Prompts = _Prompts()
+
+    memory: bool = True
+    store: _File | None = None
+
+
+def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None) -> Job:
+    """The job in the file at `path`, with `options` on top. Paths in the file start from the file's folder."""
+    job = Job()
+    if path is not None:
+        try:
+            settings = tomllib.loads(read_file(path, "the job file"))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"the job file {path} is not TOML: {error}") from None
+        job = _validate(settings, Path(path))
+    given = _validate(options or {}, None)
+    changes = {name: getattr(given, name) for name in given.model_fields_set}
+    changes["budget"] = job.budget.model_copy(update=given.budget.model_dump(exclude_unset=True))
+    if "check" in changes:
+        changes["check_folder"] = given.check_folder
+    return job.model_copy(update=changes)
+
+
+def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
+    try:
+        return Job.model_validate(settings, context=file and file.parent)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    keys = [str(key) for key in error["loc"] if isinstance(key, str) and key.isidentifier()][:2]
+    name = f'"{".".join(keys)}" in {file}' if file else f"--{'-'.join(keys).replace('_', '-')}"
+    if error["type"] != "extra_forbidden":
+        found = shorten(repr(error["input"]), 80)
+        raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")
+    known = [field.alias or key for key, field in Job.model_fields.items()]
+    word = str(error["loc"][-1])
+    if len(error["loc"]) > 1 and word in known:
+        raise InputError(f"{name} is no setting; move {word} above the first [table]")
+    hint = did_you_mean(word.lower(), [*known, *_Budget.model_fields] if len(error["loc"]) > 1 else known)
+    raise InputError(
+        f'"{".".join(map(str, error["loc"]))}" in {file} is no setting{hint or "; reflexion init lists them"}'
+    )

@@ -1,0 +1,40 @@
+"""Events as they are stored: a kind, and redacted JSON."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any, get_args
+
+from pydantic import TypeAdapter
+
+from reflexion.core.events import Event, Started
+from reflexion.core.text import plain
+
+_KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
+
+
+def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, Any]]:
+    data = plain(event)
+    del data["run_id"]
+    if "brief" in data:
+        del data["brief"]["task"]  # it stands once, in the first event
+    data = redact(data)
+    if isinstance(event, Started):
+        data["task"]["user"] = event.task.user  # a scope is a key, and must stay apart from other scopes
+    return type(event).__name__.lower(), data
+
+
+def decode(run_id: str, rows: list[tuple[str, str]]) -> list[Event]:
+    events, task = [], None
+    for kind, text in rows:
+        data = json.loads(text)
+        task = data.get("task", task)
+        if "brief" in data:
+            data["brief"]["task"] = task
+        events.append(_adapter(kind).validate_python(data | {"run_id": run_id}))
+    return events
+
+
+@cache
+def _adapter(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_KINDS[kind])

@@ -1,0 +1,96 @@
+"""The loop: recall, act, evaluate, reflect, and try again."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+
+from reflexion.core import events
+from reflexion.core.ambient import Run
+from reflexion.core.budget import Budget
+from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge, prepare
+from reflexion.core.errors import AttemptFailed, require_count
+from reflexion.core.result import Result
+from reflexion.core.stop import DEFAULT_STOP, as_reflection
+from reflexion.core.threads import call, wait_for
+from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict
+
+
+@dataclass(frozen=True)
+class Reflexion:
+    """Runs `actor` until `evaluator` passes it, with the advice of `reflector` between attempts.
+
+    A pass, `attempts` and `budget` always end a run; `stop` holds further rules. Each brief shows the last `window`
+    reflections. The object holds no run state, so one can serve many runs at once.
+    """
+
+    actor: Actor
+    evaluator: Evaluator
+    reflector: Reflector
+    _: KW_ONLY
+    attempts: int = 3
+    window: int = 3
+    stop: Sequence[StopRule] = DEFAULT_STOP
+    budget: Budget | None = None
+    memory: Memory | None = None
+    sinks: Sequence[Sink] = ()
+
+    def __post_init__(self) -> None:
+        expect(self.actor, "actor", "brief")
+        expect(self.evaluator, "evaluator", "task", "attempt")
+        expect(self.reflector, "reflector", "trials")
+        require_count("attempts", self.attempts, least=1)
+        require_count("window", self.window, least=0)
+
+    async def run(self, task: str | Task) -> Result:
+        """Return the best attempt at `task`. An error is raised with the partial result as its `result`."""
+        task = task if isinstance(task, Task) else Task(task)
+        blind = replace(task, target=None)
+        with Run(blind, self.budget, self.sinks) as run:
+            await prepare(task, self.evaluator)
+            await prepare(blind, self.actor, self.reflector, self.memory)
+            async with run.clock():
+                run.stop_reason = await self._solve(task, run)
+        if self.memory is not None:
+            with run.optional("memory", "nothing was learned"):
+                await call(self.memory.learn, run.result)
+        return run.result
+
+    def run_sync(self, task: str | Task) -> Result:
+        """`run`, from ordinary code or from under a running event loop."""
+        return wait_for(self.run(task))
+
+    async def _solve(self, task: Task, run: Run) -> str:
+        while True:
+            run.check_budget()
+            brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
+            run.emit(events.Briefed(brief))
+            verdict = await self._attempt(task, brief, run)
+            run.emit(events.Judged(verdict))
+            if verdict.passed:
+                return "passed"
+            if (reason := self._ruled_out(run)) or len(run.trials) == self.attempts:
+                return reason or "attempts"
+            run.check_budget()
+            with run.optional("reflector", "this is a plain retry"):
+                if reflection := as_reflection(await call(self.reflector, run.trials), run.trials):
+                    run.emit(events.Reflected(reflection))
+            if run.trials[-1].reflection and (reason := self._ruled_out(run)):
+                return reason
+
+    async def _recall(self, run: Run) -> Sequence[Lesson]:
+        if self.memory is not None:
+            with run.optional("memory", "no lessons are shown"):
+                return await call(self.memory.recall, run.task, run.trials[-1].verdict.feedback if run.trials else "")
+        return ()
+
+    async def _attempt(self, task: Task, brief: Brief, run: Run) -> Verdict:
+        try:
+            with run.role("actor"):
+                output = await call(self.actor, brief)
+            run.emit(events.Acted(output))
+            with run.role("evaluator"):
+                return await judge(self.evaluator, task, Attempt(output, run.steps))
+        except AttemptFailed as failure:
+            return Verdict(False, feedback=str(failure))
+
+    def _ruled_out(self, run: Run) -> str | None:
+        return next(filter(None, (rule(run.trials) for rule in self.stop)), None)

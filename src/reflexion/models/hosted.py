@@ -1,0 +1,194 @@
+"""Models reached over HTTP, through pydantic-ai, which is imported only when one is made."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import warnings
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import urlsplit
+
+from reflexion.core import ambient
+from reflexion.core.budget import Usage
+from reflexion.core.errors import InputError, did_you_mean, missing_extra, require_count
+from reflexion.core.threads import on_shared_loop
+from reflexion.core.values import Task
+from reflexion.models.protocol import Reply, Request, TooLong
+
+if TYPE_CHECKING:
+    from pydantic_ai import ModelResponse, RequestUsage
+    from pydantic_ai.models import Model as Client
+    from pydantic_ai.settings import ModelSettings
+
+_OWN_EXTRAS = ("anthropic", "google")
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """`provider:name` at its provider or, with `base_url`, a model on an OpenAI-compatible chat-completions server.
+
+    A provider's key comes from its usual environment variable. A server gets only `api_key`, or `REFLEXION_API_KEY`.
+    `timeout` is in seconds for each try. `context` is the model's window in tokens, for a server that would cut
+    prompts silently. `price` is US dollars per million input and output tokens, for a model without a listed price.
+    """
+
+    name: str
+    _: KW_ONLY
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    timeout: float = 300
+    retries: int = 4
+    context: int | None = None
+    price: tuple[float, float] | None = None
+    _refused: set[str] = field(default_factory=set, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count("retries", self.retries, least=0)
+        if self.api_key and self.base_url is None:
+            raise InputError("api_key is for a base_url; a provider's key goes into its own environment variable")
+        _ = self._client  # a wrong name, or a missing key or package, shows now and not in the middle of a run
+
+    async def prepare(self, task: Task) -> None:
+        from pydantic_ai import RequestUsage
+
+        if ambient.has_money_cap() and self._cost(RequestUsage(input_tokens=1)) is None:
+            ambient.refuse_money_cap(f"{self.name} has none listed; give its price per million tokens")
+
+    async def complete(self, request: Request) -> Reply:
+        text = request.system + request.prompt
+        if self.context:
+            room = self.context - min(request.max_tokens or 1024, self.context // 2)
+            if (tokens := len(text.encode()) / 3) > room:  # on the safe side for most languages, and for code
+                raise TooLong(f"the prompt does not fit a context of {self.context:,} tokens", room / tokens)
+        response = await self._send(request)
+        usage = response.usage
+        reply = "".join(part.content for part in response.parts if part.part_kind == "text")
+        if not usage.input_tokens + usage.output_tokens:
+            ambient.warn(f"{self.name} reports no usage, so its tokens are estimated at four characters each")
+            usage.input_tokens, usage.output_tokens = len(text) // 4 + 1, len(reply) // 4
+        elif (sent := len(re.sub(r"(\W)\1+", r"\1", text)) // 4) > 1000 and 0 < usage.input_tokens < sent / 2:
+            ambient.warn(
+                f"the server cut the prompt: about {sent:,} tokens were sent and {self.name} read"
+                f" {usage.input_tokens:,}; raise the server's context (for Ollama, OLLAMA_CONTEXT_LENGTH),"
+                " or state it with --context so that the cut keeps the task"
+            )
+        spent = Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, self._cost(usage))
+        return Reply(reply, spent, cut_off=response.finish_reason == "length")
+
+    async def _send(self, request: Request) -> ModelResponse:
+        from reflexion.models import http_faults
+
+        tries = 0
+        while True:
+            settings = self._settings(request)
+            try:
+                return await on_shared_loop(self._request(request, settings))
+            except http_faults.FAULTS as error:
+                if refused := http_faults.refused_setting(error, settings):
+                    self._refused.update(refused)
+                    continue
+                tries += 1
+                cause = http_faults.explain(error, self._label)
+                if (pause := http_faults.pause_before_retry(error, tries)) is None or tries > self.retries:
+                    raise http_faults.final(error, cause, tries) from error
+                ambient.warn(f"{cause}; trying again")
+                await asyncio.sleep(pause)
+
+    async def _request(self, request: Request, settings: dict[str, Any]) -> ModelResponse:
+        from pydantic_ai import ModelRequest
+        from pydantic_ai.direct import model_request
+
+        message = ModelRequest.user_text_prompt(request.prompt, instructions=request.system or None)
+        return await model_request(
+            self._client, [message], model_settings=cast("ModelSettings", settings), instrument=False
+        )
+
+    def _settings(self, request: Request) -> dict[str, Any]:
+        wanted: dict[str, Any] = {name: getattr(request, name) for name in ("max_tokens", "temperature", "seed")}
+        if request.max_tokens and "max_tokens" in self._refused and "max_completion_tokens" not in self._refused:
+            wanted["extra_body"] = {"max_completion_tokens": request.max_tokens}
+        settings = {name: value for name, value in wanted.items() if value is not None and name not in self._refused}
+        return settings | {"request_timeout": self.timeout, "max_retries": 0}
+
+    def _cost(self, usage: RequestUsage) -> float | None:
+        from pydantic_ai import ModelResponse
+
+        if self.price:
+            return (usage.input_tokens * self.price[0] + usage.output_tokens * self.price[1]) / 1e6
+        if usage.cost is not None:
+            return float(usage.cost)
+        client = self._client
+        priced = ModelResponse(
+            [], usage=usage, model_name=client.model_name, provider_name=client.system, provider_url=client.base_url
+        )
+        try:
+            return float(priced.cost().total_price)
+        except (LookupError, ValueError):
+            return None
+
+    @property
+    def _label(self) -> str:
+        return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}" if self.base_url else self.name
+
+    @cached_property
+    def _client(self) -> Client:
+        if self.base_url is None:
+            return _at_provider(self.name)
+        return _on_server(self.name, self.base_url, self.api_key or os.environ.get("REFLEXION_API_KEY"))
+
+
+def is_provider(name: str) -> bool:
+    from pydantic_ai.providers import infer_provider_class
+
+    try:
+        infer_provider_class(name)
+    except ImportError:
+        return True
+    except Exception:  # an unknown name has more than one kind of error
+        return False
+    return True
+
+
+def _at_provider(name: str) -> Client:
+    from pydantic_ai import UserError
+    from pydantic_ai.models import infer_model, known_model_names
+
+    provider, _, model = name.partition(":")
+    if not model or not is_provider(provider):
+        known = [known for known in known_model_names() if not known.startswith("gateway/")]
+        hints = (did_you_mean(guess, ["local", *known], cutoff=0.8) for guess in (name, f"openai:{name}"))
+        fallback = '; use provider:name, "local", or a bare name with --base-url'
+        same = (f'; did you mean "{full}"?' for full in known if full.partition(":")[2] == name and "/" not in full)
+        raise InputError(f'no model "{name}"{next(filter(None, hints), None) or next(same, fallback)}')
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            return infer_model(name)
+    except ImportError as error:
+        if (extra := provider.partition("-")[0]) in _OWN_EXTRAS:
+            raise missing_extra(name, extra) from error
+        raise InputError(f"{name} needs another package; run: pip install 'pydantic-ai-slim[{provider}]'") from error
+    except UserError as error:
+        variable = re.search(r"`([A-Z][A-Z0-9_]+)`", str(error))
+        fix = f"set the environment variable {variable[1]}" if variable else " ".join(str(error).split())
+        raise InputError(f"{name} is not set up; {fix}") from error
+
+
+def _on_server(name: str, base_url: str, api_key: str | None) -> Client:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    if not re.match(r"https?://(?:[^/@\s]+@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\S*)?$", base_url):
+        raise InputError(f'the base URL "{base_url}" is not an address; write it like http://localhost:11434/v1')
+    provider = OpenAICompatibleProvider(
+        "server",
+        base_url=base_url.rstrip("/").removesuffix("/chat/completions"),
+        api_key=api_key and api_key.strip(),
+        # Ollama silently ignores the newer name of this field.
+        profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
+    )
+    return OpenAIChatModel(name, provider=provider)

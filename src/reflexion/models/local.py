@@ -1,0 +1,167 @@
+"""A model that runs in this process, on llama.cpp."""
+
+from __future__ import annotations
+
+import os
+import platform
+import secrets
+import threading
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from reflexion.core.budget import Usage
+from reflexion.core.errors import ModelError, missing_extra, require_count
+from reflexion.core.threads import call
+from reflexion.core.values import Task
+from reflexion.models import weights
+from reflexion.models.protocol import Reply, Request, TooLong
+
+_REPLY_TOKENS = 1024
+_TEMPERATURE = 0.5
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Local:
+    """A GGUF file, or a Hugging Face repository that is downloaded once. The default is SmolLM2-1.7B-Instruct.
+
+    Equal `Local`s share one loaded model, which answers one request at a time and reuses the prompts' common start.
+    `context` is in tokens; `threads` defaults to the cores that this process may use.
+    """
+
+    source: str | os.PathLike[str] = ""
+    _: KW_ONLY
+    context: int = 8192
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("context", self.context, least=256)
+        weights.check_source(self._source)
+        if not find_spec("xllamacpp"):
+            raise missing_extra("the local model", "local")
+
+    @property
+    def name(self) -> str:
+        return f"local:{Path(self._source).name if weights.is_file(self._source) else self._source}"
+
+    def prepare(self, task: Task) -> None:
+        self._engine()
+
+    async def complete(self, request: Request) -> Reply:
+        abandoned = threading.Event()
+        try:
+            return await call(lambda: self._engine().generate(request, abandoned))
+        finally:
+            abandoned.set()
+
+    @property
+    def _source(self) -> str:
+        return os.fspath(self.source) or weights.DEFAULT
+
+    def _engine(self) -> _Engine:
+        with _loading:
+            return _load(weights.fetch(self._source), self.context, self.threads or _cores())
+
+
+class _Engine:
+    def __init__(self, path: Path, context: int, threads: int) -> None:
+        _require_avx2()
+        import xllamacpp
+
+        params = xllamacpp.CommonParams()
+        params.model.path = str(path)
+        params.n_ctx = context
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+        params.n_batch = 128  # between batches, a request that was abandoned can be stopped
+        params.cache_ram_mib = 1024  # keeps the actor's prefix while the critic speaks
+        # The library also listens on a loopback port; a key that nobody knows keeps other programs out.
+        params.api_keys = [secrets.token_hex(16)]
+        params.ui = params.warmup = False
+        params.verbosity = -1
+        try:
+            self._server = xllamacpp.Server(params)
+        except RuntimeError as error:
+            raise ModelError(
+                f"llama.cpp cannot load {path}: it is damaged, of an unknown kind, or too large for the free memory;"
+                " delete it and fetch it again"
+            ) from error
+        self._context = context
+        self._turn = threading.Lock()
+
+    def generate(self, request: Request, abandoned: threading.Event) -> Reply:
+        max_tokens = request.max_tokens or _REPLY_TOKENS
+        stream = _Stream(request, self._context - min(max_tokens, self._context // 4), abandoned)
+        messages = [{"role": "system", "content": request.system}] if request.system else []
+        body = {
+            "messages": [*messages, {"role": "user", "content": request.prompt}],
+            "max_tokens": max_tokens,
+            "temperature": _TEMPERATURE if request.temperature is None else request.temperature,
+            "seed": -1 if request.seed is None else request.seed,
+            "stream": True,
+            "return_progress": True,
+            "timings_per_token": True,
+        }
+        with self._turn:
+            if not abandoned.is_set():
+                self._server.handle_chat_completions(body, stream.take)
+        return stream.reply()
+
+
+class _Stream:
+    """Collects the chunks of one reply, and says when to stop."""
+
+    def __init__(self, request: Request, room: int, abandoned: threading.Event) -> None:
+        self._enough, self._room, self._abandoned = request.enough, room, abandoned
+        self._text, self._cut_off = "", False
+        self._read = self._cached = self._written = 0
+        self._error: str | None = None
+
+    def take(self, chunk: dict[str, Any]) -> bool:
+        if error := chunk.get("error"):  # the library returns its errors, and does not raise them
+            self._read, self._error = error.get("n_prompt_tokens", 0), error.get("message", "unknown error")
+            if "n_ctx" in error:  # the model may have been trained on less than was asked for
+                self._room = min(self._room, error["n_ctx"] * 3 // 4)
+            return True
+        if progress := chunk.get("prompt_progress"):
+            self._read, self._cached = progress["total"], progress["cache"]
+        self._written = chunk.get("timings", {}).get("predicted_n", self._written)
+        for choice in chunk.get("choices", ()):
+            self._text += choice["delta"].get("content") or ""
+            self._cut_off |= choice["finish_reason"] == "length"
+        return self._abandoned.is_set() or self._read > self._room or bool(self._enough and self._enough(self._text))
+
+    def reply(self) -> Reply:
+        if self._read > self._room:
+            raise TooLong(f"the local model has room for {self._room:,} prompt tokens", self._room / self._read)
+        if self._error:
+            raise ModelError(f"the local model failed: {self._error}")
+        return Reply(self._text, Usage(self._read, self._written, self._cached, cost=0.0), self._cut_off)
+
+
+_load = cache(_Engine)
+
+
+def _cores() -> int:
+    """Physical cores that this process may use. More threads than that make llama.cpp far slower."""
+    if not hasattr(os, "sched_getaffinity"):
+        return max((os.cpu_count() or 2) // 2, 1)
+    cpus = os.sched_getaffinity(0)
+    cores = len({_read(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
+    quota, _, period = _read("/sys/fs/cgroup/cpu.max").partition(" ")
+    return min(cores, max(int(quota) // int(period), 1)) if quota.isdigit() else cores
+
+
+def _require_avx2() -> None:
+    flags = _read("/proc/cpuinfo")
+    if platform.machine() == "x86_64" and flags and " avx2" not in flags:
+        raise ModelError("the local model needs a processor with AVX2; use a server with --base-url instead")
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""

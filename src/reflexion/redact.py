@@ -1,0 +1,81 @@
+"""Keeping secrets and personal data out of what is stored, without mangling code."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from reflexion.core.errors import InputError
+
+__all__ = ["PATTERNS", "Redactor"]
+
+# Each pattern starts at a boundary and bounds its repeats, so that redaction is linear on any text. Where a pattern
+# has a group named `secret`, only that is replaced.
+_START = r"(?<![A-Za-z0-9_-])"
+PATTERNS: Mapping[str, str] = {
+    "private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?",
+    "key": _START + r"(?:(?:sk|xai|pplx|csk|glpat|nvapi|xox[abeprs])-(?=[\w-]{0,60}[\dA-Z])[\w-]{16,}"
+    r"|(?:[sr]k_(?:live|test)|whsec|gh[oprsu]|github_pat|gsk|hf|r8|npm)_(?=\w{0,60}[\dA-Z])\w{20,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|pypi-Ag[\w-]{20,})",
+    "token": _START + r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
+    "credential": r"\b(?:Bearer|Authorization: Basic) (?P<secret>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{12,}=*)",
+    "password": r"://[^\s:/@]{0,100}:(?P<secret>[^\s@/{$]{1,200})@",
+    # A value with a digit in it, and not a call or a lookup: `token = get_token()` is code.
+    "secret": r"(?i:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d)[\"']? ?[:=] ?[\"']?"
+    r"(?P<secret>(?=[\w+/@#!%-]{0,60}\d)(?=\d{0,60}[^\W\d])[\w+/@#!%-]{8,200}+={0,2})(?![\w(\[]|\.\w)",
+    "email": r"(?<![\w.+-])(?!git@)\w[\w.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b(?!\(|\.\w)",
+    "card": r"(?<![\w.(\[-])(?:[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{5}|(?:4\d|5[1-5])\d{14}|3[47]\d{13})"
+    r"(?![\w-]|\.\d)",
+    "phone": r"(?<![\w.)\]+-])(?:\+[1-9]\d{9,13}|\+[1-9]\d{0,2}(?:[ .-]\(?\d{1,4}\)?){2,5}\d{0,4}(?<=\d\d)"
+    r"|\([2-9]\d\d\) ?\d{3}[ .-]\d{4}|[2-9]\d\d(?P<gap>[.-])\d{3}(?P=gap)\d{4}"
+    r"|0\d{2,4} \d{3,4} ?\d{3,4})(?![\w-]|\.\d)",
+}
+
+
+def _passes_luhn(text: str) -> bool:
+    digits = [int(digit) for digit in reversed(text) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+_CONFIRM: Mapping[str, Callable[[str], bool]] = {
+    "card": _passes_luhn,
+    "phone": lambda text: sum(map(str.isdigit, text)) >= 9,
+}
+
+
+@dataclass(frozen=True)
+class Redactor:
+    """Replaces each match of `patterns` with its name, as in `[email]`. `Redactor({})` changes nothing."""
+
+    patterns: Mapping[str, str] = field(default_factory=lambda: PATTERNS)
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self._compiled
+        except re.error as error:
+            raise InputError(f"the pattern {error.pattern!r} is not a regular expression: {error}") from None
+
+    def __call__(self, text: str) -> str:
+        for name, pattern in self._compiled.items():
+            text = pattern.sub(partial(_replace, name=name), text)
+        return text
+
+    def within(self, value: Any) -> Any:
+        """`value`, of JSON's types, with every string in it redacted."""
+        if isinstance(value, dict):
+            return {self(key): self.within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.within(item) for item in value]
+        return self(value) if isinstance(value, str) else value
+
+    @cached_property
+    def _compiled(self) -> dict[str, re.Pattern[str]]:
+        return {name: re.compile(pattern) for name, pattern in self.patterns.items()}
+
+
+def _replace(match: re.Match[str], name: str) -> str:
+    if name in _CONFIRM and not _CONFIRM[name](match[0]):
+        return match[0]
+    start, end = match.span("secret" if "secret" in match.re.groupindex else 0)
+    return f"{match.string[match.start() : start]}[{name}]{match.string[end : match.end()]}"

@@ -1,0 +1,8 @@
+"""Reflectors: what turns a failure into advice. Any function from trials to a str or None is one too."""
+
+from reflexion.reflectors.critic import Critic
+from reflexion.reflectors.feedback import Feedback
+from reflexion.reflectors.retry import Retry
+from reflexion.reflectors.rules import Rules
+
+__all__ = ["Critic", "Feedback", "Retry", "Rules"]

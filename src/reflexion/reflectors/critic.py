@@ -1,0 +1,61 @@
+"""Reflection by a model."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from reflexion.core.errors import require_count
+from reflexion.core.stop import advise, times_seen
+from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.values import Reflection, Trial, bullets, reflections_of
+from reflexion.models import Request
+from reflexion.models.asking import ask
+from reflexion.models.names import UsesModel
+from reflexion.reflectors import vetting
+from reflexion.reflectors.feedback import Feedback
+
+_EARLIER = 3
+
+
+@dataclass(frozen=True)
+class Critic(UsesModel):
+    """Asks `model`, in a fresh context, for the cause of the failure and one change, in at most three sentences.
+
+    A reply that is empty, vague, an echo or the answer itself is asked for once more; after that the evaluator's
+    feedback stands in. The prompt is held to `prompt_limit` characters. `template` replaces its text.
+    """
+
+    _: KW_ONLY
+    instructions: str = ""
+    template: str | None = None
+    prompt_limit: int = 12_000
+    temperature: float | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("prompt_limit", self.prompt_limit, least=1000)
+        replacement(self.template, beside(__file__, "critic.txt"))
+        super().__post_init__()
+
+    async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
+        last = trials[-1]
+        parts = {
+            "task": last.task.prompt,
+            "steps": "\n".join(map(str, last.attempt.steps)),
+            "output": last.attempt.text,
+            "feedback": last.verdict.feedback,
+            "reflections": bullets(reflections_of(trials)[-_EARLIER:]),
+            "repeated": str(seen) if (seen := times_seen(trials)) > 1 else "",
+        }
+        template = self.template or beside(__file__, "critic.txt")
+        settings = Request(
+            "", system=self.instructions, temperature=self.temperature, seed=self.seed, enough=vetting.enough
+        )
+        flaw: str | None = None
+        for _ in range(2):
+            reply = await ask(
+                self.resolved, Draft(template, parts | {"rejected": flaw or ""}, self.prompt_limit), settings
+            )
+            advice = vetting.advice_in(reply.text)
+            if not (flaw := vetting.flaw(advice, reply.text, last)):
+                return advise(advice, trials, "critic")
+        return await Feedback()(trials)

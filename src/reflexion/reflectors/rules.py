@@ -1,0 +1,44 @@
+"""Advice written in advance, for failures that you know."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from reflexion.core.errors import InputError
+from reflexion.core.stop import advise
+from reflexion.core.values import Reflection, Trial
+from reflexion.reflectors.feedback import Feedback
+
+_GROUP = re.compile(r"\\(\d)")
+
+
+@dataclass(frozen=True)
+class Rules:
+    r"""Gives the advice of each regular expression found in the feedback or the steps, with no model call.
+
+    Case is ignored, and `\1` in the advice stands for a group. Where no pattern is found, the feedback stands in.
+    """
+
+    advice: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        for pattern, advice in self.advice.items():
+            try:
+                groups = re.compile(pattern).groups
+            except re.error as error:
+                raise InputError(f'the rule "{pattern}" is not a regular expression: {error}') from None
+            if any(int(number) > groups for number in _GROUP.findall(advice)):
+                raise InputError(f'the advice for "{pattern}" names a group that the pattern lacks')
+
+    async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
+        evidence = "\n".join([trials[-1].verdict.feedback, *map(str, trials[-1].attempt.steps)])
+        found = [
+            _expand(advice, match)
+            for pattern, advice in self.advice.items()
+            if (match := re.search(pattern, evidence, re.IGNORECASE))
+        ]
+        return advise(" ".join(found), trials, "rules") if found else await Feedback()(trials)
+
+
+def _expand(advice: str, match: re.Match[str]) -> str:
+    return _GROUP.sub(lambda group: match[int(group[1])] or "", advice)

@@ -1,0 +1,110 @@
+"""The sandbox as its users see it."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reflexion.core import ambient
+from reflexion.core.errors import InputError, SandboxError, did_you_mean
+from reflexion.core.text import encodable, shorten
+from reflexion.sandbox import backends, process, supervisor
+from reflexion.sandbox.process import Outcome
+
+_PROBE = "import os, sys; print(os.access(sys.argv[1], os.F_OK) and open(sys.argv[1]).read())"
+_working: set[str] = set()
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """Runs a command in a fresh folder, with no network, no secrets and no writes elsewhere.
+
+    `backend` is `auto`, `bubblewrap`, `landlock` or `seatbelt`; `none` keeps the limits that it can, and protects
+    nothing. `seconds`, `memory_mb` and `processes` cap the command and its children together.
+    """
+
+    backend: str = "auto"
+    seconds: float = 10
+    memory_mb: int = 2048
+    processes: int = 32
+
+    def __post_init__(self) -> None:
+        if self.backend not in (names := ("auto", *backends.BACKENDS)):
+            hint = did_you_mean(self.backend, names) or f"; choose from {', '.join(names)}"
+            raise InputError(f'no sandbox "{self.backend}"{hint}')
+        if min(self.seconds, self.memory_mb, self.processes) <= 0:
+            raise InputError("a sandbox's seconds, memory_mb and processes must be above 0")
+
+    async def choose(self) -> str:
+        """The name of the back end in use. Being installed is not enough: each is tried once, and must confine."""
+        if os.name != "posix":
+            raise SandboxError("model-written code cannot be run on this system; use WSL 2")
+        if self.backend == "none":
+            return "none"
+        reasons = []
+        for name in backends.for_this_system() if self.backend == "auto" else [self.backend]:
+            try:
+                if name not in _working:
+                    await _probe(name)
+            except SandboxError as error:
+                reasons.append(str(error))
+            else:
+                _working.add(name)
+                return name
+        raise SandboxError(
+            f"no sandbox for model-written code ({'; '.join(reasons)}); install bubblewrap and allow it user"
+            ' namespaces, or run the code unprotected with --sandbox none, in Python Sandbox("none")'
+        )
+
+    async def run(self, argv: Sequence[str], files: Mapping[str, str | bytes] | None = None) -> Outcome:
+        """Run `argv` in a folder that holds `files` and is removed afterwards."""
+        backend = await self.choose()
+        if backend == "none":
+            ambient.warn("the sandbox is off: model-written code runs with your rights")
+        elif sys.platform == "darwin":
+            ambient.warn("macOS cannot cap the memory of model-written code")
+        return await self._run(backend, argv, files or {})
+
+    async def _run(self, backend: str, argv: Sequence[str], files: Mapping[str, str | bytes]) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as name:
+            folder = Path(name).resolve()
+            for path, content in files.items():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(encodable(content).encode() if isinstance(content, str) else content)
+            plan = supervisor.Plan(
+                argv=list(argv),
+                backend=backend,
+                readable=backends.readable(),
+                memory=self.memory_mb << 20,
+                processes=self.processes,
+            )
+            command = [*backends.BACKENDS[backend](folder), *backends.SUPERVISOR, json.dumps(plan)]
+            try:
+                outcome = await process.run(command, seconds=self.seconds, cwd=folder, env=backends.environment(folder))
+            except OSError as error:
+                raise SandboxError(f"{backend}: {command[0]} cannot be started: {error.strerror}") from error
+        if not outcome.stderr.startswith(supervisor.READY) and not outcome.limit:
+            raise SandboxError(f"{backend}: {shorten(outcome.stderr, 200) or 'it ended without a word'}")
+        limits = {
+            supervisor.TOO_MANY: f"the limit of {self.processes} processes",
+            supervisor.TOO_LARGE: self.memory_limit,
+        }
+        stderr = outcome.stderr.removeprefix(supervisor.READY)
+        return replace(outcome, stderr=stderr, limit=outcome.limit or limits.get(outcome.status))
+
+    @property
+    def memory_limit(self) -> str:
+        return f"the memory limit of {self.memory_mb:,} MB"
+
+
+async def _probe(backend: str) -> None:
+    with tempfile.NamedTemporaryFile("w") as outside:
+        print("leak", file=outside, flush=True)
+        outcome = await Sandbox(seconds=30)._run(backend, [sys.executable, "-c", _PROBE, outside.name], {})
+    if "leak" in outcome.stdout:
+        raise SandboxError(f"{backend}: it does not hide the files outside")
+    if outcome.status and "PermissionError" not in outcome.stderr:
+        raise SandboxError(f"{backend}: Python does not start in it: {shorten(outcome.stderr, 200)}")

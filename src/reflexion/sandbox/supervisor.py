@@ -1,0 +1,122 @@
+"""The first process in a sandbox: it starts the command, watches it, and ends everything that the command started.
+
+It runs as a script, on the standard library alone. Its standard input is a pipe from reflexion, which closes when
+time is up or reflexion dies.
+"""
+
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn, TypedDict
+
+if TYPE_CHECKING:
+    from reflexion.sandbox import kernel
+elif __name__ == "__main__":
+    import kernel
+
+READY = "\x06"  # the first byte on standard error, once the limits hold
+TOO_MANY, TOO_LARGE = 121, 122
+_LARGEST_FILE = 256 << 20
+
+
+class Plan(TypedDict):
+    argv: list[str]
+    backend: str
+    readable: list[str]
+    memory: int
+    processes: int
+
+
+def main(plan: Plan) -> int:
+    if plan["backend"] == "seatbelt":  # its profile forbids forking, so there is nothing to watch
+        _become(plan)
+    guarded = plan["backend"] != "none"
+    if guarded:
+        kernel.adopt_orphans()
+    ours, theirs = socket.socketpair()
+    if (child := os.fork()) == 0:
+        os.setsid()
+        if plan["backend"] == "landlock":
+            kernel.restrict_files(plan["readable"], ".")
+        socket.send_fds(theirs, [b"."], [kernel.restrict_calls(plan["backend"] == "landlock")] if guarded else [])
+        _become(plan)
+    theirs.close()
+    try:
+        return _watch(child, socket.recv_fds(ours, 1, 1)[1], plan)
+    finally:
+        # Guarded processes cannot leave their group, so this reaches them all.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+
+
+def _become(plan: Plan) -> NoReturn:
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.closerange(3, 64)
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: _LARGEST_FILE}
+    if sys.platform != "darwin":
+        limits[resource.RLIMIT_AS] = plan["memory"]
+    for kind, limit in limits.items():
+        _, hard = resource.getrlimit(kind)
+        limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+        resource.setrlimit(kind, (limit, limit))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.write(2, READY.encode())
+    try:
+        os.execvp(plan["argv"][0], plan["argv"])
+    except OSError as error:
+        os.write(2, f"{plan['argv'][0]}: {error.strerror}\n".encode())
+        os._exit(127)
+
+
+def _watch(child: int, gates: list[int], plan: Plan) -> int:
+    """Wait for `child`. Each fork waits at the gate to be counted, because root is exempt from `RLIMIT_NPROC`."""
+    wake, ring = os.pipe()
+    os.set_blocking(ring, False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(ring)
+    poll = select.poll()
+    for descriptor in (0, wake, *gates):
+        poll.register(descriptor, select.POLLIN)
+    count, counted_at = 1, time.monotonic()
+    while (status := _reap(child)) is None:
+        for descriptor, happened in poll.poll(50):
+            if descriptor == 0:
+                return 128 + signal.SIGKILL
+            if descriptor == wake:
+                os.read(wake, 4096)
+            elif happened & select.POLLIN:
+                if count >= plan["processes"] and (count := len(kernel.memory_of_group(child))) >= plan["processes"]:
+                    return TOO_MANY
+                count += 1
+                kernel.admit(descriptor)
+        if count > 1 and time.monotonic() - counted_at > 0.05:
+            if sum(kernel.memory_of_group(child)) > plan["memory"]:
+                return TOO_LARGE
+            counted_at = time.monotonic()
+    return 1 if status in (TOO_MANY, TOO_LARGE) else status
+
+
+def _reap(child: int) -> int | None:
+    """Collect the processes that have ended, and give the exit status of `child` if it is one of them."""
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == child:
+            code = os.waitstatus_to_exitcode(ended[1])
+            return code if code >= 0 else 128 - code
+    return None
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(json.loads(sys.argv[1])))
+    except OSError as error:
+        os.write(2, f"{error.strerror or error}\n".encode())
+        os._exit(1)

@@ -1,0 +1,54 @@
+"""Help for testing code that uses reflexion."""
+
+import threading
+from collections.abc import Callable, Iterable
+
+from reflexion.core import ambient
+from reflexion.core.budget import Usage
+from reflexion.core.errors import ModelError
+from reflexion.core.values import Task
+from reflexion.models import Reply, Request
+
+__all__ = ["ScriptedModel"]
+
+_Line = str | Reply | Exception
+
+
+class ScriptedModel:
+    """A model that gives `replies` in turn, or what a function makes of each request. An exception is raised.
+
+    It keeps the `requests` that it was sent, and counts a token for every four characters. `price` is US dollars per
+    million input and output tokens; without one it is an unpriced model.
+    """
+
+    name = "scripted"
+
+    def __init__(
+        self, replies: str | Iterable[_Line] | Callable[[Request], _Line], *, price: tuple[float, float] | None = None
+    ) -> None:
+        self.requests: list[Request] = []
+        self._script = replies if callable(replies) else iter([replies] if isinstance(replies, str) else replies)
+        self._price = price
+        self._lock = threading.Lock()
+
+    @property
+    def prompts(self) -> list[str]:
+        """The text of each request, with its system message first."""
+        return ["\n\n".join(filter(None, (request.system, request.prompt))) for request in self.requests]
+
+    async def prepare(self, task: Task) -> None:
+        if self._price is None:
+            ambient.refuse_money_cap("the scripted model has none; give it price=")
+
+    async def complete(self, request: Request) -> Reply:
+        with self._lock:
+            self.requests.append(request)
+            spent = ModelError(f"the script has no reply for request {len(self.requests)}")
+            line = self._script(request) if callable(self._script) else next(self._script, spent)
+        if isinstance(line, Exception):
+            raise line
+        if isinstance(line, Reply):
+            return line
+        read, written = len(request.system + request.prompt) // 4 + 1, len(line) // 4 + 1
+        cost = (read * self._price[0] + written * self._price[1]) / 1e6 if self._price else None
+        return Reply(line, Usage(read, written, cost=cost))
