@@ -1,0 +1,98 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reflexion.core import replies
+
+CODE = "def f(x):\n    return x + 1"
+WHOLE = f"import re\n\nLIMIT = 3\n\ndef helper():\n    return LIMIT\n\n{CODE}\n\nprint(f(1))"
+TICKS = 'def f():\n    return "```"'
+DOCUMENTED = 'def f():\n    """Use:\n```\nf()\n```\n    """\n    return 1'
+
+
+@pytest.mark.parametrize("extract", [replies.python_code, replies.presented])
+@pytest.mark.parametrize(
+    ("reply", "solution"),
+    [
+        *((f"```{tag}\n{CODE}\n```", CODE) for tag in ("py", "Python", "python3", "")),
+        (CODE, CODE),
+        (f"Here it is:\n\n{CODE}\n\nThis adds one.\nIt is simple.", CODE),
+        (f"Sure!\n```python\n{CODE}\n```\nThis adds one.", CODE),
+        (f"Sure: ```python\n{CODE}```", CODE),
+        (f"~~~python\n{CODE}\n~~~", CODE),
+        (f"```python\n{CODE}", CODE),
+        ("1. Write:\n   ```python\n   def f(x):\n       return x + 1\n   ```", CODE),
+        (f"```python\n{CODE}\n```\nFor example:\n```python\nprint(f(1))\nassert f(2) == 4\n```", CODE),
+        (f"```python\n{CODE}\n```\nFor example:\n```python\nresult = f(input())\n```", CODE),
+        (f"```python\n{CODE}\n```\nUse:\n```\n>>> f(1)\n2\n```", CODE),
+        (f"```python\n{CODE}\n```\n```python\ndef test_f():\n    assert f(1) == 2\n```", CODE),
+        (f"```bash\npip install x\n```\n```python\n{CODE}\n```", CODE),
+        (f"Before:\n```python\ndef f(x):\n    return x\n```\nAfter:\n```python\n{CODE}\n```", CODE),
+        (f"```python\nimport re\n```\nand\n```python\n{CODE}\n```", f"import re\n\n\n{CODE}"),
+        (f"```python\n{TICKS}\n```", TICKS),
+        (TICKS, TICKS),
+        (f"Here:\n```python\n{DOCUMENTED}\n```\nDone.", DOCUMENTED),
+        (f"```python\n{WHOLE}\n```", WHOLE),
+        (f"The code follows.\n{WHOLE}\nHope it helps!", WHOLE),
+        (f"The code follows.\n{CODE}\n\nthis should work now", CODE),
+        ("```python\ndef f(:\n    pass\n```\n```python\nprint(f(1))\n```", "def f(:\n    pass"),
+    ],
+)
+def test_the_solution_comes_out_whole(extract, reply, solution):
+    assert extract(reply) == solution
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Try this:\n```sql\nSELECT 1;\n```\nIt selects.", "SELECT 1;"),
+        ('Here is the order: {"a": 1}\nAnything else?', '{"a": 1}'),
+        ('<response>\n{"a": 1}\n</response>', '{"a": 1}'),
+        ("```SELECT 1```", "SELECT 1"),
+        *(
+            (text, text)
+            for text in (
+                'Dear Ada, the list ["a"] is short [1].',
+                "# Guide\n\nRun:\n```sh\nmake\n```",
+                "<response><id>1</id></response>",
+            )
+        ),
+    ],
+)
+def test_what_a_reply_presents(reply, answer):
+    assert replies.presented(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("maybe 0.2</think>Score: 0.9", "Score: 0.9"),
+        ("<think>\nhm\n</think>\n\n42", "42"),
+        ('<think>hm</think>"Paris"', '"Paris"'),
+        ("<think>it could be 42", ""),
+        ('tags = ("<think>", "</think>")', 'tags = ("<think>", "</think>")'),
+    ],
+)
+def test_thinking_is_dropped(reply, answer):
+    assert replies.without_thinking(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "data"),
+    [
+        ('As in [1], it is {"a": "}"} as asked.', '{"a": "}"}'),
+        ('```JSON\n[1, 2]\n```\nor\n```json\n{"b": 1}\n```', "[1, 2]"),
+        ('{"a": {"b": 1},}', '{"a": {"b": 1},}'),
+        ('Here: {"a": {"b": 1}, "c": ', '{"a": {"b": 1}, "c":'),
+        ('{"code": "```\\nx\\n```"}', '{"code": "```\\nx\\n```"}'),
+    ],
+)
+def test_json_is_found_and_broken_json_stays_broken(reply, data):
+    assert replies.json_text(reply) == data
+
+
+@given(st.lists(st.sampled_from(["```", "py", "\n", "def f():", " pass", "{", "]", '"', "</think>", "\0", "Answer:"])))
+def test_no_reply_breaks_the_readers(pieces):
+    reply = "".join(pieces)
+    for read in (replies.python_code, replies.presented, replies.json_text, replies.final_answer):
+        assert set(read(reply)) <= set(reply) | {"\n"}

@@ -1,0 +1,61 @@
+import uuid
+from pathlib import Path
+
+import pytest
+from support import RIGHT, eventually, processes_with, verdict_on
+
+from reflexion import InputError
+from reflexion.evaluators import Command
+
+
+@pytest.mark.parametrize(
+    "command", ["grep -qx hello", "grep -qx hello {}", 'grep -qx hello "{}"', "cmp - {} && grep -q hello {}"]
+)
+def test_the_output_comes_on_standard_input_and_as_a_file(command):
+    assert verdict_on(Command(command), "hello").passed
+    assert not verdict_on(Command(command), "bye").passed
+
+
+def test_the_output_is_never_part_of_the_command():
+    assert verdict_on(Command("cat {}"), "$(touch made); `touch made`").feedback == "$(touch made); `touch made`"
+    assert not Path("made").exists()
+
+
+def test_feedback_is_what_the_command_printed_and_not_its_code():
+    verdict = verdict_on(Command(r"printf '\033[31m%s\033[0m\n' {}; echo {{}} >&2; false SECRET"), RIGHT)
+    assert verdict.feedback == "output.py\n{}"
+    assert verdict_on(Command("false SECRET"), "x").feedback == "The check failed with status 1 and no message."
+
+
+@pytest.mark.parametrize(
+    ("printed", "score", "feedback"),
+    [
+        ("too long\nscore: 0.7", 0.7, "too long"),
+        ("PASS a\nFAIL b: wanted 1\nPASS c\nPASS d", 0.75, "FAIL b: wanted 1"),
+        ("ok 1 - a\nnot ok 2 - b", 0.5, "not ok 2 - b"),
+        ("1 failed, 4 passed in 1s", 0.8, "1 failed, 4 passed in 1s"),
+        ("wrong", 0, "wrong"),
+    ],
+)
+def test_partial_credit(printed, score, feedback):
+    verdict = verdict_on(Command("cat; exit 1"), printed)
+    assert (verdict.passed, verdict.score, verdict.feedback) == (False, score, feedback)
+
+
+def test_a_command_that_hangs_is_stopped_with_its_children():
+    marker = uuid.uuid4().hex
+    verdict = verdict_on(Command(f"sh -c 'sleep 99; : {marker}' & sleep 99", timeout=0.5), "x")
+    assert verdict.feedback == "The check was stopped at the time limit of 0.5 s."
+    eventually(lambda: not processes_with(marker), 10)
+
+
+@pytest.mark.parametrize(
+    "command", ["no-such-program {}", "./gone.sh", "sh gone.sh", "echo 'open", "cat | no-such-program", " "]
+)
+def test_a_command_that_cannot_run_is_an_error_and_not_a_score(command):
+    with pytest.raises(InputError, match="check command"):
+        verdict_on(Command(command), "x")
+
+
+def test_a_missing_program_in_the_output_is_the_outputs_fault():
+    assert "not found" in verdict_on(Command("sh {}"), "no-such-program").feedback

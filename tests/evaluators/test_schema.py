@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pydantic
+import pytest
+from support import verdict_on
+
+from reflexion import InputError
+from reflexion.evaluators import Schema
+
+PERSON = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string"},
+        "age": {"type": "integer"},
+        "tags": {"type": "array", "items": {"$ref": "#/$defs/tag"}},
+        "born": {"type": "string", "format": "date"},
+    },
+    "required": ["name", "age"],
+    "$defs": {"tag": {"enum": ["a", "b"]}},
+}
+
+
+class Person(pydantic.BaseModel):
+    name: str
+    age: int
+
+
+def test_feedback_names_each_field_with_what_was_wanted_and_found():
+    verdict = verdict_on(Schema(PERSON), 'Sure!\n```json\n{"name": "Ada", "tags": ["a", "z"], "born": "May"}\n```')
+    assert verdict.score == 0.25
+    assert verdict.feedback.splitlines() == [
+        "age: is required, found nothing",
+        'tags[1]: wanted one of ["a", "b"], found "z"',
+        'born: wanted text in the format date, found "May"',
+    ]
+
+
+@pytest.mark.parametrize("schema", [PERSON, Person])
+@pytest.mark.parametrize("output", ['{"name": "A", "age": 3}', {"name": "A", "age": 3}, Person(name="A", age=3)])
+def test_text_and_structures_pass(schema, output):
+    assert verdict_on(Schema(schema), output).passed
+
+
+def test_a_pydantic_model_gives_partial_credit():
+    verdict = verdict_on(Schema(Person), '{"name": "Ada", "age": "old"}')
+    assert verdict.score == 0.5
+    assert verdict.feedback.startswith("age: Input should be a valid integer")
+    assert verdict.feedback.endswith('found "old"')
+
+
+@pytest.mark.parametrize(
+    "output", ["no idea", '{"name": "A", "age": NaN}', '{"name": "A",}', "[1]", "7", "[" * 99999], ids=range(6)
+)
+def test_what_is_not_the_right_kind_of_json_scores_0(output):
+    verdict = verdict_on(Schema(PERSON), output)
+    assert (verdict.passed, verdict.score) == (False, 0)
+    assert verdict.feedback
+
+
+def test_missing_everything_earns_nothing_for_optional_fields():
+    assert verdict_on(Schema(PERSON), "{}").score == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"type": "object",}', "is not JSON: .* line 1"),
+        ('{"type": "strng"}', "is not valid at type"),
+        ("[]", "must be a JSON object"),
+        ('{"name": "Ada"}', "anything would pass"),
+        ('{"properties": {"a": {"$ref": "#/$defs/gone"}}}', "which is not in it"),
+    ],
+)
+def test_a_broken_schema_is_refused(text, message):
+    Path("s.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Schema("s.json")
+
+
+def test_a_ref_never_reaches_the_network(server):
+    with pytest.raises(InputError, match="which is not in it"):
+        Schema({"$ref": f"{server.url}/schema.json"})
+    assert server.requests == []

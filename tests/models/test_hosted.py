@@ -1,0 +1,228 @@
+import asyncio
+import socket
+from itertools import pairwise
+
+import pytest
+from support import ADVICE, Response, completion, is_good, numbered, refusal
+
+from reflexion import Budget, InputError, Lesson, ModelError, Reflexion, actors, reflectors
+from reflexion.models import Hosted, resolve
+from reflexion.models.names import is_bare
+
+
+def run(server, task="The task", budget=None, actor=(), **options):
+    model = Hosted("m", base_url=server.url, **options)
+    return Reflexion(actors.Prompt(model, **dict(actor)), is_good, numbered, budget=budget).run_sync(task)
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    waited, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(waited.append(seconds) or 0) if seconds else sleep(0))
+    return waited
+
+
+def test_usage_and_cost_are_kept_by_role_and_the_critic_has_a_fresh_context(server):
+    server.script = ["bad", ADVICE, "good"]
+    actor, critic = (Hosted(name, base_url=server.url, price=price) for name, price in (("a", (1, 2)), ("c", (10, 20))))
+    result = Reflexion(actors.Prompt(actor, instructions="Act."), is_good, reflectors.Critic(critic)).run_sync("t")
+    assert {role: (usage.calls, usage.tokens, round(usage.cost * 1e6)) for role, usage in result.usage.items()} == {
+        "actor": (2, 60, 80),
+        "reflector": (1, 30, 400),
+    }
+    assert [request["model"] for request in server.requests] == ["a", "c", "a"]
+    assert [message["role"] for message in server.requests[1]["messages"]] == ["user"]
+
+
+def test_attempt_3_with_lessons_is_one_system_and_one_user_message(server):
+    class Notes:
+        def recall(self, task, feedback):
+            return [Lesson("A lesson.")]
+
+        def learn(self, result):
+            pass
+
+    server.script = ["a", "b", "good"]
+    actor = actors.Prompt(Hosted("m", base_url=server.url), instructions="Act.", chain_of_thought=True)
+    assert Reflexion(actor, is_good, numbered, memory=Notes()).run_sync("t").passed
+    assert [message["role"] for message in server.requests[2]["messages"]] == ["system", "user"]
+    assert "A lesson." in server.prompts[2]
+
+
+def test_one_model_serves_one_event_loop_after_another(server):
+    server.script = ["good"]
+    loop = Reflexion(actors.Prompt(Hosted("m", base_url=server.url, retries=0)), is_good, numbered)
+    assert all([loop.run_sync("t").passed, asyncio.run(loop.run("t")).passed, loop.run_sync("t").passed])
+
+
+@pytest.mark.parametrize(
+    ("response", "named"),
+    [
+        (completion(None), "empty"),
+        (completion(""), "empty"),
+        (completion("goo", "length"), "cut off"),
+        (completion(None, "length"), "cut off"),
+    ],
+)
+def test_an_empty_or_cut_off_reply_is_a_failed_attempt(server, response, named):
+    server.script = [response, "good"]
+    result = run(server)
+    assert named in result.trials[0].verdict.feedback
+    assert result.passed
+
+
+@pytest.mark.parametrize(
+    ("field", "message", "instead"),
+    [
+        ("temperature", "Unsupported value: 'temperature' does not support 0.3", None),
+        ("seed", "unknown field seed", None),
+        ("max_tokens", "max_tokens is too large", None),
+        ("max_tokens", "'max_tokens' is not supported. Use 'max_completion_tokens' instead.", "max_completion_tokens"),
+    ],
+)
+def test_a_refused_setting_is_adapted_once_and_remembered(server, field, message, instead):
+    server.script = [lambda request: refusal(400, message) if field in request else f"bad {len(server.requests)}"]
+    assert len(run(server, actor={"temperature": 0.3, "max_tokens": 50, "seed": 1}).trials) == 3
+    assert [field in request for request in server.requests] == [True, False, False, False]
+    assert not instead or server.requests[-1][instead] == 50
+
+
+@pytest.mark.parametrize(("status", "fix"), [(400, "no good"), (401, "check the API key"), (404, "model's name")])
+def test_other_refusals_are_not_retried(server, status, fix):
+    server.script = [refusal(status, "no good")]
+    with pytest.raises(ModelError, match=fix):
+        run(server)
+    assert len(server.requests) == 1
+
+
+def test_a_setting_that_is_named_but_was_not_sent_is_no_reason_to_retry(server):
+    server.script = [refusal(400, "max_tokens, temperature and response_format are wrong")]
+    with pytest.raises(ModelError):
+        run(server, actor={"temperature": 1, "max_tokens": 9})
+    assert len(server.requests) == 3
+
+
+def test_passing_faults_are_retried_and_retry_after_is_honoured(server, pauses):
+    broken = Response(body=b"{", headers={"Content-Length": 99})
+    server.script = [
+        refusal(429, "slow down", retry_after=7),
+        refusal(503, "busy"),
+        broken,
+        Response(body=b"<html>"),
+        "good",
+    ]
+    result = run(server)
+    assert (result.passed, result.spent.calls, pauses[0]) == (True, 1, 7)
+    assert all(earlier < later for earlier, later in pairwise(pauses[1:]))
+
+
+def test_an_outage_or_silence_ends_in_an_error_and_is_never_scored(server, pauses):
+    server.script = ["bad", refusal(500, "down")]
+    with pytest.raises(ModelError, match=r"answered 500 \(down\), 3 times") as caught:
+        run(server, retries=2)
+    assert (len(caught.value.result.trials), caught.value.result.output) == (1, "bad")
+    server.script = [Response(delay=5)]
+    with pytest.raises(ModelError, match="did not answer in time"):
+        run(server, timeout=0.2, retries=1)
+
+
+def test_a_server_that_is_not_running_is_named():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        model = Hosted("m", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1", retries=0)
+        with pytest.raises(ModelError, match="that the server is running"):
+            Reflexion(actors.Prompt(model), is_good, numbered).run_sync("t")
+
+
+LONG = "START " + "some words here " * 2000 + "END"
+
+
+def test_a_server_that_cuts_the_prompt_is_found_out(server):
+    server.script = [completion("good", usage=(2048, 1)), completion("good", usage=(6000, 1))]
+    (warning,) = run(server, LONG).warnings
+    assert all(part in warning for part in ("the server cut the prompt", "2,048", "--context"))
+    assert run(server, LONG).warnings == ()
+
+
+@pytest.mark.parametrize("context", [2048, None])
+def test_a_prompt_that_is_too_long_is_cut_by_our_rule(server, context):
+    too_long = Response(
+        400, {"error": {"message": "maximum context length is 2048", "code": "context_length_exceeded"}}
+    )
+    server.script = [lambda request: too_long if len(str(request)) > 8000 else completion("good", usage=(1500, 1))]
+    result = run(server, LONG, context=context)
+    assert result.passed
+    assert "was cut from 32,009" in result.warnings[0]
+    assert all(part in server.prompts[-1] for part in ("START", "END", "characters cut"))
+    assert not context or len(server.requests) == 1
+
+
+def test_missing_usage_is_estimated_so_that_a_budget_still_holds(server):
+    server.script = [completion("bad", usage=None)]
+    result = run(server, "x" * 400, budget=Budget(tokens=100))
+    assert (result.stop_reason, "estimated" in result.warnings[0]) == ("budget", True)
+
+
+def test_a_money_cap_on_an_unpriced_model_is_refused_before_any_call(server):
+    with pytest.raises(InputError, match="a money cap needs a price"):
+        run(server, budget=Budget(money=1))
+    assert server.requests == []
+
+
+def test_a_server_gets_its_own_key_and_never_a_providers(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-providers")
+    run(server)
+    monkeypatch.setenv("REFLEXION_API_KEY", "its-own")
+    run(server)
+    assert "the-providers" not in "".join(map(str, server.headers))
+    assert server.headers[-1]["Authorization"] == "Bearer its-own"
+
+
+ANTHROPIC = {
+    "id": "1", "type": "message", "role": "assistant", "model": "claude-haiku-4-5", "stop_reason": "end_turn",
+    "content": [{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "text", "text": "good"}],
+    "usage": {"input_tokens": 20, "output_tokens": 10},
+}
+OPENAI = {
+    "id": "1", "object": "response", "created_at": 1, "model": "gpt-4o", "status": "completed",
+    "output": [
+        {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "good"}]}
+    ],
+    "usage": {"input_tokens": 20, "output_tokens": 10, "total_tokens": 30},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "cost"), [("openai:gpt-4o", OPENAI, 150e-6), ("anthropic:claude-haiku-4-5", ANTHROPIC, 70e-6)]
+)
+def test_a_providers_own_protocol_and_price(server, monkeypatch, name, body, cost):
+    provider = name.partition(":")[0].upper()
+    monkeypatch.setenv(f"{provider}_API_KEY", "key")
+    monkeypatch.setenv(f"{provider}_BASE_URL", server.url)
+    server.script = [Response(body=body)]
+    result = Reflexion(actors.Prompt(name, max_tokens=99), is_good, numbered, budget=Budget(money=1)).run_sync("t")
+    assert (result.output, result.spent.tokens, result.spent.cost) == ("good", 30, pytest.approx(cost))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("gpt4o", 'did you mean "openai:gpt-4o"'),
+        ("opnai:gpt-4o", 'did you mean "openai:gpt-4o"'),
+        ("locl", 'did you mean "local"'),
+        ("my-own", "with --base-url"),
+        ("openai:gpt-4o", "set the environment variable OPENAI_API_KEY"),
+        ("anthropic:claude-haiku-4-5", "ANTHROPIC_API_KEY"),
+        ("cohere:command", r"pip install 'pydantic-ai-slim\[cohere\]'"),
+        ("local:gone.gguf", "cannot be read"),
+        ("local:nonsense", "local:OWNER/REPOSITORY"),
+    ],
+)
+def test_a_model_that_cannot_work_is_refused_with_the_fix(name, message):
+    with pytest.raises(InputError, match=message):
+        resolve(name)
+
+
+def test_a_name_with_a_tag_is_bare():
+    names = ["llama3", "qwen2.5:7b", "mistral:7b", "mistral:latest", "mistral:mistral-large", "openai:gpt-4o", "local"]
+    assert list(filter(is_bare, names)) == names[:4]

@@ -1,0 +1,154 @@
+"""Helpers for the tests: a chat server on loopback, and ready-made values."""
+
+import asyncio
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from reflexion import Attempt, Brief, Task, Trial, Verdict
+from reflexion.core.contracts import judge, prepare
+
+ROOT = Path(__file__).parents[1]
+TINY_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+WRONG, RIGHT = "def add(a, b):\n    return a - b", "def add(a, b):\n    return a + b"
+ADVICE = "The function subtracts b from a. Use the plus operator instead."
+
+
+@dataclass
+class Response:
+    status: int = 200
+    body: object = ""
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+
+
+def completion(text, finish_reason="stop", usage=(20, 10)):
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    body = {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+    if usage:
+        body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
+    return Response(body=body)
+
+
+def refusal(status, message, **headers):
+    return Response(status, {"error": {"message": message}}, {k.replace("_", "-"): v for k, v in headers.items()})
+
+
+class Loopback:
+    """A real HTTP server on 127.0.0.1, for the length of a `with` block. `respond` answers each request."""
+
+    def __enter__(self):
+        respond = self.respond
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def answer(self):
+                response = respond(self)
+                time.sleep(response.delay)
+                body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
+                headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
+                self.close_connection = headers["Content-Length"] != len(body) and self.command != "HEAD"
+                self.send_response(response.status)
+                for name, value in headers.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(b"" if self.command == "HEAD" else body)
+
+            do_GET = do_HEAD = do_POST = answer
+
+            def log_message(self, *_):
+                pass
+
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._http.handle_error = lambda *_: None  # a client that gave up
+        self.address = f"http://127.0.0.1:{self._http.server_port}"
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._http.shutdown()
+        self._http.server_close()
+
+
+class LoopbackServer(Loopback):
+    """Answers chat requests from `script`: texts, Responses, or functions of the request. The last one repeats."""
+
+    def __init__(self):
+        self.script, self.requests, self.headers = ["ok"], [], []
+
+    @property
+    def url(self):
+        return f"{self.address}/v1"
+
+    @property
+    def options(self):
+        return ("--model", "m", "--base-url", self.url)
+
+    @property
+    def prompts(self):
+        return [request["messages"][-1]["content"] for request in self.requests]
+
+    def respond(self, handler):
+        request = json.loads(handler.rfile.read(int(handler.headers.get("Content-Length", 0))) or "{}")
+        self.requests.append(request)
+        self.headers.append(handler.headers)
+        line = self.script[min(len(self.requests), len(self.script)) - 1]
+        line = line(request) if callable(line) else line
+        return line if isinstance(line, Response) else completion(line)
+
+
+def verdict_on(evaluator, output, target=None):
+    async def evaluate():
+        task = Task("a task", target=target)
+        await prepare(task, evaluator)
+        return await judge(evaluator, task, Attempt(output))
+
+    return asyncio.run(evaluate())
+
+
+def trial(output="an output", feedback="", score=0.0, steps=(), reflection=None, task="a task"):
+    return Trial(Brief(Task(task)), Attempt(output, tuple(steps)), Verdict(False, score, feedback), reflection)
+
+
+def outputs(*values):
+    """An actor that gives `values` in turn, raises those that are exceptions, and keeps its briefs."""
+
+    def actor(brief):
+        actor.briefs.append(brief)
+        if isinstance(value := values[brief.attempt - 1], BaseException):
+            raise value
+        return value
+
+    actor.briefs = []
+    return actor
+
+
+def is_good(task, attempt):
+    return Verdict(attempt.output == "good", feedback=f"{attempt.output} is not good")
+
+
+def numbered(trials):
+    return f"note {len(trials)}"
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+def processes_with(marker):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            found += [path.parent.name] * (marker.encode() in path.read_bytes())
+        except OSError:
+            continue
+    return found
