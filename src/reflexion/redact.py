@@ -19,7 +19,7 @@ PATTERNS: Mapping[str, str] = {
     r"|(?:[sr]k_(?:live|test)|whsec|gh[oprsu]|github_pat|gsk|hf|r8|npm)_(?=\w{0,60}[\dA-Z])\w{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|pypi-Ag[\w-]{20,})",
     "token": _START + r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
-    "credential": r"\b(?:Bearer|Authorization: Basic) (?P<secret>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{12,}=*)",
+    "credential": r"\b(?:Bearer|Authorization: Basic) (?P<secret>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{11,}\w=*)",
     "password": r"://[^\s:/@]{0,100}:(?P<secret>[^\s@/{$]{1,200})@",
     # A value with a digit in it, and not a call or a lookup: `token = get_token()` is code.
     "secret": r"(?i:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d)[\"']? ?[:=] ?[\"']?"

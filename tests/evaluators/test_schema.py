@@ -29,9 +29,9 @@ def test_feedback_names_each_field_with_what_was_wanted_and_found():
     verdict = verdict_on(Schema(PERSON), 'Sure!\n```json\n{"name": "Ada", "tags": ["a", "z"], "born": "May"}\n```')
     assert verdict.score == 0.25
     assert verdict.feedback.splitlines() == [
-        "age: is required, found nothing",
         'tags[1]: wanted one of ["a", "b"], found "z"',
         'born: wanted text in the format date, found "May"',
+        "age: is required, found nothing",
     ]
 
 

@@ -57,7 +57,8 @@ def test_each_form_gives_partial_credit_and_says_what_was_wanted_and_found(form)
         (BARE, "def add(a, b)\n    pass", "Loading the code: SyntaxError at line 1: expected ':': def add(a, b)"),
         ("assert add(1, 1) == 2", "def plus(): pass", "add(1, 1) == 2: raised NameError: name 'add' is not defined"),
         (
-            "import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(add(2, 3), 5)\n",
+            "import unittest\nclass T(unittest.TestCase):\n"
+            "    def test_it(self):\n        self.assertEqual(add(2, 3), 5)\n",
             WRONG,
             "T::test_it: self.assertEqual(add(2, 3), 5): raised AssertionError: -1 != 5",
         ),

@@ -179,14 +179,27 @@ def test_a_server_gets_its_own_key_and_never_a_providers(server, monkeypatch):
 
 
 ANTHROPIC = {
-    "id": "1", "type": "message", "role": "assistant", "model": "claude-haiku-4-5", "stop_reason": "end_turn",
+    "id": "1",
+    "type": "message",
+    "role": "assistant",
+    "model": "claude-haiku-4-5",
+    "stop_reason": "end_turn",
     "content": [{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "text", "text": "good"}],
     "usage": {"input_tokens": 20, "output_tokens": 10},
 }
 OPENAI = {
-    "id": "1", "object": "response", "created_at": 1, "model": "gpt-4o", "status": "completed",
+    "id": "1",
+    "object": "response",
+    "created_at": 1,
+    "model": "gpt-4o",
+    "status": "completed",
     "output": [
-        {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "good"}]}
+        {
+            "type": "message",
+            "id": "m",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": "good", "annotations": []}],
+        }
     ],
     "usage": {"input_tokens": 20, "output_tokens": 10, "total_tokens": 30},
 }

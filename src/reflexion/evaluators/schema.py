@@ -70,13 +70,13 @@ class Schema:
             faults = list(self._faults(text, value))
         except (ValueError, RecursionError) as error:
             return Verdict(False, feedback=f"The output is not valid JSON: {_where(error)}.")
-        by_field: dict[str, list[str]] = {name: [] for name in self.json_schema.get("properties", ())}
+        by_field: dict[str, list[str]] = {name: [] for name in value} if isinstance(value, dict) else {}
         if isinstance(value, list):
             by_field = {f"[{index}]": [] for index in range(len(value))}
         for path, fault in faults:
             by_field.setdefault(_name(path[:1]), []).append(f"{_name(path)}: {fault}")
         checks = [Check(name, not found, "\n".join(dict.fromkeys(found))) for name, found in by_field.items()]
-        wrong_kind = bool(faults) and not isinstance(value, dict) and any(not path for path, _ in faults)
+        wrong_kind = not isinstance(value, dict) and any(not path for path, _ in faults)
         return Verdict(not faults, 0 if wrong_kind else None, list_failures(checks), checks)
 
     def _faults(self, text: str, value: Any) -> Iterator[_Fault]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import difflib
 import os
 import re
 import warnings
@@ -13,7 +14,7 @@ from urllib.parse import urlsplit
 
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
-from reflexion.core.errors import InputError, did_you_mean, missing_extra, require_count
+from reflexion.core.errors import InputError, missing_extra, require_count
 from reflexion.core.threads import on_shared_loop
 from reflexion.core.values import Task
 from reflexion.models.protocol import Reply, Request, TooLong
@@ -154,15 +155,11 @@ def is_provider(name: str) -> bool:
 
 def _at_provider(name: str) -> Client:
     from pydantic_ai import UserError
-    from pydantic_ai.models import infer_model, known_model_names
+    from pydantic_ai.models import infer_model
 
     provider, _, model = name.partition(":")
     if not model or not is_provider(provider):
-        known = [known for known in known_model_names() if not known.startswith("gateway/")]
-        hints = (did_you_mean(guess, ["local", *known], cutoff=0.8) for guess in (name, f"openai:{name}"))
-        fallback = '; use provider:name, "local", or a bare name with --base-url'
-        same = (f'; did you mean "{full}"?' for full in known if full.partition(":")[2] == name and "/" not in full)
-        raise InputError(f'no model "{name}"{next(filter(None, hints), None) or next(same, fallback)}')
+        raise InputError(f'no model "{name}"{_suggestion(name)}')
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
@@ -175,6 +172,20 @@ def _at_provider(name: str) -> Client:
         variable = re.search(r"`([A-Z][A-Z0-9_]+)`", str(error))
         fix = f"set the environment variable {variable[1]}" if variable else " ".join(str(error).split())
         raise InputError(f"{name} is not set up; {fix}") from error
+
+
+def _suggestion(name: str) -> str:
+    from genai_prices.data_snapshot import get_snapshot
+
+    models = {provider.id: provider.models for provider in get_snapshot().providers}
+    known = {model.id: f"{at}:{model.id}" for at in ("google", "anthropic", "openai") for model in models.get(at, ())}
+    known["local"] = "local"
+    near = difflib.get_close_matches(name.rpartition(":")[2].lower(), known, n=1, cutoff=0.8)
+    return (
+        f'; did you mean "{known[near[0]]}"?'
+        if near
+        else '; use provider:name, "local", or a bare name with --base-url'
+    )
 
 
 def _on_server(name: str, base_url: str, api_key: str | None) -> Client:

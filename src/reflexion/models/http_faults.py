@@ -9,7 +9,8 @@ from reflexion.core.errors import ModelError
 from reflexion.core.text import shorten
 from reflexion.models.protocol import TooLong
 
-FAULTS = (faults.ModelAPIError, faults.UnexpectedModelBehavior)
+# A response of the wrong shape surfaces from the clients as one of the last three.
+FAULTS = (faults.ModelAPIError, faults.UnexpectedModelBehavior, TypeError, AttributeError, ValueError)
 
 _LONGEST_PAUSE = 120
 _FIXES = {
@@ -53,7 +54,7 @@ def explain(error: Exception, model: str) -> str:
         return f"{model} did not answer in time"
     if isinstance(error, faults.ModelConnectionError):
         return f"{model} could not be reached, or the connection broke"
-    return f"{model} gave an unusable response ({shorten(getattr(error, 'message', ''), 200)})"
+    return f"{model} gave an unusable response ({shorten(getattr(error, 'message', str(error)), 200)})"
 
 
 def final(error: Exception, cause: str, tries: int) -> ModelError:

@@ -14,6 +14,7 @@ _ONE_LINE = re.compile(r"\s*```(?:(?:python|py|json|sql) )?([^`\n]+)```\s*", re.
 _CODE_LINE = re.compile(
     r"^(?:(?:async )?def |class |import |from [\w.]+ import |@\w|[\w.]+(?:: ?\S+)? = )", re.MULTILINE
 )
+_PROSE_LINE = re.compile(r"[A-Z*`<#>-]|(?!(?:if|for|while|with|assert|elif|except) )\w+,? \w+ \w")
 _EXAMPLE_NAME = re.compile(r"main$|test|example|demo", re.IGNORECASE)
 _PYTHON = ("", "py", "python", "python3", "py3")
 _TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
@@ -95,7 +96,7 @@ def _bare_code(reply: str) -> str:
     starts = [match.start() for match in islice(_CODE_LINE.finditer(reply), _TRIES)]
     for start in starts:
         lines = reply[start:].split("\n")
-        prose = (n for n, line in enumerate(lines) if re.match(r"[A-Z*`<#-]", line) and not _CODE_LINE.match(line))
+        prose = (n for n, line in enumerate(lines) if _PROSE_LINE.match(line) and not _CODE_LINE.match(line))
         for end in (len(lines), *reversed(list(islice(prose, _TRIES)))):
             if defines_something(code := "\n".join(lines[:end]).rstrip()):
                 return code
