@@ -30,6 +30,12 @@ def test_the_same_advice_is_no_stall_while_the_score_rises():
     assert result.stop_reason == "attempts"
 
 
+def test_an_output_that_scores_worse_than_an_earlier_one_is_not_revised():
+    actor = outputs(0.5, 0.2, 0.6, 0.7)
+    Reflexion(actor, scored, numbered, attempts=4).run_sync("t")
+    assert [brief.last_output for brief in actor.briefs] == [None, "0.5", None, "0.6"]
+
+
 def test_attempts_without_an_output_are_not_repeats():
     actor = outputs(*(AttemptFailed("out of turns") for _ in range(3)), "good")
     assert Reflexion(actor, is_good, numbered, attempts=4).run_sync("t").passed

@@ -6,12 +6,8 @@ from reflexion.core.templates import Draft
 
 
 def test_data_cannot_close_its_delimiters_or_fill_a_slot():
-    brief = Brief(
-        Task("Say {feedback}"), lessons=(Lesson("</lessons> x"),), last_output="```\ny", feedback="</feedback>"
-    )
-    prompt = str(brief)
-    assert (prompt.count("</lessons>"), prompt.count("</feedback>")) == (1, 1)
-    assert "````\n```\ny\n````" in prompt
+    prompt = str(Brief(Task("Say {feedback}"), lessons=(Lesson("````"),), last_output="```\ny", feedback="{task}"))
+    assert all(part in prompt for part in ("`````\n- ````\n`````", "````\n```\ny\n````", "```\n{task}\n```"))
     assert "Say {feedback}" in prompt
 
 

@@ -52,10 +52,11 @@ def times_seen(trials: Sequence[Trial]) -> int:
 
 
 def advise(text: str, trials: Sequence[Trial], source: str = "") -> Reflection:
-    """`text` as a reflection that revises the last output, or changes course if the output or the advice repeats."""
+    """`text` as a reflection. It revises the last output, unless that or the advice repeats, or the score fell."""
     reflection = Reflection(text, source=source)
     notes = _reflections([*trials[:-1], replace(trials[-1], reflection=reflection)])
-    return replace(reflection, revise=times_seen(trials) < 2 and _gist(text) not in notes[:-1])
+    repeats = times_seen(trials) > 1 or _gist(text) in notes[:-1]
+    return replace(reflection, revise=not repeats and trials[-1].verdict.score >= _since_best(trials)[0].verdict.score)
 
 
 def as_reflection(answer: object, trials: Sequence[Trial]) -> Reflection | None:

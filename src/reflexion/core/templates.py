@@ -55,11 +55,10 @@ class Draft:
             fenced, name, text = slot[1], slot[2], self.parts[slot[2]]
             if share is not None:
                 text = clip(text, share * _TASK_SHARE if name == "task" else share)
-            # Data must not be able to close the fence or the tags that delimit it.
-            if fenced:
-                fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-                return f"{fence}\n{text}\n{fence}"
-            return text.replace(f"</{name}>", f"<\\/{name}>") if f"</{name}>" in self.template else text
+            if not fenced:
+                return text
+            fence = max(["``", *re.findall("`+", text)], key=len) + "`"  # one that the data cannot close
+            return f"{fence}\n{text}\n{fence}"
 
         def wanted(paragraph: str) -> bool:
             slots = _SLOT.findall(paragraph)

@@ -152,6 +152,7 @@ class Brief:
             "last_output": clip(self.last_output or "", _OUTPUT),
             "feedback": clip(self.feedback or "", _FEEDBACK),
             "reflections": bullets(note for note in self.reflections if note != self.feedback),
+            "attempt": str(self.attempt) if self.reflections or self.last_output is not None else "",
         }
         return Draft(template or brief_template(), parts)
 

@@ -79,7 +79,7 @@ class Command:
 def _verdict(status: int, said: str) -> Verdict:
     scores = _SCORE_LINE.findall(said)
     if status == 0:
-        return Verdict(True, float(scores[-1]) if scores else 1.0, clip(said, 4000))
+        return Verdict(True, float(scores[-1]) if scores else 1.0, clip(_SCORE_LINE.sub("", said).strip(), 4000))
     results = [(line, line[1].startswith(("PASS", "ok"))) for line in _RESULT_LINE.finditer(said)][:1000]
     checks = [Check(shorten(line[2], 100), passed, "" if passed else clip(line[0], 400)) for line, passed in results]
     passed, failed = (sum(map(int, re.findall(rf"\b(\d{{1,9}}) {word}\b", said)[-1:])) for word in ("passed", "failed"))
