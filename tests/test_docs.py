@@ -1,0 +1,41 @@
+"""The Python examples in the README and the docs run. The smallest embedded model stands in for the default."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support import ROOT, TINY_MODEL
+
+from reflexion import jobs
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    blocks = ((page, re.findall(rf"(?ms)^```{language}\n(.*?)^```$", page.read_text())) for page in PAGES)
+    return [pytest.param(code, id=page.name) for page, codes in blocks for code in codes]
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_a_python_example_runs(code):
+    exec(code.replace('"local"', f'"{TINY_MODEL}"'), {})
+
+
+@pytest.mark.parametrize("text", examples("toml"))
+def test_a_job_example_loads(text):
+    Path("job.toml").write_text(text)
+    assert jobs.load("job.toml").model_fields_set
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_demos_job_fails_a_country_name_and_passes_its_code(cli, server):
+    order = '{"customer": "Marie Dubois", "item": "desk lamp", "quantity": 3, "country": "%s"}'
+    server.script = [order % "France", order % "FR"]
+    example = ROOT / "examples/orders"
+    done = cli("run", example / "first.txt", "--job", example / "job.toml", *server.options, "--reflect", "feedback")
+    assert (done.returncode, len(server.requests)) == (0, 2)
