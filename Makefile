@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 .PHONY: demo test lint lock
 
 demo: .venv/.demo
-	@$(BIN)/reflexion run --job examples/orders/job.toml examples/orders/first.txt
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/orders/demo.sh
 
 test: lint
 	$(BIN)/pytest -q

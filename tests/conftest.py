@@ -2,10 +2,12 @@ import os
 import subprocess
 import sys
 
+import postgres
 import pytest
 from hypothesis import settings
 from support import LoopbackServer
 
+pytest.register_assert_rewrite("reflexion.testing.conformance")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -15,7 +17,7 @@ def _apart_from_the_user(tmp_path, monkeypatch):
     monkeypatch.setenv("REFLEXION_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     for name in os.environ:
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("FORCE_COLOR", "REFLEXION_DEBUG"):
+        if name.endswith(("_API_KEY", "_BASE_URL")) or name in ("FORCE_COLOR", "REFLEXION_DEBUG", "REFLEXION_KEY"):
             monkeypatch.delenv(name)
 
 
@@ -32,3 +34,16 @@ def cli():
         return subprocess.run(command, input=stdin, capture_output=True, text=True, env=os.environ | env, timeout=120)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    if not (programs := postgres.programs()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("install PostgreSQL with pgvector, or micromamba")
+    with postgres.server(programs) as make:
+        yield make
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def shared_location(request, tmp_path):
+    return str(tmp_path / "store.db") if request.param == "sqlite" else request.getfixturevalue("new_database")()

@@ -179,8 +179,8 @@ def test_memory_recalls_before_each_attempt_and_learns_from_the_result():
         def __init__(self):
             self.asked, self.learned = [], []
 
-        def recall(self, task, feedback):
-            self.asked.append(feedback)
+        def recall(self, so_far):
+            self.asked.append("".join(trial.verdict.feedback for trial in so_far.trials))
             return [Lesson("Be good.", "1")]
 
         async def learn(self, result):

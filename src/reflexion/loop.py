@@ -44,14 +44,15 @@ class Reflexion:
         """Return the best attempt at `task`. An error is raised with the partial result as its `result`."""
         task = task if isinstance(task, Task) else Task(task)
         blind = replace(task, target=None)
-        with Run(blind, self.budget, self.sinks) as run:
+        with Run(blind, getattr(self.actor, "instructions", ""), self.budget, self.sinks) as run:
             await prepare(task, self.evaluator)
             await prepare(blind, self.actor, self.reflector, self.memory)
-            async with run.clock():
-                run.stop_reason = await self._solve(task, run)
-        if self.memory is not None:
-            with run.optional("memory", "nothing was learned"):
-                await call(self.memory.learn, run.result)
+            async with run.until_halted():
+                run.stop(await self._solve(task, run))
+            if self.memory is not None:
+                with run.optional("memory", "nothing was learned"):
+                    for lesson in await call(self.memory.learn, run.result) or ():
+                        run.emit(events.Learned(Lesson(lesson.text, lesson.id)))
         return run.result
 
     def run_sync(self, task: str | Task) -> Result:
@@ -79,7 +80,7 @@ class Reflexion:
     async def _recall(self, run: Run) -> Sequence[Lesson]:
         if self.memory is not None:
             with run.optional("memory", "no lessons are shown"):
-                return await call(self.memory.recall, run.task, run.trials[-1].verdict.feedback if run.trials else "")
+                return await call(self.memory.recall, run.result)
         return ()
 
     async def _attempt(self, task: Task, brief: Brief, run: Run) -> Verdict:

@@ -51,7 +51,7 @@ def test_init_writes_a_job_with_every_setting_and_never_overwrites(cli):
     Path("all.toml").write_text(
         re.sub(r'(?m)^# (?=[\w"][^=.,:]* = (?!"rules")|\[)', "", Path("reflexion.toml").read_text())
     )
-    assert jobs.load("all.toml").model_fields_set == set(jobs.Job.model_fields) - {"memory"}
+    assert jobs.load("all.toml").model_fields_set == set(jobs.Job.model_fields)
 
 
 def test_doctor(cli):

@@ -37,7 +37,7 @@ def test_seconds_interrupt_an_actor_that_hangs():
     loop = Reflexion(lambda b: b.attempt == 1 or release.wait(), is_good, numbered, budget=Budget(seconds=1))
     result = loop.run_sync("t")
     release.set()
-    assert (len(result.trials), result.stop_reason, result.detail) == (1, "budget", "1 seconds are up")
+    assert (len(result.trials), result.stop_reason, result.detail) == (1, "budget", "the limit was 1 s")
 
 
 def test_a_money_cap_on_an_unpriced_critic_is_refused_before_any_call():

@@ -36,7 +36,7 @@ def test_usage_and_cost_are_kept_by_role_and_the_critic_has_a_fresh_context(serv
 
 def test_attempt_3_with_lessons_is_one_system_and_one_user_message(server):
     class Notes:
-        def recall(self, task, feedback):
+        def recall(self, so_far):
             return [Lesson("A lesson.")]
 
         def learn(self, result):

@@ -5,15 +5,18 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from sqlalchemy import inspect
+from sqlalchemy import event, inspect
 
-from reflexion import StoreError
+from reflexion import Reflexion, StoreError
 from reflexion.journal import Journal
+from reflexion.memory import Lessons
 from reflexion.store import Store, migrations, tables
+from reflexion.testing.conformance import word_counts
 
 
-def test_the_migrations_build_todays_tables():
-    with Store("s.db").reading() as connection:
+@pytest.mark.filterwarnings("ignore:Did not recognize type")
+def test_the_migrations_build_todays_tables(shared_location):
+    with Store(shared_location).reading() as connection:
         found = inspect(connection)
         for table in tables.metadata.sorted_tables:
             assert [(c["name"], c["nullable"]) for c in found.get_columns(table.name)] == [
@@ -57,13 +60,57 @@ def test_files_are_private_to_their_owner():
     store.close()
 
 
-def test_four_processes_share_a_new_file():
+def test_four_processes_share_a_new_store(shared_location):
     code = """
+import sys
 from reflexion import Reflexion
 from reflexion.journal import Journal
-loop = Reflexion(str, lambda task, attempt: True, str, sinks=[Journal("s.db")])
-assert not any(loop.run_sync("t").warnings for _ in range(25))
+from reflexion.memory import Lessons
+from reflexion.testing.conformance import word_counts
+lessons = Lessons(sys.argv[1], embedder=word_counts)
+loop = Reflexion(str, lambda task, attempt: True, str, memory=lessons, sinks=[Journal(sys.argv[1])])
+for n in range(50):
+    lessons.add(f"rule {sys.argv[2]} {n}")
+    assert not loop.run_sync("rule").warnings
 """
-    writers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(4)]
+    writers = [subprocess.Popen([sys.executable, "-c", code, shared_location, name]) for name in "wxyz"]
     assert [writer.wait() for writer in writers] == [0] * 4
-    assert len(Journal("s.db").runs(limit=None)) == 100
+    assert len(Journal(shared_location).runs(limit=None)) == len(Lessons(shared_location, embedder=None).list()) == 200
+
+
+def test_a_journal_from_before_lessons_is_migrated_whole(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(migrations, "STEPS", {"journal": migrations.STEPS["journal"]})
+        patch.setattr(Store, "_unlock", lambda *_: None)
+        result = Reflexion(str, lambda task, attempt: True, str, sinks=[Journal("s.db")]).run_sync("t")
+    assert (Lessons("s.db", embedder=None).list(), Journal("s.db").result(result.run_id)) == ([], result)
+
+
+def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):
+    store = Store(new_database())
+    Lessons(store, embedder=word_counts).import_({"text": f"rule {n}"} for n in range(3000))
+    with store.writing() as connection:
+        connection.exec_driver_sql("ANALYZE")
+    plans = []
+
+    @event.listens_for(store._backend.engine, "before_cursor_execute")
+    def explain(connection, cursor, statement, parameters, *_):
+        if "<#>" in statement:
+            plans.append(str(cursor.execute(f"EXPLAIN {statement}", parameters).fetchall()))
+
+    assert Lessons(store, embedder=word_counts).search("rule 7")[0].text == "rule 7"
+    assert "reflexion_vectors_nearest" in plans[0]
+
+
+def test_a_newer_postgres_store_is_refused(new_database):
+    address = new_database()
+    with Store(address).writing() as connection:
+        connection.execute(tables.migrations.insert().values(version=999, name="future"))
+    with pytest.raises(StoreError, match="upgrade reflexion"):
+        Store(address)
+
+
+def test_an_unreachable_server_is_named_without_its_password(tmp_path):
+    with pytest.raises(StoreError, match="cannot be used") as caught:
+        Store(f"postgresql://me:hunter2@/db?host={tmp_path}")
+    assert "hunter2" not in str(caught.value)

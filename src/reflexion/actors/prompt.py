@@ -29,7 +29,8 @@ class Prompt(UsesModel):
     """Sends the brief to `model`, with `instructions` as the system message, and returns the answer in the reply.
 
     `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
-    the code or data that the reply presents. `chain_of_thought` asks for reasoning first, in your own words if it is
+    the code or data that the reply presents. The first three are also asked for.
+    `chain_of_thought` asks for reasoning first, in your own words if it is
     text, and records the reasoning as a step. `template` replaces the brief's text.
     """
 
@@ -50,7 +51,8 @@ class Prompt(UsesModel):
 
     async def __call__(self, brief: Brief) -> str:
         think = beside(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
-        system = "\n\n".join(part for part in (self.instructions, think) if part)
+        form = "" if think or self.extract in ("auto", "text") else beside(__file__, f"wants_{self.extract}.txt")
+        system = "\n\n".join(part for part in (self.instructions, think or form) if part)
         settings = Request("", system=system, max_tokens=self.max_tokens, temperature=self.temperature, seed=self.seed)
         reply = await ask(self.resolved, brief.draft(self.template), settings)
         if reply.cut_off:

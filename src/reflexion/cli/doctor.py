@@ -30,6 +30,7 @@ def doctor(
         "store": (partial(_store, store), 3),
         "sandbox": (_sandbox, 3),
         "local model": (_local_model, 0),
+        "lessons": (_embedder, 0),
         "keys": (lambda: ", ".join(name for name in _KEYS if os.environ.get(name)) or "none of the usual is set", 0),
     }
     if job:
@@ -67,6 +68,12 @@ def _local_model() -> str:
 
     path = weights.cached_path(weights.DEFAULT)
     return f"{Local().name}, " + (f"in {path.parent}" if path.exists() else "to be downloaded at first use (3.4 GB)")
+
+
+def _embedder() -> str:
+    from reflexion.memory import embedders
+
+    return "matched by keywords" + (" and MiniLM" if embedders.resolve("auto") else "; the semantic extra adds MiniLM")
 
 
 def _job(path: Path) -> str:

@@ -59,14 +59,18 @@ def run(
     given = {name: value for name, value in locals().items() if value is not None and value is not False}
     from reflexion import jobs
     from reflexion.journal import Journal
+    from reflexion.store import Store
 
     settings = {name: value for name, value in given.items() if name in (*jobs.Job.model_fields, "schema")}
     settings["budget"] = {name.removeprefix("budget_"): given[name] for name in given if name.startswith("budget_")}
     plan = jobs.load(job, settings | ({"memory": False} if no_memory else {}))
     prompt = plan.task if task is None and plan.task else _read_task(task)
-    loop = jobs.build(plan, sinks=[Journal(plan.store), Story(err), Status(err)])
+    kept = Store(plan.store)
+    loop = jobs.build(
+        plan, memory=jobs.lessons(plan, kept) if plan.memory else None, sinks=[Journal(kept), Story(err), Status(err)]
+    )
     try:
-        result = loop.run_sync(Task(prompt, user=plan.user))
+        result = loop.run_sync(Task(prompt, user=plan.user, tags=plan.tags))
     except (Exception, KeyboardInterrupt) as error:
         partial = getattr(error, "result", None)
         if partial and (partial.trials or partial.spent.calls or isinstance(error, KeyboardInterrupt)):

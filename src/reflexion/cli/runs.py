@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import sys
-from contextlib import nullcontext
-from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from reflexion.cli import options
+from reflexion.cli.stored import existing_store, write_records
 from reflexion.cli.story import Story, print_ending
-from reflexion.cli.terminal import err, out, print_json, print_table, styled
+from reflexion.cli.terminal import date, err, out, print_json, print_table, styled
 from reflexion.core.errors import InputError
 from reflexion.core.events import Event
 from reflexion.core.result import result_of
-from reflexion.core.text import plain, plural
+from reflexion.core.text import plain
 
 if TYPE_CHECKING:
     from reflexion.journal import Journal
@@ -40,7 +36,7 @@ def list_runs(
         err.print("No runs yet.")
     else:
         rows = [
-            (run.run_id, _date(run.started_at), run.stop_reason, f"{run.score:.2f}", run.attempts, run.tokens, run.task)
+            (run.run_id, date(run.started_at), run.stop_reason, f"{run.score:.2f}", run.attempts, run.tokens, run.task)
             for run in runs
         ]
         print_table(("run", "started", "ended", "score", "tries", "tokens", "task"), rows)
@@ -62,7 +58,7 @@ def show(
         print_json(_record(history))
         return
     result, story = result_of(history), Story(out, whole=True, prompts=prompts)
-    out.print(styled(f"Task, {_date(history[0].at)}", "bold"), styled(result.task.prompt + "\n"), sep="\n")
+    out.print(styled(f"Task, {date(history[0].at)}", "bold"), styled(result.task.prompt + "\n"), sep="\n")
     for event in history:
         story(event)
     print_ending(out, result, escalate=False)
@@ -71,7 +67,7 @@ def show(
 @app.command()
 def export(
     run_ids: Annotated[list[str] | None, Argument(help="The runs' ids. [default: all runs]")] = None,
-    file: Annotated[Path | None, Option("--out", metavar="FILE", help="Write here, not to standard output.")] = None,
+    file: options.Out = None,
     user: options.User = None,
     store: options.Store = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON list, not a line for each run.")] = False,
@@ -81,16 +77,7 @@ def export(
     ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
     ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]
     records = (_record(journal.events(run_id)) for run_id in ids)
-    try:
-        with file.open("w", encoding="utf-8") if file else nullcontext(sys.stdout) as stream:
-            for line in [list(records)] if as_json else records:
-                print(json.dumps(line), file=stream)
-    except OSError as error:
-        if not file:
-            raise
-        raise InputError(f"{file} cannot be written: {error.strerror}") from None
-    if file:
-        err.print(styled(f"Wrote {plural(len(ids), 'run')} to {file}."))
+    write_records(records, file, as_json, "run")
 
 
 def _record(history: list[Event]) -> dict[str, Any]:
@@ -102,10 +89,4 @@ def _record(history: list[Event]) -> dict[str, Any]:
 def _journal(store: str | None) -> Journal:
     from reflexion.journal import Journal
 
-    if store and "://" not in store and not Path(store).expanduser().exists():
-        raise InputError(f"the store {store} does not exist; check the path")
-    return Journal(store)
-
-
-def _date(at: float) -> str:
-    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}"
+    return Journal(existing_store(store))

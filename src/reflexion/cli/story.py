@@ -7,14 +7,13 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from reflexion.cli.terminal import harmless, styled
+from reflexion.cli.terminal import print_block, styled
 from reflexion.core import events
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.result import Progress, Result
 from reflexion.core.text import as_text, clip, plural
 
 _Block = tuple[str, str, str]  # a label, its style, and the text beside it
-_INDENT = 13
 
 
 class Story:
@@ -33,7 +32,7 @@ class Story:
             course = " (revising)" if event.brief.last_output is not None else " (afresh)" * (event.brief.attempt > 1)
             self._console.print(Text.assemble((f"Attempt {event.brief.attempt}", "bold"), (course, "dim")))
         for label, style, text in self._blocks(event):
-            self._print(label, style, text if self._whole else clip(text, 1200))
+            print_block(self._console, label, style, text if self._whole else clip(text, 1200))
 
     def _blocks(self, event: events.Event) -> Iterator[_Block]:
         match event:
@@ -55,17 +54,10 @@ class Story:
             case events.Reflected(reflection):
                 echoed = reflection.source == "feedback"
                 yield "reflection", "cyan", "(the check's own words)" if echoed else reflection.text
+            case events.Learned(lesson):
+                yield "learned", "magenta", lesson.text
             case events.Warned(message) if self._whole:  # a live run's warnings come through logging
                 yield "warning", "yellow", message
-
-    def _print(self, label: str, style: str, text: str) -> None:
-        body = styled(text.rstrip())
-        width = max(self._console.width - _INDENT, 20)
-        lines = body.wrap(self._console, width) if self._console.is_terminal else body.split(allow_blank=True)
-        for number, line in enumerate(lines):
-            line.rstrip()
-            margin = f"  {harmless(label) if number == 0 else ''} ".ljust(_INDENT)
-            self._console.print(Text.assemble((margin, style), line))
 
 
 class Status:

@@ -4,12 +4,14 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_INDENT = 13
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -22,6 +24,10 @@ def harmless(text: str) -> str:
 
 def styled(text: str, style: str = "") -> Text:
     return Text(harmless(text), style)
+
+
+def date(at: float) -> str:
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M}"
 
 
 def complain(kind: str, message: str) -> None:
@@ -46,3 +52,14 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, cu
         if cut and out.is_terminal:
             line.truncate(out.width, overflow="ellipsis")
         out.print(line)
+
+
+def print_block(console: Console, label: str, style: str, text: str) -> None:
+    """A label in the margin, and text beside it."""
+    body = styled(text.rstrip())
+    width = max(console.width - _INDENT, 20)
+    lines = body.wrap(console, width) if console.is_terminal else body.split(allow_blank=True)
+    for number, line in enumerate(lines):
+        line.rstrip()
+        margin = f"  {harmless(label) if number == 0 else ''} ".ljust(_INDENT)
+        console.print(Text.assemble((margin, style), line))

@@ -22,16 +22,19 @@ _current: ContextVar[tuple[Run, str] | None] = ContextVar("reflexion_run", defau
 
 
 class Run:
-    """The state of one run. As a context manager it turns a `Halt` into a stop, and puts the result on an error."""
+    """The state of one run. As a context manager it tells of the start and the end, and puts the result on an error."""
 
-    def __init__(self, task: Task, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]) -> None:
+    def __init__(
+        self, task: Task, instructions: object, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]
+    ) -> None:
         self.task = task
         self.budget = budget or Budget()
-        self.stop_reason = "unfinished"
         self._sinks = list(sinks)
         self._outer = _current.get()
         self._lock = threading.RLock()  # sync parts report from their threads
-        self._started = events.Started(task, run_id=secrets.token_hex(8))
+        self._started = events.Started(
+            task, instructions if isinstance(instructions, str) else "", run_id=secrets.token_hex(8)
+        )
         self._progress = Progress(self._started)
 
     @property
@@ -51,17 +54,24 @@ class Run:
         self.emit(self._started)
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         _current.reset(self._token)
-        if error is None:
-            self.emit(events.Ended(self.stop_reason))
-        elif isinstance(error, Halt):
-            self.emit(events.Ended(error.reason or "guardrail", str(error)))
-        else:
-            failed = isinstance(error, Exception)
-            self.emit(events.Ended("error", describe(error)) if failed else events.Ended("interrupted"))
+        if isinstance(error, Exception):
+            self.stop("error", describe(error))
+        elif error and not self.stopped:
+            self.stop("interrupted")
+        self.emit(events.Ended(self.result.stop_reason, self.result.detail))
+        if error:
             vars(error)["result"] = self.result
-        return isinstance(error, Halt)
+
+    @property
+    def stopped(self) -> bool:
+        return self.result.stop_reason != "unfinished"
+
+    def stop(self, reason: str, detail: str = "") -> None:
+        """Settle why the run ends. The sinks hear of it last, after the memory has learned."""
+        with self._lock:
+            self._progress.add(events.Ended(reason, detail))
 
     def emit(self, event: events.Event) -> None:
         """Apply `event` and tell the sinks. A sink that fails hears no more of this run, which goes on."""
@@ -102,20 +112,22 @@ class Run:
             with self.role(role):
                 yield
         except Exception as error:
-            if isinstance(error, Halt) and self.result.stop_reason == "unfinished":
+            if isinstance(error, Halt) and not self.stopped:
                 raise
             self.warn(f"the {role} failed ({describe(error)}), so {consequence}")
 
     @asynccontextmanager
-    async def clock(self) -> AsyncIterator[None]:
-        """Hold the block to the budget's seconds."""
+    async def until_halted(self) -> AsyncIterator[None]:
+        """Stop the run when the block raises `Halt`, or the budget's seconds are up."""
         try:
             async with asyncio.timeout(self.budget.seconds) as timeout:
                 yield
+        except Halt as halt:
+            self.stop(halt.reason or "guardrail", str(halt))
         except TimeoutError:
-            if timeout.expired():
-                raise Halt(f"{self.budget.seconds:g} seconds are up", reason="budget") from None
-            raise
+            if not timeout.expired():
+                raise
+            self.stop("budget", f"the limit was {self.budget.seconds:g} s")
 
     def lineage(self, role: str = "") -> Iterator[tuple[Run, str]]:
         """This run and those around it, each with the role that it is in."""

@@ -21,11 +21,11 @@ Sink: TypeAlias = Callable[[Event], None]
 class Memory(Protocol):
     """Keeps what runs have taught. Either method may be async."""
 
-    def recall(self, task: Task, feedback: str) -> Sequence[Lesson] | Awaitable[Sequence[Lesson]]:
-        """The lessons to show in the next attempt. `feedback` is the last verdict's, and empty at first."""
+    def recall(self, so_far: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson]]:
+        """The lessons to show in the next attempt, given the run so far: its `task`, and its `trials` with feedback."""
 
-    def learn(self, result: Result) -> Awaitable[None] | None:
-        """Called once, after a run that did not end in an error."""
+    def learn(self, result: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson] | None] | None:
+        """Called once, after a run that did not end in an error. It may return the lessons that it kept."""
 
 
 def expect(part: Any, role: str, *arguments: str) -> None:

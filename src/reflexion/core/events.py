@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from reflexion.core.budget import Usage
-from reflexion.core.values import Brief, Reflection, Step, Task, Verdict
+from reflexion.core.values import Brief, Lesson, Reflection, Step, Task, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,10 @@ class _Event:
 
 @dataclass(frozen=True)
 class Started(_Event):
+    """`instructions` are the actor's standing ones, where it has such."""
+
     task: Task
+    instructions: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class Reflected(_Event):
 
 
 @dataclass(frozen=True)
+class Learned(_Event):
+    lesson: Lesson
+
+
+@dataclass(frozen=True)
 class Warned(_Event):
     message: str
 
@@ -77,4 +85,4 @@ class Ended(_Event):
     detail: str = ""
 
 
-Event: TypeAlias = Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Warned | Ended
+Event: TypeAlias = Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Learned | Warned | Ended

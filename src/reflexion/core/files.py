@@ -10,7 +10,6 @@ from reflexion.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_MAX_BYTES = 10_000_000
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -19,21 +18,21 @@ _MARKS = {
 }
 
 
-def read_file(path: PathLike, what: str) -> str:
+def read_file(path: PathLike, what: str, megabytes: int = 10) -> str:
     """The text of the file at `path`. `what` names its use in messages, such as "the test file"."""
     try:
         with Path(path).open("rb") as stream:
-            return read_stream(stream, f"{what} {path}")
+            return read_stream(stream, f"{what} {path}", megabytes)
     except FileNotFoundError:
         raise InputError(f"{what} {path} does not exist; check the path") from None
     except OSError as error:
         raise InputError(f"{what} {path} cannot be read: {error.strerror}") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> str:
-    data = stream.read(_MAX_BYTES + 1)
-    if len(data) > _MAX_BYTES:
-        raise InputError(f"{name} is over the limit of {_MAX_BYTES // 1_000_000} MB; make it smaller")
+def read_stream(stream: BinaryIO, name: str, megabytes: int = 10) -> str:
+    data = stream.read(megabytes * 1_000_000 + 1)
+    if len(data) > megabytes * 1_000_000:
+        raise InputError(f"{name} is over the limit of {megabytes} MB; make it smaller")
     try:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:

@@ -33,6 +33,9 @@ class Result:
     usage: Mapping[str, Usage] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
+    instructions: str = ""
+    models: Mapping[str, str] = field(default_factory=dict)
+    learned: tuple[Lesson, ...] = ()
 
     @property
     def best(self) -> Trial | None:
@@ -60,7 +63,7 @@ class Result:
     @property
     def lessons(self) -> list[Lesson]:
         """The lessons that any attempt was shown."""
-        return list(dict.fromkeys(lesson for trial in self.trials for lesson in trial.brief.lessons))
+        return list({lesson.id or lesson: lesson for trial in self.trials for lesson in trial.brief.lessons}.values())
 
     @property
     def spent(self) -> Usage:
@@ -94,7 +97,7 @@ class Result:
 
 _JSON_FIELDS = (
     *("passed", "output", "score", "stop_reason", "detail", "reflections", "lessons", "escalation", "warnings"),
-    *("usage", "seconds", "run_id", "trials"),
+    *("learned", "usage", "models", "seconds", "run_id", "trials"),
 )
 
 
@@ -102,7 +105,7 @@ class Progress:
     """Folds a run's events into its `Result`. The loop, the journal and the display all read a run this way."""
 
     def __init__(self, started: events.Started) -> None:
-        self.result = Result(started.run_id, started.task)
+        self.result = Result(started.run_id, started.task, instructions=started.instructions)
         self.steps: list[Step] = []
         self._started_at = self._briefed_at = started.at
         self._brief = Brief(started.task)
@@ -124,8 +127,11 @@ class Progress:
                 change = {"trials": (*result.trials, trial)}
             case events.Reflected(reflection):
                 change = {"trials": (*result.trials[:-1], replace(result.trials[-1], reflection=reflection))}
-            case events.Charged(role, usage):
+            case events.Charged(role, usage, call):
                 change = {"usage": {**result.usage, role: result.usage.get(role, NOTHING) + usage}}
+                change["models"] = {**result.models, role: call.model} if call else result.models
+            case events.Learned(lesson):
+                change = {"learned": (*result.learned, lesson)}
             case events.Warned(message):
                 change = {"warnings": (*result.warnings, message)}
             case events.Ended(stop_reason, detail):

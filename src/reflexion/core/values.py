@@ -34,7 +34,9 @@ class Task:
         object.__setattr__(self, "tags", (self.tags,) if isinstance(self.tags, str) else tuple(map(str, self.tags)))
         for name in ("id", "user"):
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, str(value))
+                object.__setattr__(self, name, str(value).strip() or None)
+        if self.user is not None and (self.user == "*" or not self.user.isprintable()):
+            raise InputError(f"{self.user!r} cannot be a run's user; shared lessons are added on purpose, by hand")
 
     def __str__(self) -> str:
         return self.prompt

@@ -7,18 +7,20 @@ from pathlib import Path
 from reflexion import actors, evaluators, models, reflectors
 from reflexion.actors.prompt import Extract
 from reflexion.core.budget import Budget
-from reflexion.core.contracts import Evaluator, Reflector, Sink
+from reflexion.core.contracts import Evaluator, Memory, Reflector, Sink
 from reflexion.core.errors import InputError
 from reflexion.core.files import read_file
 from reflexion.core.stop import DEFAULT_STOP, NoProgress
 from reflexion.core.templates import beside
 from reflexion.jobs.job import Job
 from reflexion.loop import Reflexion
+from reflexion.memory import Lessons, embedders
 from reflexion.models.names import is_bare, is_local
 from reflexion.sandbox import Sandbox
+from reflexion.store import Store
 
 
-def build(job: Job, *, sinks: Sequence[Sink] = ()) -> Reflexion:
+def build(job: Job, *, memory: Memory | None = None, sinks: Sequence[Sink] = ()) -> Reflexion:
     """The loop that `job` describes. What is wrong with a file, a model's name or a key shows here."""
     if not job.model:
         raise InputError("no model is given; add --model local, or --model provider:name")
@@ -27,13 +29,12 @@ def build(job: Job, *, sinks: Sequence[Sink] = ()) -> Reflexion:
         raise InputError(f"--base-url serves models with a bare name, and none is given; write --model {bare}")
     schema = evaluators.Schema(job.schema_) if job.schema_ else None
     evaluator = _evaluator(job, schema)
-    extract, form = _answer_form(job, schema)
     model = _model(job.model, job)
     actor = actors.Prompt(
         model,
-        instructions="\n\n".join(filter(None, (job.instructions.strip(), form))),
+        instructions=_instructions(job, schema),
         chain_of_thought=job.chain_of_thought,
-        extract=job.extract or extract,
+        extract=job.extract or _extract(job),
         template=_template(job.prompts.actor),
         temperature=job.temperature,
         max_tokens=job.max_tokens,
@@ -47,8 +48,17 @@ def build(job: Job, *, sinks: Sequence[Sink] = ()) -> Reflexion:
         window=job.window,
         stop=(*DEFAULT_STOP, NoProgress(job.patience)) if job.patience else DEFAULT_STOP,
         budget=Budget(**job.budget.model_dump()),
+        memory=memory,
         sinks=sinks,
     )
+
+
+def lessons(job: Job, store: Store) -> Lessons:
+    """The lessons in `store`, with the job's settings."""
+    settings = job.lessons.model_dump(exclude_unset=True)
+    if job.lessons.embedder_url:
+        settings["embedder"] = embedders.Hosted(job.lessons.embedder, base_url=settings.pop("embedder_url"))
+    return Lessons(store, **settings)
 
 
 def _model(name: str, job: Job) -> models.Model:
@@ -80,16 +90,18 @@ def _evaluator(job: Job, schema: evaluators.Schema | None) -> Evaluator:
     return checks[0] if len(checks) == 1 else evaluators.All(*checks)
 
 
-def _answer_form(job: Job, schema: evaluators.Schema | None) -> tuple[Extract, str]:
-    """What the checks expect the answer to be, and the instruction that asks for it."""
-    if schema:
-        compact = json.dumps(schema.json_schema, ensure_ascii=False, separators=(",", ":"))
-        return "json", beside(__file__, "wants_json.txt").replace("{schema}", compact)
-    if job.tests:
-        return "python", beside(__file__, "wants_python.txt")
-    if job.expect is not None and "\n" not in job.expect:
-        return "answer", "" if job.chain_of_thought else beside(__file__, "wants_answer.txt")
-    return "auto", ""
+def _instructions(job: Job, schema: evaluators.Schema | None) -> str:
+    if not schema:
+        return job.instructions.strip()
+    compact = json.dumps(schema.json_schema, ensure_ascii=False, separators=(",", ":"))
+    return f"{job.instructions}\n\n{beside(__file__, 'schema.txt').replace('{schema}', compact)}".strip()
+
+
+def _extract(job: Job) -> Extract:
+    """What the checks expect the answer to be."""
+    if job.schema_ or job.tests:
+        return "json" if job.schema_ else "python"
+    return "answer" if job.expect is not None and "\n" not in job.expect else "auto"
 
 
 def _reflector(job: Job, actor_model: models.Model) -> Reflector:

@@ -22,6 +22,10 @@ def _gguf_from_job_folder(model: str, info: ValidationInfo) -> str:
     return model
 
 
+def _store_from_job_folder(store: str, info: ValidationInfo) -> str:
+    return store if "://" in store or store == ":memory:" else str(_from_job_folder(Path(store), info))
+
+
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _File = Annotated[Path, AfterValidator(_from_job_folder)]
 _Model = Annotated[str, AfterValidator(_gguf_from_job_folder)]
@@ -46,11 +50,30 @@ class _Prompts(_Table):
     critic: _File | None = None
 
 
+class _Lessons(_Table):
+    """The options of `Lessons`, which holds the defaults. Only those that are set are passed on."""
+
+    mode: Literal["similar", "recent"] = "similar"
+    k: _Count | None = None
+    tokens: _Count | None = None
+    match: Annotated[list[str], _ONE_OR_MORE] = []
+    embedder: str = "auto"
+    embedder_url: str | None = None
+    withhold: bool = True
+    seed: int = 0
+    approval: bool = False
+    ttl_days: _Amount | None = None
+    half_life_days: _Amount | None = None
+    stale_days: _Amount | None = None
+    cap: _Count | None = None
+
+
 class Job(_Table):
     """The settings of a loop. `template.toml`, which `reflexion init` writes, explains each."""
 
     task: str | None = None
     user: str | None = None
+    tags: Annotated[list[str], _ONE_OR_MORE] = []
 
     model: _Model | None = None
     base_url: str | None = None
@@ -84,7 +107,8 @@ class Job(_Table):
     prompts: _Prompts = _Prompts()
 
     memory: bool = True
-    store: _File | None = None
+    lessons: _Lessons = _Lessons()
+    store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
 
 
 def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None) -> Job:
@@ -98,7 +122,8 @@ def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None)
         job = _validate(settings, Path(path))
     given = _validate(options or {}, None)
     changes = {name: getattr(given, name) for name in given.model_fields_set}
-    changes["budget"] = job.budget.model_copy(update=given.budget.model_dump(exclude_unset=True))
+    for table in ("budget", "lessons"):
+        changes[table] = getattr(job, table).model_copy(update=getattr(given, table).model_dump(exclude_unset=True))
     if "check" in changes:
         changes["check_folder"] = given.check_folder
     return job.model_copy(update=changes)
@@ -110,7 +135,7 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
     except ValidationError as errors:
         error = errors.errors()[0]
     keys = [str(key) for key in error["loc"] if isinstance(key, str) and key.isidentifier()][:2]
-    name = f'"{".".join(keys)}" in {file}' if file else f"--{'-'.join(keys).replace('_', '-')}"
+    name = f'"{".".join(keys)}" in {file}' if file else f"--{'-'.join(keys).removeprefix('lessons-').replace('_', '-')}"
     if error["type"] != "extra_forbidden":
         found = shorten(repr(error["input"]), 80)
         raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")
@@ -118,7 +143,9 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
     word = str(error["loc"][-1])
     if len(error["loc"]) > 1 and word in known:
         raise InputError(f"{name} is no setting; move {word} above the first [table]")
-    hint = did_you_mean(word.lower(), [*known, *_Budget.model_fields] if len(error["loc"]) > 1 else known)
+    hint = did_you_mean(
+        word.lower(), [*_Budget.model_fields, *_Lessons.model_fields] if len(error["loc"]) > 1 else known
+    )
     raise InputError(
         f'"{".".join(map(str, error["loc"]))}" in {file} is no setting{hint or "; reflexion init lists them"}'
     )

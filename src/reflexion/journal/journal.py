@@ -1,19 +1,20 @@
 """A sink that stores every event as it happens, and reads runs back."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
-from reflexion.core.errors import InputError
-from reflexion.core.events import Charged, Ended, Event, Judged, Started
+from reflexion.core.errors import StoreError
+from reflexion.core.events import Ended, Event, Started
 from reflexion.core.files import PathLike
 from reflexion.core.result import Progress, Result, result_of
 from reflexion.core.text import encodable, shorten
 from reflexion.journal import codec
 from reflexion.redact import Redactor
 from reflexion.store import Store, tables
+from reflexion.store.lookup import find_id
 
 _runs, _events = tables.runs, tables.events
 _UPDATE_RUN = _runs.update().where(_runs.c.id == bindparam("run"))
@@ -54,12 +55,17 @@ class Journal:
         kind, data = codec.encode(event, self._redact.within)
         with self._store.writing() as connection:
             if isinstance(event, Started):
-                task = shorten(encodable(data["task"]["prompt"]), 200)
+                task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
                 head = {"id": event.run_id, "started_at": event.at, "user": event.task.user, "task": task}
                 connection.execute(_runs.insert(), head | _totals(progress.result))
-            elif isinstance(event, Charged | Judged | Ended):
-                connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result))
-            row = {"run_id": event.run_id, "position": position, "kind": kind, "data": json.dumps(data)}
+            elif not connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result)).rowcount:
+                raise StoreError("the run was forgotten while it was under way")
+            row = {
+                "run_id": event.run_id,
+                "position": position,
+                "kind": kind,
+                "data": self._store.seal(json.dumps(data)),
+            }
             connection.execute(_events.insert(), row)
         if not isinstance(event, Ended):
             self._open[event.run_id] = (progress, position + 1)
@@ -68,18 +74,15 @@ class Journal:
         """The latest runs, newest first: all, or those of `user`."""
         query = select(_runs).order_by(_runs.c.started_at.desc()).limit(limit)
         with self._store.reading() as connection:
-            return [RunSummary(*row) for row in connection.execute(query.filter_by(user=user) if user else query)]
+            found = [RunSummary(*row) for row in connection.execute(query.filter_by(user=user) if user else query)]
+        return [replace(run, task=self._store.unseal(run.task)) for run in found]
 
     def events(self, run_id: str) -> list[Event]:
         """Everything that happened in a run. The start of its id will do."""
         with self._store.reading() as connection:
-            starts = (_runs.c.id >= run_id) & (func.substr(_runs.c.id, 1, len(run_id)) == run_id)
-            found = connection.scalars(select(_runs.c.id).where(starts).order_by(_runs.c.id).limit(2)).all()
-            if len(found) != 1:
-                problem = "more than one run starts with" if found else "no run has the id"
-                raise InputError(f'{problem} "{run_id}"; reflexion runs list shows the ids')
-            query = select(_events.c.kind, _events.c.data).filter_by(run_id=found[0]).order_by(_events.c.position)
-            return codec.decode(found[0], [(kind, data) for kind, data in connection.execute(query)])
+            run_id = find_id(connection, _runs, run_id, "run")
+            query = select(_events.c.kind, _events.c.data).filter_by(run_id=run_id).order_by(_events.c.position)
+            return codec.decode(run_id, [(kind, self._store.unseal(data)) for kind, data in connection.execute(query)])
 
     def result(self, run_id: str) -> Result:
         """The run's result, rebuilt from its events and so redacted."""

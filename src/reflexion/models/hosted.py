@@ -22,6 +22,7 @@ from reflexion.models.protocol import Reply, Request, TooLong
 if TYPE_CHECKING:
     from pydantic_ai import ModelResponse, RequestUsage
     from pydantic_ai.models import Model as Client
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
     from pydantic_ai.settings import ModelSettings
 
 _OWN_EXTRAS = ("anthropic", "google")
@@ -138,7 +139,9 @@ class Hosted:
     def _client(self) -> Client:
         if self.base_url is None:
             return _at_provider(self.name)
-        return _on_server(self.name, self.base_url, self.api_key or os.environ.get("REFLEXION_API_KEY"))
+        from pydantic_ai.models.openai import OpenAIChatModel
+
+        return OpenAIChatModel(self.name, provider=server_provider(self.base_url, self.api_key))
 
 
 def is_provider(name: str) -> bool:
@@ -188,18 +191,16 @@ def _suggestion(name: str) -> str:
     )
 
 
-def _on_server(name: str, base_url: str, api_key: str | None) -> Client:
-    from pydantic_ai.models.openai import OpenAIChatModel
+def server_provider(base_url: str, api_key: str | None) -> OpenAICompatibleProvider:
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
     if not re.match(r"https?://(?:[^/@\s]+@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\S*)?$", base_url):
         raise InputError(f'the base URL "{base_url}" is not an address; write it like http://localhost:11434/v1')
-    provider = OpenAICompatibleProvider(
+    return OpenAICompatibleProvider(
         "server",
         base_url=base_url.rstrip("/").removesuffix("/chat/completions"),
-        api_key=api_key and api_key.strip(),
+        api_key=(api_key or os.environ.get("REFLEXION_API_KEY", "")).strip(),
         # Ollama silently ignores the newer name of this field.
         profile=OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False),
     )
-    return OpenAIChatModel(name, provider=provider)

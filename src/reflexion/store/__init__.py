@@ -1,5 +1,5 @@
-"""The database beneath the journal."""
+"""The database beneath the journal and the lessons."""
 
-from reflexion.store.database import Store, default_location
+from reflexion.store.database import Store
 
-__all__ = ["Store", "default_location"]
+__all__ = ["Store"]

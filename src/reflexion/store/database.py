@@ -1,90 +1,100 @@
 """Opening a store, and transactions on it."""
 
+import base64
+import hashlib
 import os
 import sqlite3
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
-from platformdirs import user_data_path
-from sqlalchemy import Connection, StaticPool, create_engine
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from reflexion.core.errors import InputError, StoreError
+from reflexion.core.errors import StoreError
 from reflexion.core.files import PathLike
 from reflexion.core.text import shorten
 from reflexion.store import migrations
-
-_FILE = "reflexion.db"
-_PATIENCE = 30  # seconds to wait for another process's write
-
-
-def default_location() -> Path:
-    return Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion")).expanduser() / _FILE
+from reflexion.store.cipher import Cipher
+from reflexion.store.lookup import set_setting, setting
+from reflexion.store.postgres import Postgres
+from reflexion.store.sqlite import SQLite
 
 
 class Store:
-    """A SQLite file, private to its owner, which several threads and processes can share. It is migrated on opening."""
+    """A SQLite file, `":memory:"` or a `postgresql://` address; by default a file in `REFLEXION_HOME`.
+
+    Threads and processes can share it. It is migrated on opening. If `REFLEXION_KEY` is set when it is made, it is
+    encrypted, and needs that key from then on.
+    """
 
     def __init__(self, location: PathLike | None = None) -> None:
-        if "://" in str(location):
-            raise InputError(
-                f"the store must be the path of a SQLite file, not a {str(location).partition(':')[0]} address"
-            )
-        path = Path(location or default_location()).expanduser()
-        self.path = path / _FILE if path.is_dir() else path
-        self.name = str(self.path)
-        self._lock = threading.RLock()
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
+        self._backend = Postgres(str(location)) if "://" in str(location) else SQLite(location)
+        self.name = self._backend.name
+        self.is_postgres = isinstance(self._backend, Postgres)
+        passphrase = os.environ.get("REFLEXION_KEY", "").strip()
         with self.reading() as connection:
             outdated = migrations.version(connection, self.name) < len(migrations.STEPS)
         if outdated:
-            self._use_write_ahead_log()
-            with self.writing() as connection:
+            with self._explained(), self._backend.setting_up() as connection:
+                is_new = migrations.version(connection, self.name) == 0
                 migrations.upgrade(connection, self.name)
-
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN")
-
-    def writing(self) -> AbstractContextManager[Connection]:
-        # A transaction that reads first cannot wait for the write lock later, so it is taken at once.
-        return self._transaction("BEGIN IMMEDIATE")
-
-    def close(self) -> None:
-        self._engine.dispose()
+                if is_new and passphrase:
+                    salt = os.urandom(16)
+                    set_setting(connection, "key", f"{salt.hex()} {Cipher(passphrase, salt).digest(b'')}")
+        self.cipher = self._unlock(passphrase)
 
     @contextmanager
-    def _transaction(self, opening: str) -> Iterator[Connection]:
+    def reading(self) -> Iterator[Connection]:
+        with self._explained(), self._backend.transaction(writing=False) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        with self._explained(), self._backend.transaction(writing=True) as connection:
+            yield connection
+
+    def seal(self, text: str) -> str:
+        """`text` as it is stored."""
+        return base64.b64encode(self.cipher.encrypt(text.encode())).decode() if self.cipher else text
+
+    def unseal(self, stored: str) -> str:
+        return self.cipher.decrypt(base64.b64decode(stored)).decode() if self.cipher else stored
+
+    def digest(self, text: str) -> str:
+        return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
+
+    def scrub(self) -> None:
+        """Rewrite the files, so that what was deleted is gone from them."""
+        with self._explained():
+            self._backend.scrub()
+
+    def close(self) -> None:
+        self._backend.engine.dispose()
+
+    def _unlock(self, passphrase: str) -> Cipher | None:
+        with self.reading() as connection:
+            lock = setting(connection, "key")
+        if not lock:
+            if passphrase:
+                raise StoreError(
+                    f"REFLEXION_KEY is set, but the store {self.name} was made without a key; unset it, or export the"
+                    " lessons and import them into a new store"
+                )
+            return None
+        if not passphrase:
+            raise StoreError(f"the store {self.name} is encrypted; set REFLEXION_KEY to its key")
+        salt, proof = lock.split()
+        cipher = Cipher(passphrase, bytes.fromhex(salt))
+        if cipher.digest(b"") != proof:
+            raise StoreError(f"REFLEXION_KEY is the wrong key for the store {self.name}; set the one it was made with")
+        return cipher
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with self._lock, self._engine.begin() as connection:
-                connection.exec_driver_sql(opening)
-                yield connection
-        except (DBAPIError, OSError) as error:
+            yield
+        except (DBAPIError, sqlite3.Error, OSError) as error:
             cause = shorten(str(getattr(error, "orig", None) or getattr(error, "strerror", error)), 200)
             raise StoreError(
                 f"the store {self.name} cannot be used: {cause}; mend that, or name another store"
             ) from error
-
-    def _connect(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.touch(mode=0o600)
-        connection = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
-        connection.execute(
-            "PRAGMA synchronous = NORMAL"
-        )  # a commit survives a killed process without waiting for the disk
-        return connection
-
-    def _use_write_ahead_log(self) -> None:
-        # SQLite does not wait for the lock that this takes, so processes that create one file together try again.
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                with self._transaction("PRAGMA journal_mode = WAL"):
-                    return
-            except StoreError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)

@@ -25,7 +25,39 @@ def _journal(connection: Connection) -> None:
     )
 
 
-STEPS: dict[str, Callable[[Connection], None]] = {"journal": _journal}
+def _lessons(connection: Connection) -> None:
+    postgres = connection.dialect.name == "postgresql"
+    statements = f"""
+        {"CREATE EXTENSION IF NOT EXISTS vector" if postgres else "SELECT 1"};
+        CREATE TABLE reflexion_settings (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL);
+        CREATE TABLE reflexion_clock (revision BIGINT NOT NULL, epoch BIGINT NOT NULL);
+        INSERT INTO reflexion_clock VALUES (0, 0);
+        CREATE TABLE reflexion_lessons (
+            id TEXT NOT NULL PRIMARY KEY, scope TEXT NOT NULL, fingerprint TEXT NOT NULL, status TEXT NOT NULL,
+            revision BIGINT NOT NULL, embedded BOOLEAN NOT NULL, created_at DOUBLE PRECISION NOT NULL,
+            used_at DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION, recalls INTEGER NOT NULL,
+            data TEXT NOT NULL);
+        CREATE UNIQUE INDEX reflexion_lessons_by_text ON reflexion_lessons (scope, fingerprint);
+        CREATE INDEX reflexion_lessons_by_revision ON reflexion_lessons (scope, revision);
+        CREATE INDEX reflexion_lessons_by_use ON reflexion_lessons (scope, status, used_at);
+        CREATE INDEX reflexion_lessons_by_expiry ON reflexion_lessons (scope, status, expires_at);
+        CREATE TABLE reflexion_changes (
+            lesson_id TEXT NOT NULL, position INTEGER NOT NULL, author TEXT NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (lesson_id, position));
+        CREATE TABLE reflexion_outcomes (
+            lesson_id TEXT NOT NULL, run_id TEXT NOT NULL, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            attempt INTEGER NOT NULL, shown BOOLEAN NOT NULL, outcome TEXT, stop_reason TEXT,
+            PRIMARY KEY (run_id, lesson_id));
+        CREATE INDEX reflexion_outcomes_by_lesson ON reflexion_outcomes (lesson_id, at);
+        CREATE TABLE reflexion_vectors (
+            lesson_id TEXT NOT NULL, part INTEGER NOT NULL, scope TEXT NOT NULL,
+            vector {"vector" if postgres else "BLOB"} NOT NULL, PRIMARY KEY (lesson_id, part));
+        CREATE INDEX reflexion_vectors_by_scope ON reflexion_vectors (scope)"""
+    for statement in statements.split(";"):
+        connection.exec_driver_sql(statement)
+
+
+STEPS: dict[str, Callable[[Connection], None]] = {"journal": _journal, "lessons": _lessons}
 
 
 def version(connection: Connection, name: str) -> int:

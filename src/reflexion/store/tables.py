@@ -1,6 +1,7 @@
 """The tables as they are today. A change here needs a migration."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy.types import NullType
 
 metadata = MetaData()
 
@@ -37,4 +38,76 @@ events = Table(
     Column("position", Integer, primary_key=True, autoincrement=False),
     Column("kind", Text, nullable=False),
     Column("data", Text, nullable=False),
+)
+
+settings = Table(
+    "reflexion_settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# One row, by which a process knows that its index of the lessons is behind. `revision` counts changes, and `epoch`
+# counts erasures and re-indexings, after which an index is built anew. Updating it also makes writers take turns.
+clock = Table(
+    "reflexion_clock",
+    metadata,
+    Column("revision", BigInteger, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+)
+
+# `scope` is the user's name, "" for no user, or "*" for everyone. All text is in `data`, so that it can be encrypted.
+lessons = Table(
+    "reflexion_lessons",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("embedded", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("used_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("recalls", Integer, nullable=False),
+    Column("data", Text, nullable=False),
+    Index("reflexion_lessons_by_text", "scope", "fingerprint", unique=True),
+    Index("reflexion_lessons_by_revision", "scope", "revision"),
+    Index("reflexion_lessons_by_use", "scope", "status", "used_at"),
+    Index("reflexion_lessons_by_expiry", "scope", "status", "expires_at"),
+)
+
+changes = Table(
+    "reflexion_changes",
+    metadata,
+    Column("lesson_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("author", Text, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
+# `scope` is the run's, which differs from the lesson's where that is shared.
+outcomes = Table(
+    "reflexion_outcomes",
+    metadata,
+    Column("lesson_id", Text, primary_key=True),
+    Column("run_id", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("shown", Boolean, nullable=False),
+    Column("outcome", Text),
+    Column("stop_reason", Text),
+    Index("reflexion_outcomes_by_lesson", "lesson_id", "at"),
+)
+
+# `vector` is pgvector's type on PostgreSQL, and float32 bytes on SQLite.
+vectors = Table(
+    "reflexion_vectors",
+    metadata,
+    Column("lesson_id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True, autoincrement=False),
+    Column("scope", Text, nullable=False),
+    Column("vector", NullType, nullable=False),
+    Index("reflexion_vectors_by_scope", "scope"),
 )

@@ -4,6 +4,7 @@ from reflexion.core.replies.auto import presented
 from reflexion.core.replies.code import defines_something, python_code
 from reflexion.core.replies.data import json_text
 from reflexion.core.replies.prose import final_answer, sentences, split_reasoning, without_thinking
+from reflexion.core.replies.vagueness import substance
 
 __all__ = [
     "defines_something",
@@ -13,5 +14,6 @@ __all__ = [
     "python_code",
     "sentences",
     "split_reasoning",
+    "substance",
     "without_thinking",
 ]

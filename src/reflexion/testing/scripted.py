@@ -1,4 +1,4 @@
-"""Help for testing code that uses reflexion."""
+"""A model that says what it is told to."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -8,8 +8,6 @@ from reflexion.core.budget import Usage
 from reflexion.core.errors import ModelError
 from reflexion.core.values import Task
 from reflexion.models import Reply, Request
-
-__all__ = ["ScriptedModel"]
 
 _Line = str | Reply | Exception
 

@@ -1,0 +1,67 @@
+"""Recurring tasks on the embedded model, with and without lessons. Stop it at any time; it resumes.
+
+Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [ARM...]
+An arm is retry, feedback or critic, with or without +lessons.
+"""
+
+import argparse
+import random
+
+from common import RESULTS, Results, rate
+from recurring_tasks import KINDS
+
+from reflexion import Reflexion, Task, Verdict, actors, reflectors
+from reflexion.memory import Lessons
+
+parser = argparse.ArgumentParser()
+parser.add_argument("arms", nargs="*", default=["retry", "critic", "critic+lessons", "feedback", "feedback+lessons"])
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--tasks", type=int, default=20)
+options = parser.parse_args()
+results = Results(f"recurring-{options.seed}")
+
+
+def run(name, kind, arm):
+    def check(task, attempt):
+        complaints = kind.complaints(attempt.text, task.target)
+        return Verdict(not complaints, feedback="\n".join(complaints))
+
+    memory = Lessons(RESULTS / f"recurring-{options.seed}-{name}-{arm}.db") if "lessons" in arm else None
+    for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
+        if (key := f"{name}/{arm}/{number}") not in results.rows:
+            seed = options.seed * 1000 + number
+            reflector = {
+                "retry": reflectors.Retry(),
+                "feedback": reflectors.Feedback(),
+                "critic": reflectors.Critic("local", seed=seed),
+            }[arm.removesuffix("+lessons")]
+            actor = actors.Prompt("local", instructions=kind.instructions, max_tokens=120, seed=seed)
+            result = Reflexion(actor, check, reflector, memory=memory).run_sync(Task(prompt, target=truth))
+            solved = result.passed and kind.is_true(result.output, truth)
+            results.add(key, solved=solved, tokens=result.spent.tokens, **result.to_dict())
+        yield results.rows[key]
+
+
+def tokens_per_solved(rows):
+    """With a 95% bootstrap interval over the tasks."""
+
+    def ratio(sample):
+        solved = sum(row["solved"] for row in sample)
+        return sum(row["tokens"] for row in sample) / solved if solved else float("inf")
+
+    if not any(row["solved"] for row in rows):
+        return f"none solved in {sum(row['tokens'] for row in rows):,}"
+    rng = random.Random(0)
+    ratios = sorted(ratio(rng.choices(rows, k=len(rows))) for _ in range(2000))
+    return f"{ratio(rows):,.0f} ({ratios[50]:,.0f} to {ratios[-51]:,.0f})"
+
+
+table = {(name, arm): list(run(name, kind, arm)) for arm in options.arms for name, kind in KINDS.items()}
+table |= {("all", arm): [row for name in KINDS for row in table[name, arm]] for arm in options.arms}
+print("| Class | Arm | Solved | At the first try | Passed but wrong | Tokens per solved task |\n" + "|---" * 6 + "|")
+for name in (*KINDS, "all"):
+    for arm in options.arms:
+        rows = table[name, arm]
+        solved = [row for row in rows if row["solved"]]
+        first, wrong = sum(len(row["trials"]) == 1 for row in solved), sum(row["passed"] for row in rows) - len(solved)
+        print(f"| {name} | {arm} | {rate(len(solved), len(rows))} | {first} | {wrong} | {tokens_per_solved(rows)} |")

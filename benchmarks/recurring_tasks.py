@@ -1,0 +1,140 @@
+"""Three classes of recurring task with house rules that only the checker knows. The records are made up, by seed.
+
+Each check gives plain lines of text and no score, as a shell script would.
+"""
+
+import json
+import random
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+FIRST = ["Anna", "Omar", "Mei", "Lars", "Priya", "Tom", "Sofia", "Kenji", "Grace", "Pablo", "Nadia", "Ivan"]
+LAST = ["Keller", "Haddad", "Novak", "Silva", "Brown", "Okafor", "Larsen", "Costa", "Weber", "Singh"]
+COUNTRIES = {
+    "Japan": "JP",
+    "Italy": "IT",
+    "Germany": "DE",
+    "Brazil": "BR",
+    "Canada": "CA",
+    "Spain": "ES",
+    "India": "IN",
+    "Mexico": "MX",
+    "Norway": "NO",
+    "Poland": "PL",
+    "Australia": "AU",
+    "Sweden": "SE",
+    "Kenya": "KE",
+}
+VENDORS = ["Acme", "Globex", "Initech", "Northwind", "Contoso", "Fabrikam", "Hooli", "Vandelay"]
+CURRENCIES = {"euros": "EUR", "US dollars": "USD", "British pounds": "GBP", "Swiss francs": "CHF"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    instructions: str
+    make: Callable[[random.Random], tuple[str, dict]]
+    complaints: Callable[[str, dict], list[str]]
+    is_true: Callable[[str, dict], bool]
+
+    def tasks(self, seed: int, count: int) -> list[tuple[str, dict]]:
+        rng = random.Random(seed)
+        return [self.make(rng) for _ in range(count)]
+
+
+def record(output: str) -> dict:
+    try:
+        return dict(json.loads(output))
+    except (ValueError, TypeError):
+        return {}
+
+
+def has_values(output: str, truth: dict) -> bool:
+    return truth.items() <= record(output).items()
+
+
+def shipment(rng):
+    name, country, kg = f"{rng.choice(FIRST)} {rng.choice(LAST)}", rng.choice(list(COUNTRIES)), rng.randint(2, 40)
+    forms = (
+        f"Send a {kg} kg parcel to {name} in {country}.",
+        f"{name}, who lives in {country}, is waiting for a box of {kg} kg.",
+        f"Pickup today: one crate, {kg} kg, bound for {country}, attention {name}.",
+    )
+    return rng.choice(forms), {"recipient": name, "country": COUNTRIES[country], "weight": kg}
+
+
+def shipment_form(output, truth):
+    """Knows the form alone, so a wrong country code passes."""
+    if not (got := record(output)):
+        return ["the answer must be one JSON object"]
+    rules = {
+        "recipient": (isinstance(got.get("recipient"), str), "must be a name"),
+        "country": (re.fullmatch("[A-Z]{2}", str(got.get("country"))), "must be a two-letter ISO country code"),
+        "weight": (type(got.get("weight")) in (int, float), "must be a plain number"),
+    }
+    return [f"{key} {rule}, got {json.dumps(got.get(key))}" for key, (holds, rule) in rules.items() if not holds]
+
+
+def invoice(rng):
+    vendor, money, amount = rng.choice(VENDORS), rng.choice(list(CURRENCIES)), rng.randint(20, 900)
+    day = date(2025, 1, 1) + timedelta(rng.randrange(365))
+    when = f"{day.day} {day:%B %Y}"
+    forms = (
+        f"{vendor} billed us {amount} {money} on {when}.",
+        f"On {when} we got a bill from {vendor} for {amount} {money}.",
+        f"Please pay {amount} {money} to {vendor}; their invoice is dated {when}.",
+    )
+    return rng.choice(forms), {"vendor": vendor.upper(), "date": str(day), "currency": CURRENCIES[money]}
+
+
+def invoice_values(output, truth):
+    """Knows the true values, and does not tell them."""
+    if not (got := record(output)):
+        return ["ERROR: not a JSON object"]
+    rules = {"vendor": "is written in capital letters", "date": "is an ISO date", "currency": "is its ISO 4217 code"}
+    wrong = [key for key in rules if got.get(key) != truth[key]]
+    return [f"ERROR: in our ledger the {key} {rules[key]} (found {json.dumps(got.get(key))})" for key in wrong]
+
+
+def reminder(rng):
+    name, day = rng.choice(FIRST), rng.choice(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"])
+    what, hour = rng.choice(["check-up", "eye test", "blood test", "vaccination", "scan"]), rng.randint(8, 11)
+    forms = (f"{name}, {what}, {day} at {hour}:30", f"{name} has a {what} on {day} at {hour}:30.")
+    return rng.choice(forms), {"name": name, "day": day, "time": f"{hour}:30"}
+
+
+def reminder_style(output, truth):
+    rules = {
+        'The message must name our practice, "Elm Clinic".': "Elm Clinic" in output,
+        'The message must include "Reply YES to confirm".': "Reply YES to confirm" in output,
+        f"The message must have at most 200 characters, but has {len(output)}.": len(output) <= 200,
+    }
+    lacking = ["The message must give the patient's name, the day and the time."] * (not has_facts(output, truth))
+    return [rule for rule, holds in rules.items() if not holds] + lacking
+
+
+def has_facts(output, truth):
+    return all(value in output for value in truth.values())
+
+
+KINDS = {
+    "shipments": Kind(
+        'Turn the note into one JSON object with the keys "recipient", "country" and "weight". Answer with JSON alone.',
+        shipment,
+        shipment_form,
+        has_values,
+    ),
+    "invoices": Kind(
+        'Turn the note into one JSON object with the keys "vendor", "date" and "currency". Answer with JSON alone.',
+        invoice,
+        invoice_values,
+        has_values,
+    ),
+    "reminders": Kind(
+        "Write a short text message that reminds the patient of this appointment. Answer with the message alone.",
+        reminder,
+        reminder_style,
+        has_facts,
+    ),
+}

@@ -1,0 +1,70 @@
+"""Lessons as a terminal shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from reflexion.cli.terminal import date, err, out, print_block, print_json, print_table, styled
+from reflexion.core.text import plain, plural, shorten
+
+if TYPE_CHECKING:
+    from reflexion.memory import Lessons, StoredLesson
+
+
+def print_lessons(lessons: Sequence[StoredLesson], as_json: bool) -> None:
+    if as_json:
+        print_json(plain(lessons))
+    elif not lessons:
+        err.print("No lessons.")
+    else:
+        rows = [
+            (one.id, one.user or "-", one.status, f"{one.usefulness.shown_passed}/{one.usefulness.shown}", one.text)
+            for one in lessons
+        ]
+        print_table(("lesson", "user", "status", "passed", "text"), rows)
+
+
+def print_change(verb: str, lesson: StoredLesson, as_json: bool) -> None:
+    if as_json:
+        print_json(plain(lesson))
+    else:
+        state = "" if lesson.status == "active" else f" ({_status(lesson)})"
+        out.print(styled(f"{verb} {lesson.id}{state}: {shorten(lesson.text, 200)}"))
+
+
+def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
+    """Where a lesson came from, and what it has done."""
+    out.print(styled(f"Lesson {lesson.id}", "bold"))
+    scope = {None: "runs without a user", "*": "everyone"}.get(lesson.user, lesson.user)
+    likes = [f'tasks like "{shorten(task, 100)}"' for task in lesson.tasks] or ["tasks like its own text"]
+    likes += ["tasks under the same instructions"] * any(facet.startswith("instructions") for facet in lesson.facets)
+    facts = {
+        "text": lesson.text,
+        "status": f"{_status(lesson)}; version {lesson.version}; for {scope}",
+        "expires": date(lesson.expires_at) if lesson.expires_at else "",
+        "applies to": "\n".join(likes),
+        "tags": ", ".join([*lesson.tags, *(f"{key}={value}" for key, value in lesson.metadata.items())]),
+    }
+    if origin := lesson.origin:
+        models = "".join(f"\n{role}: {name}" for role, name in origin.models.items())
+        facts["origin"] = f"run {origin.run_id}: attempt {origin.fixed_attempt} mended {origin.failed_attempt}{models}"
+        facts["check said"] = origin.feedback
+    facts["record"] = f"recalled in {plural(lesson.recalls, 'run')}; {lesson.usefulness}; votes {lesson.votes:+}"
+    facts["last runs"] = "\n".join(
+        f"{one.run_id} {'shown' if one.shown else 'withheld'}, attempt {one.attempt} {one.outcome or 'not judged'}"
+        for one in lessons.outcomes(lesson.id, limit=5)
+    )
+    entries, text = [], None
+    for change in lessons.history(lesson.id):
+        detail = f'was "{text}"' if text not in (None, change.text) else change.detail
+        entries.append(f"{date(change.at)} {change.action} by {change.author}" + (f": {detail}" if detail else ""))
+        text = change.text
+    facts["history"] = "\n".join(entries)
+    for label, value in facts.items():
+        if value:
+            print_block(out, label, "magenta" if label == "text" else "dim", value)
+
+
+def _status(lesson: StoredLesson) -> str:
+    return f"{lesson.status}, {lesson.reason}" if lesson.reason else lesson.status

@@ -1,0 +1,244 @@
+"""`reflexion lessons`"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer, confirm
+
+from reflexion.cli import options
+from reflexion.cli.lesson_view import print_change, print_lessons, print_story
+from reflexion.cli.stored import existing_store, write_records
+from reflexion.cli.terminal import harmless, out, print_json, styled
+from reflexion.core.errors import InputError
+from reflexion.core.text import plain, plural
+
+if TYPE_CHECKING:
+    from reflexion.memory import Lessons, StoredLesson
+
+app = Typer(no_args_is_help=True, help="See and manage what has been learned.", rich_markup_mode=None)
+
+Id = Annotated[str, Argument(metavar="ID", help="A lesson's id, or its start.")]
+Job = Annotated[Path | None, Option(metavar="FILE", help="Take the store and the lessons' settings from this job.")]
+Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="A tag; may be repeated.")]
+Whose = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's. [default: all users]")]
+Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or "*" for shared. [default: no user]')]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+def _open(store: str | None, job: Path | None, *, create: bool = False, **settings: object) -> Lessons:
+    from reflexion import jobs
+    from reflexion.store import Store
+
+    given = {name: value for name, value in settings.items() if value is not None}
+    plan = jobs.load(job, {"lessons": given} | ({"store": store} if store else {}))
+    return jobs.lessons(plan, Store(plan.store) if create else existing_store(plan.store))
+
+
+def _pick(lessons: Lessons, lesson_id: str, user: str | None) -> StoredLesson:
+    lesson = lessons.get(lesson_id)
+    if user is not None and (lesson.user or "") not in (user.strip(), "*"):
+        raise InputError(f'lesson {lesson.id} is not one of the user "{user}"; check the id')
+    return lesson
+
+
+@app.command("list")
+def list_lessons(
+    status: Annotated[
+        Literal["current", "active", "pending", "retired", "all"], Option(help="current is active and pending.")
+    ] = "current",
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the newest.")] = None,
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """List lessons, newest first. A user's list has the shared ones too."""
+    wanted = {"current": ("active", "pending"), "all": ("active", "pending", "retired")}.get(status, (status,))
+    found = _open(store, job).list(user, everyone=user is None)
+    print_lessons([lesson for lesson in found if lesson.status in wanted][:limit], as_json)
+
+
+@app.command()
+def search(
+    query: str,
+    limit: Annotated[int, Option("--limit", "-k", min=1, metavar="N", help="How many.")] = 5,
+    tags: Tags = None,
+    user: Own = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the lessons related to a task or to some words."""
+    print_lessons(_open(store, job).search(query, user, limit, tags=tags or ()), as_json)
+
+
+@app.command()
+def add(
+    text: str,
+    task: Annotated[str | None, Option(metavar="TEXT", help="A task of the kind that it applies to.")] = None,
+    tags: Tags = None,
+    ttl_days: Annotated[float | None, Option(metavar="DAYS", help="Retire it after this long.")] = None,
+    user: Own = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add a lesson of your own."""
+    lesson = _open(store, job, create=True).add(text, task, user, tags=tags or (), ttl_days=ttl_days)
+    print_change("Added" if lesson.count == 1 else "Known already as", lesson, as_json)
+
+
+@app.command()
+def show(
+    lesson_id: Annotated[str | None, Argument(metavar="ID", help="[default: the lesson used last]")] = None,
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Tell where a lesson came from and what it has done."""
+    lessons = _open(store, job)
+    if lesson_id:
+        lesson = _pick(lessons, lesson_id, user)
+    elif found := lessons.list(user, everyone=user is None):
+        lesson = max(found, key=lambda lesson: lesson.used_at)
+    else:
+        raise InputError("there are no lessons yet; a run that fails and then recovers leaves some")
+    if as_json:
+        print_json(
+            plain(lesson) | plain({"history": lessons.history(lesson.id), "outcomes": lessons.outcomes(lesson.id)})
+        )
+    else:
+        print_story(lessons, lesson)
+
+
+@app.command()
+def edit(
+    lesson_id: Id,
+    text: str,
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give a lesson a new text. The old one stays in its history."""
+    lessons = _open(store, job)
+    print_change("Edited", lessons.edit(_pick(lessons, lesson_id, user).id, text, by=user), as_json)
+
+
+@app.command()
+def vote(
+    lesson_id: Id,
+    direction: Annotated[Literal["up", "down"], Argument(metavar="up|down")],
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Raise or lower a lesson in the ranking."""
+    lessons = _open(store, job)
+    print_change(f"Voted {direction}", lessons.vote(_pick(lessons, lesson_id, user).id, direction, by=user), as_json)
+
+
+@app.command()
+def approve(
+    lesson_id: Id, user: Whose = None, store: options.Store = None, job: Job = None, as_json: options.Json = False
+) -> None:
+    """Make a pending or retired lesson active."""
+    lessons = _open(store, job)
+    print_change("Approved", lessons.approve(_pick(lessons, lesson_id, user).id, by=user), as_json)
+
+
+@app.command()
+def retire(
+    lesson_id: Id,
+    reason: Annotated[str, Option(metavar="TEXT", help="Why, for the history.")] = "",
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Stop recalling a lesson, and do not learn it again."""
+    lessons = _open(store, job)
+    print_change("Retired", lessons.retire(_pick(lessons, lesson_id, user).id, reason, by=user), as_json)
+
+
+@app.command()
+def prune(
+    stale_days: Annotated[
+        float | None, Option(metavar="DAYS", help="Unused for this long is stale; 180 by default.")
+    ] = None,
+    cap: Annotated[int | None, Option(metavar="N", help="Keep at most this many for each user.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,  # nothing is erased, but scripts may pass it
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Retire the lessons that are expired, stale or over the cap, and list them. Nothing is erased."""
+    print_lessons(_open(store, job, stale_days=stale_days, cap=cap).prune(user, everyone=user is None), as_json)
+
+
+@app.command()
+def forget(
+    user: Annotated[str, Option(metavar="NAME", help='The user; "" for runs without one, "*" for shared lessons.')],
+    yes: Yes = False,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Erase a user's lessons and runs for good."""
+    lessons = _open(store, job)
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InputError("forget erases for good, and there is no terminal to ask at; add --yes")
+        confirm(harmless(f'Erase all lessons and runs of the user "{user}" for good?'), abort=True, err=True)
+    erased, runs = lessons.forget(user)
+    _tell(f"Erased {plural(erased, 'lesson')} and {plural(runs, 'run')}.", as_json, lessons=erased, runs=runs)
+
+
+@app.command("import")
+def import_lessons(
+    file: Annotated[Path, Argument(help="JSON Lines, JSON, CSV or TSV with a text column, or a lesson on each line.")],
+    user: Annotated[str | None, Option(metavar="NAME", help="Give them all to this user.")] = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add the lessons in a file: all of them, or none."""
+    count = _open(store, job, create=True).import_(file, user)
+    _tell(f"Imported {plural(count, 'new lesson')}.", as_json, lessons=count)
+
+
+@app.command()
+def export(
+    file: options.Out = None,
+    user: Whose = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write lessons as JSON Lines, with their history and outcomes."""
+    write_records(_open(store, job).export(user, everyone=user is None), file, as_json, "lesson")
+
+
+@app.command()
+def reindex(
+    embedder: Annotated[str | None, Option(metavar="NAME", help="auto, minilm, none or provider:name.")] = None,
+    store: options.Store = None,
+    job: Job = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make the lessons' vectors anew, after a change of embedder."""
+    count = _open(store, job, embedder=embedder).reindex()
+    _tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
+
+
+def _tell(sentence: str, as_json: bool, **counts: int) -> None:
+    if as_json:
+        print_json(counts)
+    else:
+        out.print(styled(sentence))

@@ -1,0 +1,125 @@
+"""Embedders. Any function from a list of texts to a list of vectors is one.
+
+It may have a `name`, by which a store knows whose vectors it holds, and a `threshold`: the cosine from which two texts
+count as related.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reflexion.core import ambient
+from reflexion.core.budget import Usage
+from reflexion.core.errors import InputError, ModelError, describe, missing_extra
+from reflexion.core.text import shorten
+from reflexion.core.threads import on_shared_loop, wait_for
+from reflexion.models.hosted import server_provider
+
+__all__ = ["Embedder", "Hosted", "MiniLM"]
+
+Embedder: TypeAlias = Callable[[list[str]], ArrayLike]
+THRESHOLD = 0.45
+_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class MiniLM:
+    """all-MiniLM-L6-v2, in this process. It is downloaded (90 MB) when the first lesson is stored."""
+
+    name = "minilm"
+
+    def __post_init__(self) -> None:
+        if not _has_semantic():
+            raise missing_extra("the MiniLM embedder", "semantic")
+
+    def __call__(self, texts: Sequence[str]) -> ArrayLike:
+        tokenizer, session = _load_minilm()
+        vectors = []
+        for text in texts:  # one at a time is no slower on a CPU, and needs no padding
+            ids = np.array([tokenizer.encode(text[:2000], padding=None).ids], dtype=np.int64)
+            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            vectors.append(session.run(None, inputs)[0][0].mean(axis=0))
+        return np.array(vectors)
+
+
+@dataclass(frozen=True)
+class Hosted:
+    """`provider:name` through pydantic-ai or, with `base_url`, a model on an OpenAI-compatible server."""
+
+    name: str
+    _: KW_ONLY
+    base_url: str | None = None
+    threshold: float = THRESHOLD
+
+    def __post_init__(self) -> None:
+        from pydantic_ai import UserError
+        from pydantic_ai.embeddings import infer_embedding_model
+        from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
+
+        try:
+            if self.base_url:
+                vars(self)["_model"] = OpenAIEmbeddingModel(self.name, provider=server_provider(self.base_url, None))
+            else:
+                vars(self)["_model"] = infer_embedding_model(self.name)
+        except (UserError, ImportError, ValueError) as error:
+            raise InputError(f'the embedder "{self.name}" cannot be used: {shorten(str(error), 200)}') from error
+
+    def __call__(self, texts: Sequence[str]) -> ArrayLike:
+        request = vars(self)["_model"].embed([text[:4000] for text in texts], input_type="document")
+        try:
+            answer = wait_for(on_shared_loop(request))
+        except Exception as error:
+            raise ModelError(f"the embedder {self.name} failed ({shorten(describe(error), 200)})") from error
+        try:
+            cost = float(answer.cost().total_price)
+        except (LookupError, ValueError):
+            cost = None
+        ambient.book(Usage(answer.usage.input_tokens, cost=cost))
+        if cost is None:
+            ambient.refuse_money_cap(f"the embedder {self.name} has none listed; use another")
+        return np.array(answer.embeddings)
+
+
+def resolve(embedder: str | Embedder | None) -> Embedder | None:
+    if not isinstance(embedder, str):
+        return embedder
+    if embedder == "none" or (embedder == "auto" and not _has_semantic()):
+        return None
+    return MiniLM() if embedder in ("auto", "minilm") else Hosted(embedder)
+
+
+def name_of(embedder: Embedder) -> str:
+    return str(getattr(embedder, "name", None) or getattr(embedder, "__qualname__", type(embedder).__qualname__))
+
+
+def _has_semantic() -> bool:
+    return all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
+
+
+@cache
+def _load_minilm() -> tuple[Any, Any]:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from tokenizers import Tokenizer
+
+    def fetch(name: str) -> str:
+        cached = try_to_load_from_cache(_REPOSITORY, name)
+        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name)
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # idle threads spin, and would slow the embedded model down
+    try:
+        tokenizer = Tokenizer.from_file(fetch("tokenizer.json")).compile()
+        return tokenizer, onnxruntime.InferenceSession(fetch("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+    except Exception as error:  # the hub's client, the network and the runtime each have errors of their own
+        cause = shorten(describe(error), 200)
+        raise ModelError(
+            f'{_REPOSITORY} could not be loaded ({cause}); check the network, or use embedder "none"'
+        ) from error

@@ -1,0 +1,103 @@
+"""The lessons that one user can recall, indexed in this process's memory and kept in step with the store."""
+
+import json
+import math
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
+
+from reflexion.memory import vectors
+from reflexion.memory.keywords import Keywords, Scores
+from reflexion.memory.shelf import Shelf
+from reflexion.store import tables
+
+_lessons, _vectors = tables.lessons, tables.vectors
+Mask = NDArray[np.bool_]
+
+
+class Index:
+    """An entry is one text of one active lesson. A lesson that changes gets new entries, and its old ones expire."""
+
+    def __init__(self, scopes: Sequence[str], with_vectors: bool) -> None:
+        self.scopes, self.revision, self.unembedded = scopes, 0, False
+        self.ids: list[str] = []
+        self.keywords = Keywords()
+        self._entries: dict[str, range] = {}
+        self._expiry = array("d")
+        self._facets: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._with_vectors = with_vectors
+        self._matrix = np.zeros((0, 0), dtype=np.float32)
+
+    @property
+    def mostly_dead(self) -> bool:
+        return len(self.ids) > 1000 + 8 * len(self._entries)
+
+    def catch_up(self, rows: Shelf, revision: int) -> None:
+        changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
+        query = select(_lessons.c.id, _lessons.c.status, _lessons.c.embedded, _lessons.c.expires_at, _lessons.c.data)
+        before = len(self.ids)
+        for lesson_id, status, embedded, expires_at, sealed in rows.connection.execute(query.where(*changed)):
+            for entry in self._entries.pop(lesson_id, ()):
+                self._expiry[entry] = 0
+            if status == "active":
+                data = json.loads(rows.store.unseal(sealed))
+                self._add(lesson_id, [data["text"], *data["tasks"]], data["facets"], expires_at)
+                self.unembedded |= not embedded
+        if self._with_vectors and len(self.ids) > before and not rows.store.is_postgres:
+            found = select(_vectors.c.lesson_id, _vectors.c.part, _vectors.c.vector)
+            found = found.join(_lessons, _lessons.c.id == _vectors.c.lesson_id).where(*changed)
+            for lesson_id, part, stored in rows.connection.execute(found):
+                if lesson_id in self._entries:
+                    self._place(self._entries[lesson_id][part], vectors.unpack(rows.store, stored))
+        self.revision = revision
+
+    def allowed(self, facets: Sequence[str]) -> Mask:
+        """The entries of lessons that have not expired and have all of `facets`."""
+        mask: Mask = np.array(self._expiry) > time.time()
+        for facet in facets:
+            mask &= self.having(facet)
+        return mask
+
+    def having(self, facet: str) -> Mask:
+        mask = np.zeros(len(self.ids), dtype=bool)
+        mask[np.array(self._facets.get(facet, ()), dtype=int)] = True
+        return mask
+
+    def cosines(self, rows: Shelf, query: vectors.Matrix, allowed: Mask, limit: int) -> Scores:
+        """Each entry's cosine with `query`. On PostgreSQL, all but the nearest `limit` that are allowed get 0."""
+        scores = np.zeros(len(self.ids))
+        if not rows.store.is_postgres:
+            if len(matrix := self._matrix[: len(scores)]):
+                scores[: len(matrix)] = matrix @ query
+            return scores
+        exclude = bool(allowed.mean() > 0.5)  # the shorter list is sent
+        listed = {self.ids[entry] for entry in np.flatnonzero(allowed != exclude)}
+        if exclude:  # a lesson that changed has old entries too, which must not rule it out
+            listed = {one for one in listed if one not in self._entries or not allowed[self._entries[one][0]]}
+        for lesson_id, part, cosine in vectors.nearest_in_postgres(
+            rows, query, self.scopes, list(listed), exclude=exclude, limit=limit
+        ):
+            if part < len(entries := self._entries.get(lesson_id, ())):
+                scores[entries[part]] = cosine
+        return scores
+
+    def _add(self, lesson_id: str, texts: list[str], facets: list[str], expires_at: float | None) -> None:
+        entries = self._entries[lesson_id] = range(len(self.ids), len(self.ids) + len(texts))
+        for text in texts:
+            self.ids.append(lesson_id)
+            self.keywords.add(text)
+            self._expiry.append(expires_at or math.inf)
+        for facet in facets:
+            self._facets[facet].extend(entries)
+
+    def _place(self, entry: int, vector: vectors.Matrix) -> None:
+        if entry >= len(self._matrix):
+            grown = np.zeros((len(self.ids) * 5 // 4 + 16, len(vector)), dtype=np.float32)
+            grown[: len(self._matrix), : self._matrix.shape[1]] = self._matrix
+            self._matrix = grown
+        self._matrix[entry] = vector

@@ -1,0 +1,127 @@
+"""A stored lesson, and the records that belong to it."""
+
+import json
+import re
+import secrets
+import time
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from reflexion.core.errors import InputError
+from reflexion.core.values import Lesson
+from reflexion.memory.usefulness import Usefulness
+
+Status = Literal["active", "pending", "retired"]
+SHARED = "*"
+DAY = 86_400
+QUOTED = re.compile(r"\"[^\"\n]{1,200}\"|`[^`\n]{1,200}`|(?<!\w)'[^'\n]{1,200}'(?!\w)")
+
+
+@dataclass(frozen=True)
+class Example:
+    """The smallest confirmed fix: `right`, not `wrong`. Both are written as in the answer, with their quotes."""
+
+    wrong: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The run that taught a lesson: the attempt that failed, its verdict, and the attempt that mended it."""
+
+    run_id: str
+    failed_attempt: int
+    feedback: str
+    fixed_attempt: int
+    prompt: str
+    models: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredLesson(Lesson):
+    """A lesson with all that is known of it. `text` is the rule with its example; times are seconds since 1970.
+
+    It applies to tasks like `tasks`, and to runs under the same instructions. `topic` is the same for lessons that
+    answer the same complaint of a check. `facets` is what filters look at.
+    """
+
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    user: str | None = None
+    status: Status = "active"
+    reason: str = ""
+    example: Example | None = None
+    topic: str = ""
+    tasks: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    facets: tuple[str, ...] = ()
+    origin: Origin | None = field(default=None, hash=False)
+    version: int = 1
+    count: int = 1
+    votes: int = 0
+    recalls: int = 0
+    usefulness: Usefulness = field(default_factory=Usefulness)
+    created_at: float = field(default_factory=lambda: time.time())
+    used_at: float = field(default_factory=lambda: time.time())
+    expires_at: float | None = None
+
+    @property
+    def rule(self) -> str:
+        """The text without its example."""
+        return self.text.removesuffix(aside(self.example))
+
+
+@dataclass(frozen=True)
+class Change:
+    """An entry in a lesson's history. `text` is the lesson's text after it."""
+
+    at: float
+    author: str
+    action: str
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A run that recalled a lesson, first for `attempt`, and was `shown` it or not.
+
+    `outcome` says how that attempt went: `passed`, `failed`, `borrowed` (it passed with the lesson's example for its
+    own value), or None if it never got a verdict.
+    """
+
+    run_id: str
+    at: float
+    attempt: int
+    shown: bool
+    outcome: str | None = None
+    stop_reason: str | None = None
+    scope: str = ""
+
+
+def aside(example: Example | None) -> str:
+    return f" For {example.wrong}, write {example.right}." if example else ""
+
+
+def scope_of(user: str | None) -> str:
+    """No user, or a blank one, is a scope of its own."""
+    scope = "" if user is None else str(user).strip()
+    if not scope.isprintable():
+        raise InputError(f"{user!r} cannot be a user's name; it has a control character")
+    return scope
+
+
+def facets_of(tags: Iterable[str], metadata: Mapping[str, Any]) -> tuple[str, ...]:
+    return (
+        *(f"tag {tag}" for tag in tags),
+        *(json.dumps([key, value], sort_keys=True) for key, value in metadata.items()),
+    )
+
+
+def normalised(rule: str) -> str:
+    """What must be equal for two lessons to be one. Case counts within quotes, where it may be the very point."""
+    rule = " ".join(unicodedata.normalize("NFKC", rule).split()).rstrip(".! ")
+    quoted = [match[0][1:-1] for match in QUOTED.finditer(rule)]
+    return json.dumps([QUOTED.sub("''", rule).casefold(), quoted])

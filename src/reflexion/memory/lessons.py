@@ -1,0 +1,194 @@
+"""The public face of the lesson store: the Memory contract, and what people do with lessons."""
+
+from __future__ import annotations
+
+import builtins
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from reflexion.core.errors import InputError
+from reflexion.core.files import PathLike
+from reflexion.core.result import Result
+from reflexion.core.text import plain
+from reflexion.core.values import Lesson
+from reflexion.memory import embedders, shelf, transfer, upkeep, vectors
+from reflexion.memory.intake import Intake, author
+from reflexion.memory.lesson import SHARED, Change, Outcome, Status, StoredLesson, facets_of, scope_of
+from reflexion.memory.policy import Policy
+from reflexion.memory.runs import Runs
+from reflexion.memory.search import Search
+from reflexion.memory.usefulness import Usefulness
+from reflexion.redact import Redactor
+from reflexion.store import Store
+from reflexion.store.tables import lessons as table
+
+_VOTED_OUT = -3
+
+
+class Lessons:
+    """Lessons in the store at `location`, by default in `REFLEXION_HOME`. Give it to a loop as its `memory`.
+
+    `embedder` is `auto` (MiniLM where the `semantic` extra is installed), `none`, a hosted model's name or a function.
+    The other options are the fields of `Policy`. A method's `by` is recorded as the author of its change, and is by
+    default the login name. The start of a lesson's id will do for the id.
+    """
+
+    def __init__(
+        self,
+        location: PathLike | Store | None = None,
+        *,
+        embedder: str | embedders.Embedder | None = "auto",
+        redact: Redactor | None = None,
+        **policy: Any,
+    ) -> None:
+        self._policy = Policy.of(policy)
+        self._embedder = embedders.resolve(embedder)
+        self._store = location if isinstance(location, Store) else Store(location)
+        self._intake = Intake(self._store, self._embedder, redact or Redactor(), self._policy)
+        self._search = Search(self._store, self._embedder, self._policy.half_life_days)
+        self._runs = Runs(self._store, self._search, self._intake, self._policy)
+
+    def recall(self, so_far: Result) -> Sequence[Lesson]:
+        """The lessons for a run's next attempt. What was shown and withheld goes on the record."""
+        return self._runs.recall(so_far)
+
+    def learn(self, result: Result) -> Sequence[StoredLesson]:
+        """Record how the recalled lessons did, and keep what the run has confirmed."""
+        return self._runs.learn(result)
+
+    def add(
+        self,
+        text: str,
+        task: str | None = None,
+        user: str | None = None,
+        *,
+        tags: Sequence[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+        ttl_days: float | None = None,
+        by: str | None = None,
+    ) -> StoredLesson:
+        """Keep a lesson for `user`, or with `"*"` for everyone. Tasks like `task` or `text` recall it."""
+        lesson = self._intake.make(text, task, user, tags, metadata or {}, ttl_days)
+        with self._intake.writing(lesson.user) as rows:
+            return upkeep.put(rows, lesson, author(by), "added")
+
+    def search(
+        self,
+        query: str,
+        user: str | None = None,
+        k: int = 5,
+        *,
+        tags: Sequence[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+    ) -> builtins.list[StoredLesson]:
+        """The best `k` of the active lessons, the user's own or shared, that are related to `query`."""
+        facets = facets_of(*self._intake.labels(tags, metadata or {}))
+        query = self._intake.clean(str(query))
+        return self._search.find([query], scope_of(user), facets, k)[: max(k, 0)] if query else []
+
+    def list(
+        self, user: str | None = None, *, everyone: bool = False, status: Status | None = None, limit: int | None = None
+    ) -> builtins.list[StoredLesson]:
+        """The lessons of `user` and the shared ones, or those of `everyone`; newest first."""
+        conditions = [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
+        with shelf.reading(self._store) as rows:
+            return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit)
+
+    def get(self, lesson_id: str) -> StoredLesson:
+        with shelf.reading(self._store) as rows:
+            return rows.get(lesson_id)
+
+    def history(self, lesson_id: str) -> builtins.list[Change]:
+        """Every change to a lesson, oldest first."""
+        with shelf.reading(self._store) as rows:
+            return rows.history(rows.get(lesson_id).id)
+
+    def outcomes(self, lesson_id: str, limit: int | None = None) -> builtins.list[Outcome]:
+        """The runs that recalled a lesson, newest first."""
+        with shelf.reading(self._store) as rows:
+            return rows.outcomes(rows.get(lesson_id).id, limit=limit)
+
+    def edit(self, lesson_id: str, text: str, *, by: str | None = None) -> StoredLesson:
+        """Give a lesson a new text, as a new version whose usefulness is measured afresh."""
+        with self._intake.writing(self.get(lesson_id).user) as rows:
+            old = rows.get(lesson_id)
+            new = self._intake.make(text, None, old.user, (), {})
+            if (twin := rows.twin(new)) and twin.id != old.id:
+                raise InputError(f"lesson {twin.id} already says that; retire {old.id} instead")
+            fresh: dict[str, Any] = {"version": old.version + 1, "usefulness": Usefulness(), "used_at": time.time()}
+            return rows.change(old, author(by), "edited", text=new.text, example=None, **fresh)
+
+    def vote(self, lesson_id: str, direction: Literal["up", "down"], *, by: str | None = None) -> StoredLesson:
+        """Raise or lower a lesson in the ranking. Three more votes down than up retire it."""
+        if direction not in ("up", "down"):
+            raise InputError(f'a vote is "up" or "down", not {direction!r}')
+        with shelf.writing(self._store) as rows:
+            old = rows.get(lesson_id)
+            new = rows.change(old, author(by), f"voted {direction}", votes=old.votes + (1 if direction == "up" else -1))
+            return upkeep.retire(rows, new, "voted down") if new.votes <= _VOTED_OUT and new.status == "active" else new
+
+    def approve(self, lesson_id: str, *, by: str | None = None) -> StoredLesson:
+        """Make a pending lesson active, or give a retired one a fresh start."""
+        with shelf.writing(self._store) as rows:
+            old = rows.get(lesson_id)
+            if old.status == "active":
+                return old
+            fields: dict[str, Any] = {"status": "active", "reason": "", "used_at": time.time()}
+            if old.expires_at and old.expires_at <= time.time():
+                fields["expires_at"] = self._intake.expiry()
+            if old.status == "retired":
+                fields |= {"version": old.version + 1, "usefulness": Usefulness(), "votes": 0}
+            new = rows.change(old, author(by), "restored" if old.status == "retired" else "approved", **fields)
+            upkeep.supersede(rows, new)
+            return new
+
+    def retire(self, lesson_id: str, reason: str = "", *, by: str | None = None) -> StoredLesson:
+        """Stop recalling a lesson. It stays in the store, so that it is not learned again."""
+        with shelf.writing(self._store) as rows:
+            reason = f"by hand: {self._intake.clean(reason)}".rstrip(": ")
+            return upkeep.retire(rows, rows.get(lesson_id), reason, author(by))
+
+    def prune(self, user: str | None = None, *, everyone: bool = False) -> builtins.list[StoredLesson]:
+        """Retire what is expired, stale or over the cap, as every write to a scope does, and return it."""
+        with shelf.writing(self._store) as rows:
+            scopes = rows.connection.scalars(select(table.c.scope).distinct()).all() if everyone else [scope_of(user)]
+            return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self._policy)]
+
+    def forget(self, user: str | None) -> tuple[int, int]:
+        """Erase a user's lessons and runs from the store and its files. Returns how many of each there were."""
+        with shelf.writing(self._store) as rows:
+            erased = (
+                upkeep.erase_lessons(rows, table.c.scope == scope_of(user)),
+                upkeep.erase_runs(rows, scope_of(user)),
+            )
+        self._search.clear()
+        self._store.scrub()
+        return erased
+
+    def reindex(self) -> int:
+        """Make every lesson's vectors anew with this embedder, or with none drop them. Returns how many it made."""
+        if self._embedder:
+            vectors.embed(self._embedder, ["a trial"])  # the old vectors stay if the new embedder does not work
+        with shelf.writing(self._store) as rows:
+            vectors.drop_all(rows)
+        return vectors.embed_missing(self._store, self._embedder) if self._embedder else 0
+
+    def export(self, user: str | None = None, *, everyone: bool = False) -> Iterator[dict[str, Any]]:
+        """A user's own lessons, or everyone's, oldest first, with history and outcomes, in JSON's types."""
+        for lesson in reversed(self.list(user, everyone=everyone)):
+            if everyone or scope_of(lesson.user) == scope_of(user):
+                with shelf.reading(self._store) as rows:
+                    record = {"history": rows.history(lesson.id), "outcomes": rows.outcomes(lesson.id)}
+                yield plain(lesson) | plain(record)
+
+    def import_(
+        self, source: PathLike | Iterable[Mapping[str, Any]], user: str | None = None, *, by: str | None = None
+    ) -> int:
+        """Add the lessons in a file, or records as `export` gives them: all or none. `user` overrides theirs."""
+        return transfer.take_in(self._intake, source, user, author(by))
+
+    def close(self) -> None:
+        self._store.close()

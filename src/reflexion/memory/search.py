@@ -1,0 +1,122 @@
+"""Finding the lessons that are related to a text, and ranking them."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import select
+
+from reflexion.core.ambient import warn
+from reflexion.core.errors import ModelError
+from reflexion.memory import shelf, vectors
+from reflexion.memory.embedders import THRESHOLD, Embedder
+from reflexion.memory.index import Index
+from reflexion.memory.keywords import Scores
+from reflexion.memory.lesson import DAY, SHARED, StoredLesson
+from reflexion.store import Store
+from reflexion.store.tables import clock, lessons
+
+_KEYWORDS_ALONE = 0.25  # the keyword similarity from which a lesson is related
+_KEYWORD_SHARE = 0.2  # of the similarity, where there are vectors too
+_SCOPES_KEPT = 256
+
+
+class Search:
+    """Relatedness is similarity over its threshold, so that 1 divides related from unrelated for any measure."""
+
+    def __init__(self, store: Store, embedder: Embedder | None, half_life_days: float) -> None:
+        self._store, self._embedder, self._half_life = store, embedder, half_life_days * DAY
+        self._indexes: dict[str, Index] = {}
+        self._epoch = 0
+        self._lock = threading.Lock()
+
+    def find(
+        self, queries: Sequence[str], scope: str, facets: Sequence[str], k: int, kind: str = ""
+    ) -> list[StoredLesson]:
+        """A ranked shortlist of related lessons, longer than `k`. Any with the facet `kind` is related."""
+        with self._lock:
+            index = self._index(scope)
+            if not index.ids:
+                return []
+        embedded = self._embed(index, queries)
+        with self._lock:
+            index = self._index(scope)
+            with shelf.reading(self._store) as rows:
+                if (
+                    self._embedder
+                    and embedded is not None
+                    and not vectors.require_same(rows.connection, self._embedder, embedded.shape[1])
+                ):
+                    embedded = None
+                allowed, shortlist = index.allowed(facets), 2 * k + 10
+                if not allowed.any():
+                    return []
+                scores = index.having(kind).astype(float)
+                related = np.zeros(len(scores))
+                for number, query in enumerate(queries):
+                    cosines = (
+                        None if embedded is None else index.cosines(rows, embedded[number], allowed, 4 * shortlist)
+                    )
+                    related = np.maximum(related, self._relatedness(index.keywords.similarity(query), cosines))
+                best = _best(index.ids, (scores + related) * allowed, shortlist)
+                found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active") if best else []
+        return sorted(found, key=lambda lesson: -best[lesson.id] * standing(lesson, self._half_life))
+
+    def clear(self) -> None:
+        with self._lock:
+            self._indexes.clear()
+
+    def _relatedness(self, keywords: Scores, cosines: Scores | None) -> Scores:
+        alone = keywords / _KEYWORDS_ALONE
+        if cosines is None:
+            return alone
+        fused = (1 - _KEYWORD_SHARE) * cosines / getattr(
+            self._embedder, "threshold", THRESHOLD
+        ) + _KEYWORD_SHARE * alone
+        # Many shared words are enough by themselves: an embedder may not know a name, or a language.
+        return np.maximum(fused, alone / 1.6)
+
+    def _embed(self, index: Index, queries: Sequence[str]) -> vectors.Matrix | None:
+        if self._embedder is None:
+            return None
+        try:
+            if index.unembedded:
+                vectors.embed_missing(self._store, self._embedder, lessons.c.scope.in_(index.scopes))
+                index.unembedded = False
+            return vectors.embed(self._embedder, list(queries))
+        except ModelError as error:
+            warn(f"lessons are matched by keywords alone: {error}")
+            return None
+
+    def _index(self, scope: str) -> Index:
+        with shelf.reading(self._store) as rows:
+            revision, epoch = rows.connection.execute(select(clock)).one()
+            if epoch != self._epoch:
+                self._indexes, self._epoch = {}, epoch
+            index = self._indexes.pop(scope, None)
+            if index is None or index.mostly_dead:
+                index = Index((scope, SHARED), with_vectors=self._embedder is not None)
+            if index.revision != revision:
+                index.catch_up(rows, revision)
+        self._indexes[scope] = index
+        if len(self._indexes) > _SCOPES_KEPT:
+            del self._indexes[next(iter(self._indexes))]
+        return index
+
+
+def standing(lesson: StoredLesson, half_life: float) -> float:
+    """A factor around 1 for usefulness, votes and recency."""
+    recency: float = 0.5 ** (max(time.time() - lesson.used_at, 0) / half_life)
+    votes = lesson.votes / (abs(lesson.votes) + 2)
+    return (0.5 + lesson.usefulness.merit) * (1 + 0.4 * votes) * (0.75 + 0.25 * recency)
+
+
+def _best(ids: Sequence[str], scores: Scores, most: int) -> dict[str, float]:
+    """The related lessons with the highest scores, each with that of its best entry. Of equals, the newest."""
+    related = np.flatnonzero(scores >= 1)[::-1]
+    best: dict[str, float] = {}
+    for entry in related[np.argsort(-scores[related], kind="stable")[: 4 * most]]:
+        if len(best) < most:
+            best.setdefault(ids[entry], float(scores[entry]))
+    return best

@@ -1,0 +1,110 @@
+"""Lessons, their history and their outcomes as rows. A `Shelf` lasts for one transaction."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+
+from reflexion.core.text import plain
+from reflexion.memory.lesson import Change, Outcome, StoredLesson, normalised, scope_of
+from reflexion.store import Store
+from reflexion.store.lookup import find_id
+from reflexion.store.tables import changes, clock, lessons, outcomes, vectors
+
+_LESSON = TypeAdapter(StoredLesson)
+_COLUMNS = ("id", "status", "created_at", "used_at", "expires_at", "recalls")
+_TICK = clock.update().values(revision=clock.c.revision + 1).returning(clock.c.revision)
+_UPDATE = lessons.update().where(lessons.c.id == bindparam("lesson"))
+_TWIN = select(lessons).filter_by(scope=bindparam("scope"), fingerprint=bindparam("fingerprint"))
+_NEXT_POSITION = select(func.count()).select_from(changes).filter_by(lesson_id=bindparam("lesson"))
+
+
+@contextmanager
+def reading(store: Store) -> Iterator["Shelf"]:
+    with store.reading() as connection:
+        yield Shelf(store, connection, 0)
+
+
+@contextmanager
+def writing(store: Store) -> Iterator["Shelf"]:
+    with store.writing() as connection:
+        yield Shelf(store, connection, connection.execute(_TICK).scalar_one())
+
+
+class Shelf:
+    def __init__(self, store: Store, connection: Connection, revision: int) -> None:
+        self.store, self.connection, self.revision = store, connection, revision
+
+    def get(self, lesson_id: str) -> StoredLesson:
+        """The lesson whose id begins so."""
+        return self.where(lessons.c.id == find_id(self.connection, lessons, lesson_id, "lesson"))[0]
+
+    def where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredLesson]:
+        """The lessons that meet `conditions`, newest first."""
+        query = select(lessons).where(*conditions).order_by(lessons.c.created_at.desc(), lessons.c.id).limit(limit)
+        return [self.decode(row) for row in self.connection.execute(query)]
+
+    def twin(self, lesson: StoredLesson) -> StoredLesson | None:
+        """The stored lesson of the same scope that is equal to this one after normalising."""
+        row = self.connection.execute(_TWIN, self._identity(lesson)).first()
+        return self.decode(row) if row else None
+
+    def insert(self, lesson: StoredLesson, history: Iterable[Change]) -> StoredLesson:
+        self.connection.execute(lessons.insert(), self._encode(lesson) | {"revision": self.revision, "embedded": False})
+        for position, change in enumerate(history):
+            self._log(lesson, position, change)
+        return lesson
+
+    def update(self, old: StoredLesson, **fields: Any) -> StoredLesson:
+        """Change fields without an entry in the history. Indexes hear only of changes to what they hold."""
+        new = replace(old, **fields)
+        row = self._encode(new) | {"lesson": old.id}
+        if (new.rule, new.tasks) != (old.rule, old.tasks):
+            self.connection.execute(vectors.delete().filter_by(lesson_id=old.id))
+            row["embedded"] = False
+        if "embedded" in row or (new.status, new.facets, new.expires_at) != (old.status, old.facets, old.expires_at):
+            row["revision"] = self.revision
+        self.connection.execute(_UPDATE, row)
+        return new
+
+    def change(self, old: StoredLesson, author: str, action: str, detail: str = "", **fields: Any) -> StoredLesson:
+        new = self.update(old, **fields)
+        position = self.connection.execute(_NEXT_POSITION, {"lesson": old.id}).scalar_one()
+        self._log(new, position, Change(time.time(), author, action, new.text, detail))
+        return new
+
+    def history(self, lesson_id: str) -> list[Change]:
+        rows = self.connection.execute(select(changes).filter_by(lesson_id=lesson_id).order_by(changes.c.position))
+        return [Change(author=row.author, **json.loads(self.store.unseal(row.data))) for row in rows]
+
+    def outcomes(self, lesson_id: str, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Outcome]:
+        """Newest first."""
+        query = select(*(outcomes.c[name] for name in Outcome.__match_args__)).filter_by(lesson_id=lesson_id)
+        rows = self.connection.execute(query.where(*conditions).order_by(outcomes.c.at.desc()).limit(limit))
+        return [Outcome(*row) for row in rows]
+
+    def add_outcome(self, lesson_id: str, outcome: Outcome) -> None:
+        self.connection.execute(outcomes.insert(), vars(outcome) | {"lesson_id": lesson_id})
+
+    def decode(self, row: Row[Any]) -> StoredLesson:
+        columns = {name: getattr(row, name) for name in _COLUMNS}
+        return _LESSON.validate_python(json.loads(self.store.unseal(row.data)) | columns | {"user": row.scope or None})
+
+    def _encode(self, lesson: StoredLesson) -> dict[str, Any]:
+        data = plain(lesson)
+        del data["user"]
+        columns = {name: data.pop(name) for name in _COLUMNS}
+        return columns | self._identity(lesson) | {"data": self.store.seal(json.dumps(data))}
+
+    def _identity(self, lesson: StoredLesson) -> dict[str, str]:
+        return {"scope": scope_of(lesson.user), "fingerprint": self.store.digest(normalised(lesson.rule))}
+
+    def _log(self, lesson: StoredLesson, position: int, change: Change) -> None:
+        data = plain(change)
+        row = {"lesson_id": lesson.id, "position": position, "author": data.pop("author")}
+        self.connection.execute(changes.insert(), row | {"data": self.store.seal(json.dumps(data))})

@@ -1,0 +1,101 @@
+"""How lessons enter a scope and leave it: merging, superseding, retiring and erasing."""
+
+import time
+from collections.abc import Iterable
+
+from sqlalchemy import ColumnElement, func, select
+
+from reflexion.memory.lesson import DAY, Change, StoredLesson
+from reflexion.memory.policy import Policy
+from reflexion.memory.search import standing
+from reflexion.memory.shelf import Shelf
+from reflexion.memory.usefulness import WINDOW, Usefulness
+from reflexion.store.tables import changes, clock, events, lessons, outcomes, runs, vectors
+
+ITSELF = "reflexion"  # the author of what no person did
+_MOST_TASKS = 3
+_PASSING_REASONS = ("expired", "stale", "superseded", "over the cap")
+
+
+def put(rows: Shelf, lesson: StoredLesson, author: str, action: str) -> StoredLesson:
+    """Store `lesson`, or count it once more where it is known. That revives it, unless it was retired on its merits."""
+    if not (old := rows.twin(lesson)):
+        return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text)])
+    revived = old.status == "retired" and old.reason.startswith(_PASSING_REASONS)
+    return rows.change(
+        old,
+        author,
+        f"{action} again",
+        count=old.count + 1,
+        used_at=lesson.used_at,
+        expires_at=lesson.expires_at and old.expires_at and max(lesson.expires_at, old.expires_at),
+        tasks=_union(old.tasks, lesson.tasks)[:_MOST_TASKS],
+        tags=_union(old.tags, lesson.tags),
+        metadata={**lesson.metadata, **old.metadata},
+        facets=_union(old.facets, lesson.facets),
+        status=lesson.status if revived else old.status,
+        reason="" if revived else old.reason,
+    )
+
+
+def supersede(rows: Shelf, lesson: StoredLesson, run_id: str | None = None) -> None:
+    """Retire the lessons that the teaching run recalled and that answer the same complaint in other words."""
+    run_id = run_id or (lesson.origin and lesson.origin.run_id) or None
+    if lesson.status == "active" and lesson.topic and run_id:
+        recalled = lessons.c.id.in_(select(outcomes.c.lesson_id).filter_by(run_id=run_id))
+        for old in rows.where(recalled, lessons.c.scope == (lesson.user or ""), lessons.c.status == "active"):
+            if old.topic == lesson.topic and old.id != lesson.id and old.version == 1:  # not what a person has edited
+                retire(rows, old, f"superseded by {lesson.id}")
+
+
+def retire(rows: Shelf, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:
+    return rows.change(lesson, author, "retired", reason, status="retired", reason=reason)
+
+
+def measure(rows: Shelf, lesson: StoredLesson) -> None:
+    """Bring the lesson's usefulness up to date with its outcomes, and retire it if they show harm."""
+    # Outcomes of an earlier version say nothing about this one.
+    history = rows.history(lesson.id) if lesson.version > 1 else []
+    since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
+    judged = rows.outcomes(lesson.id, outcomes.c.outcome.in_(("passed", "failed")), outcomes.c.at > since, limit=WINDOW)
+    usefulness = Usefulness.of([(outcome.shown, outcome.outcome == "passed") for outcome in judged])
+    lesson = rows.update(lesson, usefulness=usefulness)
+    if usefulness.harmful and lesson.status == "active":
+        retire(rows, lesson, f"harmful: {usefulness}")
+
+
+def prune(rows: Shelf, scope: str, policy: Policy) -> list[StoredLesson]:
+    """Retire the scope's lessons that have expired, have not been used for long, or rank lowest beyond the cap."""
+    stale_days, cap = policy.stale_days, policy.cap
+    now, active = time.time(), (lessons.c.scope == scope, lessons.c.status == "active")
+    retired = [retire(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
+    if stale_days:
+        stale = rows.where(*active, lessons.c.used_at < now - stale_days * DAY)
+        retired += [retire(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
+    if cap and (excess := rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap) > 0:
+        idle = select(lessons.c.id).where(*active).order_by(lessons.c.used_at).limit(excess + 50)
+        ranked = sorted(
+            rows.where(lessons.c.id.in_(idle)), key=lambda lesson: standing(lesson, policy.half_life_days * DAY)
+        )
+        retired += [retire(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
+    return retired
+
+
+def erase_lessons(rows: Shelf, which: ColumnElement[bool]) -> int:
+    for table in (changes, outcomes, vectors):
+        rows.connection.execute(table.delete().where(table.c.lesson_id.in_(select(lessons.c.id).where(which))))
+    rows.connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
+    return rows.connection.execute(lessons.delete().where(which)).rowcount
+
+
+def erase_runs(rows: Shelf, scope: str) -> int:
+    """Erase a user's runs, and their traces on other scopes' lessons."""
+    theirs, execute = runs.c.user == (scope or None), rows.connection.execute
+    execute(outcomes.delete().filter_by(scope=scope))
+    execute(changes.update().filter_by(author=scope).values(author="(forgotten)"))
+    execute(events.delete().where(events.c.run_id.in_(select(runs.c.id).where(theirs))))
+    return execute(runs.delete().where(theirs)).rowcount
+
+
+def _union(old: Iterable[str], new: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*old, *new)))

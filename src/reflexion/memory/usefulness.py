@@ -1,0 +1,79 @@
+"""What a lesson does to the attempts that are shown it, against those from which it is withheld."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+WINDOW = 100  # outcomes; older ones drop out, so that a lesson that has stopped helping is found out
+_FREE_USES = 3
+_RARELY, _AT_MOST = 0.02, 0.5
+_LATELY = 10
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Usefulness:
+    """Attempts with and without a lesson, and how many passed. `lately` is the pass rate of the last ten with it."""
+
+    shown: int = 0
+    shown_passed: int = 0
+    withheld: int = 0
+    withheld_passed: int = 0
+    lately: float = 1.0
+
+    @classmethod
+    def of(cls, outcomes: Sequence[tuple[bool, bool]]) -> "Usefulness":
+        """From (shown, passed) pairs, newest first."""
+        shown = [passed for was_shown, passed in outcomes if was_shown]
+        withheld = [passed for was_shown, passed in outcomes if not was_shown]
+        lately = sum(shown[:_LATELY]) / len(shown[:_LATELY]) if shown else 1.0
+        return cls(len(shown), sum(shown), len(withheld), sum(withheld), lately)
+
+    @property
+    def gain(self) -> float | None:
+        """The pass rate with the lesson less that without it; None until there are both."""
+        if not (self.shown and self.withheld):
+            return None
+        return self.shown_passed / self.shown - self.withheld_passed / self.withheld
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 95% interval for `gain`, by Newcombe's method."""
+        if self.gain is None:
+            return -1.0, 1.0
+        (below, above), (under, over) = (
+            _wilson(self.shown_passed, self.shown),
+            _wilson(self.withheld_passed, self.withheld),
+        )
+        return self.gain - math.hypot(below, over), self.gain + math.hypot(above, under)
+
+    @property
+    def harmful(self) -> bool:
+        return self.interval[1] < 0 and self.withheld >= _FREE_USES
+
+    @property
+    def merit(self) -> float:
+        """From 0 to 1, for ranking: the pass rate with the lesson against that without, both drawn towards a half."""
+        return (1 + (self.shown_passed + 1) / (self.shown + 2) - (self.withheld_passed + 1) / (self.withheld + 2)) / 2
+
+    def chance_to_withhold(self, recalls: int) -> float:
+        """Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad."""
+        if recalls < _FREE_USES:
+            return 0.0
+        if self.interval[0] > 0 and self.lately >= 0.5:
+            return _RARELY
+        return min(max(_RARELY, (0.8 - self.lately) * 1.25), _AT_MOST)
+
+    def __str__(self) -> str:
+        counts = (
+            f"{self.shown_passed} of {self.shown} passed with it, {self.withheld_passed} of {self.withheld} without"
+        )
+        low, high = self.interval
+        return counts if self.gain is None else f"{counts}: {self.gain:+.0%} (95% interval {low:+.0%} to {high:+.0%})"
+
+
+def _wilson(hits: int, total: int) -> tuple[float, float]:
+    """How far Wilson's interval reaches below and above the observed rate."""
+    centre = (hits + _Z**2 / 2) / (total + _Z**2)
+    spread = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    return hits / total - (centre - spread), centre + spread - hits / total

@@ -1,0 +1,119 @@
+"""Lessons' vectors: making and storing them, and finding the nearest with pgvector."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Connection, select, text
+
+from reflexion.core.errors import InputError, StoreError
+from reflexion.memory import shelf
+from reflexion.memory.embedders import Embedder, name_of
+from reflexion.memory.lesson import StoredLesson
+from reflexion.store import Store
+from reflexion.store.lookup import set_setting, setting
+from reflexion.store.tables import clock, lessons, vectors
+
+Matrix = NDArray[np.float32]
+_BATCH = 256
+_INDEX = "reflexion_vectors_nearest"
+
+
+def parts_of(lesson: StoredLesson) -> list[str]:
+    """The texts by which a lesson is found."""
+    return [lesson.rule, *lesson.tasks]
+
+
+def embed(embedder: Embedder, texts: list[str]) -> Matrix:
+    """One row of length 1 for each text."""
+    matrix = np.asarray(embedder(texts), dtype=np.float32)
+    if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size or not np.isfinite(matrix).all():
+        raise InputError(f"the embedder {name_of(embedder)} must return one vector of numbers for each text")
+    unit: Matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-9)
+    return unit
+
+
+def require_same(connection: Connection, embedder: Embedder, width: int | None = None) -> bool:
+    """Whether the store has vectors. Those of another embedder are refused: they would match at random."""
+    if (stored := setting(connection, "embedder")) is None:
+        return False
+    stored_width, _, name = stored.partition(" ")
+    if name != name_of(embedder) or width not in (None, int(stored_width)):
+        raise StoreError(
+            f"the lessons were indexed with the embedder {name} ({stored_width} wide), and this is {name_of(embedder)};"
+            " use that one, or re-index with: reflexion lessons reindex"
+        )
+    return True
+
+
+def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[bool]) -> int:
+    """Give vectors to the lessons that lack them, a batch to a transaction, so that it can be stopped and resumed."""
+    with store.reading() as connection:
+        require_same(connection, embedder)
+        ids = connection.scalars(select(lessons.c.id).where(~lessons.c.embedded, *conditions)).all()
+    for start in range(0, len(ids), _BATCH):
+        waiting = (lessons.c.id.in_(ids[start : start + _BATCH]), ~lessons.c.embedded)
+        with shelf.reading(store) as rows:
+            texts = list({part: None for lesson in rows.where(*waiting) for part in parts_of(lesson)})
+        if texts:
+            made = dict(zip(texts, embed(embedder, texts), strict=True))  # outside the transaction: it may be slow
+            with shelf.writing(store) as rows:
+                _save(rows, embedder, [one for one in rows.where(*waiting) if made.keys() >= {*parts_of(one)}], made)
+    return len(ids)
+
+
+def _save(rows: shelf.Shelf, embedder: Embedder, batch: list[StoredLesson], made: dict[str, Matrix]) -> None:
+    connection, width = rows.connection, len(next(iter(made.values())))
+    if not require_same(connection, embedder, width):
+        set_setting(connection, "embedder", f"{width} {name_of(embedder)}")
+        if rows.store.is_postgres and width <= 4000:  # the most that pgvector indexes; wider ones are scanned
+            connection.exec_driver_sql(
+                f"CREATE INDEX {_INDEX} ON reflexion_vectors USING hnsw ((vector::halfvec({width})) halfvec_ip_ops)"
+            )
+    values = [
+        {"lesson_id": lesson.id, "part": number, "scope": lesson.user or "", "vector": _pack(rows.store, made[part])}
+        for lesson in batch
+        for number, part in enumerate(parts_of(lesson))
+    ]
+    if values:
+        connection.execute(vectors.insert(), values)
+        done = lessons.update().where(lessons.c.id.in_([lesson.id for lesson in batch]))
+        connection.execute(done.values(embedded=True, revision=rows.revision))
+
+
+def drop_all(rows: shelf.Shelf) -> None:
+    rows.connection.exec_driver_sql(f"DROP INDEX IF EXISTS {_INDEX}")
+    rows.connection.execute(vectors.delete())
+    rows.connection.execute(lessons.update().values(embedded=False))
+    rows.connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
+    set_setting(rows.connection, "embedder", None)
+
+
+def unpack(store: Store, stored: bytes) -> Matrix:
+    return np.frombuffer(store.cipher.decrypt(stored) if store.cipher else stored, dtype="<f4")
+
+
+def _pack(store: Store, vector: Matrix) -> str | bytes:
+    if store.is_postgres:
+        return "[" + ",".join(f"{value:.5g}" for value in vector.tolist()) + "]"
+    data = vector.astype("<f4").tobytes()
+    return store.cipher.encrypt(data) if store.cipher else data
+
+
+def nearest_in_postgres(
+    rows: shelf.Shelf, query: Matrix, scopes: Sequence[str], ids: list[str], *, exclude: bool, limit: int
+) -> list[tuple[str, int, float]]:
+    """The nearest parts with their cosines, among the lessons of `scopes` that are (or are not) in `ids`."""
+    # Without an iterative scan, the index returns its first few and the filter then throws most of them away. The
+    # plan is made anew each time, since the best one depends on how much the filter lets through.
+    rows.connection.exec_driver_sql(
+        "SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true), set_config('hnsw.ef_search', '100', true),"
+        " set_config('hnsw.scan_mem_multiplier', '4', true), set_config('plan_cache_mode', 'force_custom_plan', true)"
+    )
+    kind = f"halfvec({len(query)})"
+    statement = f"""
+        SELECT lesson_id, part, vector::{kind} <#> CAST(:query AS {kind}) AS distance FROM reflexion_vectors
+        WHERE scope = ANY(:scopes) AND lesson_id {"<> ALL" if exclude else "= ANY"}(:ids)
+        ORDER BY distance LIMIT :limit"""
+    values = {"query": _pack(rows.store, query), "scopes": list(scopes), "ids": ids, "limit": limit}
+    return [(row.lesson_id, row.part, -row.distance) for row in rows.connection.execute(text(statement), values)]

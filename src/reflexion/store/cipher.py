@@ -1,0 +1,36 @@
+"""Encryption at rest: AES-256-GCM, with a key that scrypt derives from `REFLEXION_KEY`."""
+
+import hashlib
+import hmac
+import os
+
+from reflexion.core.errors import StoreError, missing_extra
+
+_NONCE = 12
+
+
+class Cipher:
+    def __init__(self, passphrase: str, salt: bytes) -> None:
+        try:
+            from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+            from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+        except ImportError:
+            raise missing_extra("REFLEXION_KEY", "encryption") from None
+        keys = Scrypt(salt, length=64, n=1 << 15, r=8, p=1).derive(os.fsencode(passphrase))
+        self._aes, self._digest_key = AESGCM(keys[:32]), keys[32:]
+
+    def encrypt(self, data: bytes) -> bytes:
+        nonce = os.urandom(_NONCE)
+        return nonce + self._aes.encrypt(nonce, data, None)
+
+    def decrypt(self, data: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._aes.decrypt(data[:_NONCE], data[_NONCE:], None)
+        except (InvalidTag, ValueError):
+            raise StoreError("an encrypted record is damaged; restore the store from a backup") from None
+
+    def digest(self, data: bytes) -> str:
+        """Equal for equal data, and of no use for guessing it without the key."""
+        return hmac.new(self._digest_key, data, hashlib.sha256).hexdigest()

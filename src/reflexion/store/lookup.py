@@ -1,0 +1,29 @@
+"""Small queries that several parts need."""
+
+from sqlalchemy import Connection, Table, func, select
+
+from reflexion.core.errors import InputError
+from reflexion.store import tables
+
+
+def find_id(connection: Connection, table: Table, start: str, noun: str) -> str:
+    """The one id in `table` that begins with `start`."""
+    if start.isascii() and start.isalnum():
+        begins = table.c.id.between(start, start + "z") & (func.substr(table.c.id, 1, len(start)) == start)
+        found: list[str] = list(connection.scalars(select(table.c.id).where(begins).limit(2)))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f'more than one {noun} starts with "{start}"; give more of the id')
+    raise InputError(f'no {noun} has the id "{start}"; reflexion {noun}s list shows the ids')
+
+
+def setting(connection: Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(select(tables.settings.c.value).filter_by(name=name))
+    return value
+
+
+def set_setting(connection: Connection, name: str, value: str | None) -> None:
+    connection.execute(tables.settings.delete().filter_by(name=name))
+    if value is not None:
+        connection.execute(tables.settings.insert().values(name=name, value=value))

@@ -1,0 +1,156 @@
+import json
+from pathlib import Path
+
+import pytest
+from support import ADVICE, RIGHT, WRONG, outputs
+
+from reflexion import Reflexion, Task, Verdict, actors, evaluators, reflectors
+from reflexion.memory import Lessons
+from reflexion.testing import ScriptedModel
+
+TASK = "Ship 5 kg to Aiko in Japan by 5 March 2024."
+ISO = 'country must be an ISO code, got "Japan"'
+KG = 'weight must be a number, not "5 kg"'
+
+
+def order(country="Japan", weight="5 kg", **more):
+    return json.dumps({"country": country, "weight": weight, **more})
+
+
+def learned(*attempts, reflection=None, task=TASK):
+    """What is kept of attempts given as (output, feedback); the feedback None is a pass."""
+    said = iter(feedback for _, feedback in attempts)
+    loop = Reflexion(
+        outputs(*(output for output, _ in attempts)),
+        lambda task, attempt: Verdict((feedback := next(said)) is None, feedback=feedback),
+        lambda trials: reflection,
+        attempts=len(attempts),
+        memory=Lessons(":memory:", embedder=None),
+    )
+    result = loop.run_sync(task)
+    assert result.warnings == ()
+    return [lesson.text for lesson in result.learned]
+
+
+COUNTRY = 'country must be an ISO code. Write "country" as 2 capital letters. For "Japan", write "JP".'
+
+
+@pytest.mark.parametrize(
+    "feedback",
+    [
+        ISO,
+        f"FAIL: {ISO}\n1 failed",
+        "2 problems:\n - country must be an ISO code (found 'Japan').",
+        f'Traceback (most recent call last):\n  File "c.py", line 3\n    assert ok\nAssertionError: {ISO}',
+        'PASS weight\nERROR country must be an ISO code but was "Japan"',
+    ],
+)
+def test_a_lesson_is_the_checks_words_with_the_confirmed_fix(feedback):
+    assert learned((order(), feedback), (order("JP"), None)) == [COUNTRY]
+
+
+@pytest.mark.parametrize("separator", ["\n", "; "])
+def test_a_run_that_mended_some_checks_teaches_those(separator):
+    assert learned((order(), ISO + separator + KG), (order("JP"), KG)) == [COUNTRY]
+
+
+def test_a_check_that_names_one_fault_at_a_time_teaches_each_once_it_passes():
+    assert len(learned((order(), ISO), (order("JP"), KG), (order("JP", 5), None))) == 2
+
+
+@pytest.mark.parametrize(
+    "attempts",
+    [
+        [(order("JP", 5), None)],
+        [(order(), ISO), (order("JAPAN"), ISO.replace("Japan", "JAPAN"))],
+        [(order(), f"{ISO}\n{KG}"), ("oops", "the answer is not JSON")],
+        [(order(), f"{ISO}\n{KG}"), (order("XX"), f"we do not ship to that country\n{KG}")],
+        [(order(), ISO), (order(), None)],
+    ],
+    ids=["no failure", "still wrong", "the check stopped sooner", "wrong in a new way", "a flaky check"],
+)
+def test_nothing_unconfirmed_is_kept(attempts):
+    assert learned(*attempts, reflection="Countries are written as ISO codes.") == []
+
+
+def test_a_value_that_the_check_told_for_this_task_is_only_the_example():
+    feedback = 'country: wanted "JP", found "Japan"\nby: wanted "2024-03-05", found "5 March 2024"'
+    assert learned((order(by="5 March 2024"), feedback), (order("JP", by="2024-03-05"), None)) == [
+        'Write "country" as 2 capital letters. For "Japan", write "JP".',
+        'Write "by" as YYYY-MM-DD. For "5 March 2024", write "2024-03-05".',
+    ]
+
+
+def test_a_value_that_holds_for_every_task_stays_in_the_rule():
+    (lesson,) = learned((order(), 'source must be "web", got null'), (order(source="web"), None))
+    assert lesson == 'source must be "web".'
+
+
+def test_lessons_come_from_prose_too():
+    feedback = 'Sign as "Elm Clinic".\nUse at most 20 characters, but it has 26.'
+    assert learned(("Hello there, see you soon!", feedback), ("See you. Elm Clinic", None)) == [
+        'Sign as "Elm Clinic".',
+        "Use at most 20 characters.",
+    ]
+
+
+@pytest.mark.parametrize("feedback", ['The answer "Lyon" is wrong.', "The answer must be Paris, the capital"])
+def test_a_whole_answer_is_never_kept(feedback):
+    assert learned(("Lyon", feedback), ("Paris", None), reflection="The capital is Paris.", task="Which city?") == []
+
+
+@pytest.mark.parametrize(
+    ("reflection", "kept"),
+    [
+        ("Countries are written as ISO codes.", ["Countries are written as ISO codes."]),
+        ('Countries are written as ISO codes. Write "JP" here.', ["Countries are written as ISO codes."]),
+        ('Rename the key to "country_code".', []),
+        ("The key country_code is missing.", []),
+        ('Countries are spelled out, so keep "Japan".', []),
+        ('Countries are spelled out, never "JP".', []),
+        ("Be more careful next time.", []),
+    ],
+)
+def test_where_the_check_says_nothing_a_reflection_is_kept_unless_the_confirmed_output_contradicts_it(reflection, kept):
+    assert learned((order(), ""), (order("JP"), None), reflection=reflection) == kept
+
+
+@pytest.mark.parametrize(
+    ("reflector", "kept"), [(lambda trials: ADVICE, ADVICE), (reflectors.Retry(), "Make sure that add(2, 3) == 5.")]
+)
+def test_a_test_case_is_no_rule_so_the_advice_that_mended_it_is_preferred(reflector, kept):
+    loop = Reflexion(
+        outputs(WRONG, RIGHT),
+        evaluators.Tests("assert add(2, 3) == 5"),
+        reflector,
+        memory=Lessons(":memory:", embedder=None),
+    )
+    assert [lesson.text for lesson in loop.run_sync("Write add.").learned] == [kept]
+
+
+@pytest.mark.parametrize(
+    "reflector",
+    [
+        lambda: reflectors.Critic(ScriptedModel('Rename the key to "nation" and keep "Japan".')),
+        reflectors.Feedback,
+        reflectors.Retry,
+        lambda: reflectors.Rules({"ISO": "Look the code up."}),
+    ],
+    ids=["weak critic", "feedback", "retry", "rules"],
+)
+def test_it_works_with_a_shell_check_and_every_reflector_and_links_to_its_origin(reflector):
+    Path("check.sh").write_text(f"grep -q JP || {{ echo '{ISO}'; exit 1; }}")
+    lessons, model = Lessons(":memory:", embedder=None), ScriptedModel([order(), order("JP")])
+    result = Reflexion(actors.Prompt(model), evaluators.Command("sh check.sh"), reflector(), memory=lessons).run_sync(
+        Task(TASK, target="GOLD")
+    )
+    (lesson,) = lessons.list()
+    origin = lesson.origin
+    assert (lesson.text, lessons.history(lesson.id)[0].author) == (COUNTRY, f"run {result.run_id}")
+    assert (origin.run_id, origin.feedback, origin.prompt, origin.models["actor"]) == (
+        result.run_id,
+        ISO,
+        model.prompts[1],
+        "scripted",
+    )
+    assert "GOLD" not in repr(lesson)
