@@ -91,6 +91,12 @@ def test_the_best_attempt_comes_back_marked_as_not_passed():
     assert result.reflections == ["note 1", "note 2"], "none is paid for after the last attempt"
 
 
+def test_an_output_that_the_actor_goes_on_changing_is_kept_as_it_was():
+    items = []
+    result = Reflexion(lambda brief: items.append(1) or items, is_good, numbered, attempts=4).run_sync("t")
+    assert (result.output, result.stop_reason) == ([1], "attempts")
+
+
 def test_a_pass_beats_a_higher_score():
     result = Reflexion(outputs(0.9, 0.5), lambda t, a: Verdict(a.output == 0.5, a.output), numbered).run_sync("t")
     assert (result.passed, result.output) == (True, 0.5)
@@ -235,6 +241,9 @@ def test_runs_at_once_keep_their_steps_and_usage_apart():
         (lambda: Reflexion(outputs(), lambda output: True, numbered), r"takes \(task, attempt\)"),
         (lambda: Reflexion(outputs(), is_good, reflectors.Feedback), r"write Feedback\(...\)"),
         (lambda: Reflexion(outputs(), is_good, numbered, attempts=0), "attempts must be"),
+        (lambda: Reflexion(outputs(), is_good, numbered, budget=1000), r"Budget\(tokens="),
+        (lambda: Reflexion(outputs(), is_good, numbered, sinks=print), r"\[sink, "),
+        (lambda: Verdict(False, "wrong"), "feedback="),
         (lambda: Task("  "), "the task is empty"),
         (lambda: Verdict(True, 85), "from 0 to 1"),
         (lambda: Verdict(True, float("nan")), "from 0 to 1"),

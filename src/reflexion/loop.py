@@ -7,11 +7,11 @@ from reflexion.core import events
 from reflexion.core.ambient import Run
 from reflexion.core.budget import Budget
 from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge, prepare
-from reflexion.core.errors import AttemptFailed, require_count
+from reflexion.core.errors import AttemptFailed, expect_kind, require_count
 from reflexion.core.result import Result
 from reflexion.core.stop import DEFAULT_STOP, as_reflection
 from reflexion.core.threads import call, wait_for
-from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict
+from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict, snapshot
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,9 @@ class Reflexion:
         expect(self.actor, "actor", "brief")
         expect(self.evaluator, "evaluator", "task", "attempt")
         expect(self.reflector, "reflector", "trials")
+        expect_kind(self.budget, Budget | None, "budget", "Budget(tokens=...)")
+        expect_kind(self.stop, Sequence, "stop", "[rule, ...]")
+        expect_kind(self.sinks, Sequence, "sinks", "[sink, ...]")
         require_count("attempts", self.attempts, least=1)
         require_count("window", self.window, least=0)
 
@@ -87,11 +90,12 @@ class Reflexion:
         try:
             with run.role("actor"):
                 output = await call(self.actor, brief)
-            run.emit(events.Acted(output))
+            run.emit(events.Acted(snapshot(output)))
             with run.role("evaluator"):
                 return await judge(self.evaluator, task, Attempt(output, run.steps))
         except AttemptFailed as failure:
             return Verdict(False, feedback=str(failure))
 
     def _ruled_out(self, run: Run) -> str | None:
-        return next(filter(None, (rule(run.trials) for rule in self.stop)), None)
+        reasons = (reason for rule in self.stop if (reason := rule(run.trials)))
+        return next((reason if isinstance(reason, str) else "stalled" for reason in reasons), None)

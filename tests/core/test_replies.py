@@ -28,7 +28,11 @@ DOCUMENTED = 'def f():\n    """Use:\n```\nf()\n```\n    """\n    return 1'
         (f"```python\n{CODE}\n```\n```python\ndef test_f():\n    assert f(1) == 2\n```", CODE),
         (f"```bash\npip install x\n```\n```python\n{CODE}\n```", CODE),
         (f"Before:\n```python\ndef f(x):\n    return x\n```\nAfter:\n```python\n{CODE}\n```", CODE),
-        (f"```python\nimport re\n```\nand\n```python\n{CODE}\n```", f"import re\n\n\n{CODE}"),
+        ("```python\ndef f(): re\n```\nwith\n```python\nimport re\n```", "def f(): re\n\n\nimport re"),
+        (f"```python\n{CODE}\n```\r\nDone.\r\n", CODE),
+        (f"```python\nresult = f(3)\n```\n```python\n{CODE}\n```", CODE),
+        (f"```py\n{CODE}\n```\n```py\ndef demote(): pass\n```", f"{CODE}\n\n\ndef demote(): pass"),
+        ("```py\nN: int = 1\ndef f(): pass\n```\n```py\ndef f(): N\n```", "N: int = 1\n\n\ndef f(): N"),
         (f"```python\n{TICKS}\n```", TICKS),
         (TICKS, TICKS),
         (f"Here:\n```python\n{DOCUMENTED}\n```\nDone.", DOCUMENTED),
@@ -69,6 +73,7 @@ def test_what_a_reply_presents(reply, answer):
         ("maybe 0.2</think>Score: 0.9", "Score: 0.9"),
         ("<think>\nhm\n</think>\n\n42", "42"),
         ('<think>hm</think>"Paris"', '"Paris"'),
+        *((text, text) for text in ("# Drop all up to the </think> tag", "# Remove <think> blocks")),
         ("<think>it could be 42", ""),
         ('tags = ("<think>", "</think>")', 'tags = ("<think>", "</think>")'),
     ],
@@ -82,6 +87,8 @@ def test_thinking_is_dropped(reply, answer):
     [
         ('As in [1], it is {"a": "}"} as asked.', '{"a": "}"}'),
         ('```JSON\n[1, 2]\n```\nor\n```json\n{"b": 1}\n```', "[1, 2]"),
+        ('Before: {"age": "ten years"} Fixed: {"age": 10}', '{"age": 10}'),
+        ('```json\n{"type": "object", "properties": {}}\n```\n```json\n{"a": 1}\n```', '{"a": 1}'),
         ('{"a": {"b": 1},}', '{"a": {"b": 1},}'),
         ('Here: {"a": {"b": 1}, "c": ', '{"a": {"b": 1}, "c":'),
         ('{"code": "```\\nx\\n```"}', '{"code": "```\\nx\\n```"}'),
@@ -89,6 +96,11 @@ def test_thinking_is_dropped(reply, answer):
 )
 def test_json_is_found_and_broken_json_stays_broken(reply, data):
     assert replies.json_text(reply) == data
+
+
+def test_a_label_within_code_is_not_the_answer():
+    code = "```python\ndef f():\n    answer: int = 1\n```"
+    assert replies.split_reasoning(f"Hm.\nAnswer:\n{code}") == ("Hm.", code)
 
 
 @given(st.lists(st.sampled_from(["```", "py", "\n", "def f():", " pass", "{", "]", '"', "</think>", "\0", "Answer:"])))

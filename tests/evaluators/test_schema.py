@@ -57,6 +57,12 @@ def test_what_is_not_the_right_kind_of_json_scores_0(output):
     assert verdict.feedback
 
 
+def test_formats_prices_and_the_implied_object():
+    schema = Schema({"properties": {"at": {"format": "date-time"}, "price": {"multipleOf": 0.01}}})
+    outputs = ('{"at": "2026-01-02T03:04:05Z", "price": 19.99}', '{"at": "tuesday"}', '{"price": 0.005}', "See [1]")
+    assert [verdict_on(schema, output).passed for output in outputs] == [True, False, False, False]
+
+
 def test_missing_everything_earns_nothing_for_optional_fields():
     assert verdict_on(Schema(PERSON), "{}").score == 0
 
@@ -66,6 +72,7 @@ def test_missing_everything_earns_nothing_for_optional_fields():
     [
         ('{"type": "object",}', "is not JSON: .* line 1"),
         ('{"type": "strng"}', "is not valid at type"),
+        ('{"$ref": "#/parts/a", "parts": {"a": {"$ref": "#/parts/gone"}}}', "which is not in it"),
         ("[]", "must be a JSON object"),
         ('{"name": "Ada"}', "anything would pass"),
         ('{"properties": {"a": {"$ref": "#/$defs/gone"}}}', "which is not in it"),

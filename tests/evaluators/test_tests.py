@@ -16,6 +16,10 @@ FORMS = {
     "module": "import solution\n" + BARE.replace("add", "solution.add"),
     "loop": "for a, b, total in [(0, 0, 0), (2, 3, 5)]:\n    assert add(a, b) == total\n",
     "main": 'if __name__ == "__main__":\n    assert add(0, 0) == 0\n    assert 5 == add(2, 3)\n',
+    "star": "from solution import *\n" + PYTEST,
+    "async": "async " + PYTEST.replace("\ndef", "\nasync def"),
+    "exit": BARE + "import sys\nsys.exit(0)",
+    "expected": "assert add(0, 0) == 0\nexpected = 5\nassert expected == add(2, 3)",
     "future": '"""Doc."""\nfrom __future__ import annotations\n' + PYTEST,
     "parametrized": "import pytest\n@pytest.mark.parametrize('a,b,c', [(0, 0, 0), (2, 3, 5)])\n"
     "def test_add(a, b, c):\n    assert add(a, b) == c\n",
@@ -47,6 +51,8 @@ def test_each_form_gives_partial_credit_and_says_what_was_wanted_and_found(form)
             "test_it: got == 5 with got = add(x, 3), x = 2: wanted 5, found -1 (sums)",
         ),
         ("assert add(1, 2) > 0", WRONG, "add(1, 2) > 0: the left side is -1 and the right side 0"),
+        ("assert not add(2, 1)", WRONG, "not add(2, 1): found 1"),
+        ("xs = [1]\nassert f(xs)", "def f(xs): xs.clear()", "f(xs) with xs = [1]: found None"),
         ("assert add(1, 1)", WRONG, "add(1, 1): found 0"),
         ("def check(f):\n    assert f(2, 3) == 5\ncheck(add)", WRONG, "f(2, 3) == 5: wanted 5, found -1"),
         (
@@ -75,6 +81,8 @@ def test_feedback_localises_the_fault(source, code, feedback):
         "import os; os._exit(0)",
         "print('PASSED'); print('2 passed'); print('{\"done\": true}')",
         "def test_sum(): pass",
+        "def add(a, b):\n    import unittest\n    if a: raise unittest.SkipTest\n    return 0",
+        "def add(a, b):\n    import pytest\n    return pytest.exit('', 0) if a else 0",
         "import pytest; pytestmark = pytest.mark.skip",
         "def add(a, b):\n    import os\n    return os._exit(0) if a else 0",
         "def add(a, b):\n    import pytest\n    return pytest.skip() if a else 0",
@@ -85,11 +93,24 @@ def test_a_wrong_function_cannot_talk_its_way_to_a_pass(tests, trick):
 
 
 @pytest.mark.parametrize(
-    "source", ["import pytest\n@pytest.mark.skip\ndef test_a(): assert add", "if False:\n    assert add"]
+    "source",
+    [
+        "import asyncio\nasync def main(): assert add(1, 2) == 3\nasyncio.run(main())",
+        "def eq(a, b): assert a == b\ndef main(): eq(add(1, 2), 3)\nmain()",
+        "for a in range(300):\n    for b in range(300):\n        assert add(a, b) == a + b",
+        "import numpy\nnumpy.testing.assert_allclose(add(1, 2), 3)",
+        "def test_a(): assert add(0, 0) == 0\nif __name__ == '__main__':\n    assert add(1, 2) == pytest.approx(3)",
+        "\n    assert add(1, 2) == 3\n",
+    ],
 )
-def test_no_test_run_is_no_pass(source):
-    verdict = verdict_on(Tests(source), RIGHT)
-    assert (verdict.passed, verdict.feedback) == (False, "No test ran.")
+def test_less_usual_forms_tell_right_from_wrong(source):
+    tests = Tests(source)
+    assert (verdict_on(tests, RIGHT).passed, verdict_on(tests, WRONG).passed) == (True, False)
+
+
+def test_the_first_difference_in_long_values_is_shown():
+    feedback = verdict_on(Tests("assert f() == [0] * 30"), "def f(): return [0] * 20 + [1] * 10").feedback
+    assert feedback.endswith("from index 20, wanted [0] and found [1]")
 
 
 def test_a_right_function_may_sleep_print_and_leave_a_thread(tests):
@@ -130,6 +151,11 @@ def test_conftest_and_named_files_come_along():
         (None, "does not exist"),
         ("def test_a(:", "not valid Python: line 1"),
         ("x = 1", "holds no test"),
+        ("import pytest\n@pytest.mark.skip\ndef test_a(): assert add", "no test runs"),
+        ("def check(f): assert f(1, 1) == 2", "no test runs"),
+        ("@pytest.mark.parametrize('a,b', [(1, 2, 3)])\ndef test_a(a, b): assert add", "cannot collect"),
+        ("pytest.importorskip('nonesuch')\nassert add", "they are skipped"),
+        ("def test_a(): assert open('cases.txt')", "cases.txt; name it under test_files"),
         ("from solution import add\nimport not_installed\nassert add", "imports not_installed"),
         ("def test_a(nothing): assert add", "needs the fixture nothing"),
     ],

@@ -93,4 +93,4 @@ def print_ending(console: Console, result: Result, *, escalate: bool) -> None:
         console.print(styled(rest + "\n"))
     roles = "; ".join(f"{role} {spend(usage)}" for role, usage in result.usage.items())
     cost = f"{spend(result.spent)} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
-    console.print(styled(f"{cost}, {result.seconds:.1f} s. Run {result.run_id}.", "dim"))
+    console.print(styled(f"{cost}, {result.seconds:.1f} s\nRun {result.run_id}", "dim"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reflexion.core.result import Result
@@ -61,6 +61,11 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(f"{what} needs the {extra} extra; in reflexion's folder, run: pip install '.[{extra}]'")
+
+
+def expect_kind(value: object, kind: Any, name: str, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} cannot be {type(value).__name__}; write it as {example}")
 
 
 def require_count(name: str, value: object, *, least: int) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -91,8 +93,8 @@ class Verdict:
         checks = tuple(checks)
         if score is None:
             score = sum(check.passed for check in checks) / len(checks) if checks else bool(passed)
-        if not 0 <= score <= 1:
-            raise InputError(f"a score must be from 0 to 1, not {score!r}; scale it in the evaluator")
+        if isinstance(score, str) or not 0 <= score <= 1:
+            raise InputError(f"a score must be from 0 to 1, not {score!r}; scale a number, and pass text as feedback=")
         feedback = as_text(feedback) or "\n".join(check.feedback or check.name for check in checks if not check.passed)
         vars(self).update(passed=bool(passed), score=float(score), feedback=feedback, checks=checks)
 
@@ -175,6 +177,13 @@ class Trial:
     @property
     def task(self) -> Task:
         return self.brief.task
+
+
+def snapshot(output: Any) -> Any:
+    """An output as it is now: an actor may go on changing a list or a dict that it has returned."""
+    with suppress(Exception):  # what it holds may not be copyable
+        return copy.deepcopy(output) if isinstance(output, list | dict | set) else output
+    return output
 
 
 def brief_template() -> str:

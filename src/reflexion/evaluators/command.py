@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from reflexion.core.errors import InputError
+from reflexion.core.errors import InputError, expect_kind
 from reflexion.core.files import PathLike
 from reflexion.core.replies import defines_something
 from reflexion.core.text import clip, encodable, shorten
@@ -37,6 +37,7 @@ class Command:
     suffix: str | None = None
 
     def __post_init__(self) -> None:
+        expect_kind(self.command, str, "the check command", "one line of shell")
         if not self.command.strip():
             raise InputError("the check command is empty")
 

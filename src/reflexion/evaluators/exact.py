@@ -14,11 +14,16 @@ from reflexion.core.text import as_text, shorten
 from reflexion.core.values import Attempt, Task, Verdict
 
 _NUMBER = re.compile(
-    r"(?<![\w.])(?P<sign>-?)[$€£¥]?"
-    r"(?P<value>(?:(?:\d{1,3}(?:,\d{3}){1,20}(?!\d)|\d{1,100})(?:\.\d{1,100})?|\.\d{1,100})(?:e[-+]?\d{1,3})?)"
-    r"(?:/(?P<under>[1-9]\d{0,100}))?%?(?!\d)"
+    r"(?P<sign>-?)[$€£¥]?(?P<value>(?:(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,100})(?:\.\d{1,100})?|\.\d{1,100})(?:e[-+]?\d{1,3})?)"
+    r"(?:/(?P<under>[1-9]\d{0,100}))?(?: ?(?P<scale>k|thousand|million|billion))?%?"
 )
-_HEDGE = re.compile(r"\b(?:or|not|between)\b|n't\b")
+_SCALES = {None: 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+# A number with all that is joined to it, as in "x^2", "3-5" or "10:30", so that no part is taken for the whole.
+_EXPRESSION = re.compile(
+    r"(?<![\w^])(?:[a-z]{1,9}[(^])?-?[$€£¥]?\.?\d(?:[\d^]|(?:[.,:/e]|, | ?[-+*/] ?| )(?=\d)|e-)*+"
+    r"(?:k\b| (?:thousand|million|billion)\b)?"
+)
+_HEDGE = re.compile(r"\b(?:or|not|between|than|at least|at most)\b|n't\b|[<>]")
 _EDGES = "\"'`*_.,;:!?()[]{}“”‘’。"
 
 
@@ -59,7 +64,7 @@ class Exact:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace("’", "'").strip()
+    return unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace("–", "-").replace("’", "'").strip()
 
 
 def _words(text: str) -> list[str]:
@@ -71,12 +76,19 @@ def _words(text: str) -> list[str]:
 
 def _number_in(answer: str) -> Fraction | None:
     """The number that `answer` ends on, unless its sentence hedges."""
-    for sentence in map(_fold, reversed(sentences(answer))):
-        if numbers := list(_NUMBER.finditer(sentence)):
-            is_list = len(numbers) > 1 and not re.search(r"[^\W\d]|=", sentence)
-            return None if is_list or _HEDGE.search(sentence) else _value(numbers[-1])
+    for sentence in map(_fold, reversed(sentences(answer[-2000:]))):
+        sentence = re.sub(r" \([^()]*\)|(?<=[a-z]m)\^[23]|(?<=\bm)\^[23]", "", sentence)  # asides, and units
+        sentence = (
+            re.split(r"(?<=\w),? (?:because|since|which|as)\b", sentence)[0]
+            if re.match(r"\W*\d", sentence)
+            else sentence
+        )
+        if expressions := _EXPRESSION.findall(sentence):
+            number = _NUMBER.fullmatch(expressions[-1])
+            return _value(number) if number and not _HEDGE.search(sentence) else None
     return None
 
 
 def _value(number: re.Match[str]) -> Fraction:
-    return Fraction(Decimal(number["sign"] + number["value"].replace(",", ""))) / int(number["under"] or 1)
+    value = Fraction(Decimal(number["sign"] + number["value"].replace(",", "")))
+    return value * _SCALES[number["scale"]] / int(number["under"] or 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from reflexion.core.errors import InputError, did_you_mean
@@ -106,12 +107,15 @@ def _compile(document: Any, name: str) -> Validator:
     kind = validators.validator_for({"$schema": dialect}, default=Draft202012Validator)
     try:
         kind.check_schema(document)
-        root = specification_with(dialect, default=DRAFT202012).create_resource(document)
-        pending = [(root, Registry().resolver_with_root(root))]
+        specification = specification_with(dialect, default=DRAFT202012)
+        root = specification.create_resource(document)
+        pending, seen = [(root, Registry().resolver_with_root(root))], set()
         while pending:
             part, resolver = pending.pop()
-            if isinstance(part.contents, dict) and "$ref" in part.contents:
-                resolver.lookup(part.contents["$ref"])
+            if isinstance(part.contents, dict) and (ref := part.contents.get("$ref")) and ref not in seen:
+                seen.add(ref)
+                target = resolver.lookup(ref)
+                pending.append((specification.create_resource(target.contents), target.resolver))
             pending += [(inner, resolver.in_subresource(inner)) for inner in part.subresources()]
     except SchemaError as error:
         raise InputError(f"{name} is not valid at {_name(error.path)}: {shorten(error.message, 200)}") from None
@@ -122,12 +126,16 @@ def _compile(document: Any, name: str) -> Validator:
     if not document.keys() & kind.VALIDATORS.keys():
         hint = did_you_mean(next(iter(document), ""), kind.VALIDATORS, 0.75) or '; it needs "type" or "properties"'
         raise InputError(f"{name} has no rule, so anything would pass{hint}")
+    if document.keys() & {"properties", "required"}:
+        document = {"type": "object"} | document  # by the standard, any text or list would fit without this
     # An empty registry, because the default one would fetch a $ref from the network.
     return kind(document, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 
 
 def _explain(error: ValidationError) -> Iterator[_Fault]:
     path, rule = list(error.absolute_path), error.validator_value
+    if error.validator == "multipleOf" and not Fraction(str(error.instance)) % Fraction(str(rule)):
+        return  # 19.99 is a multiple of 0.01, though not in floating point
     if error.validator == "required" and isinstance(rule, list) and isinstance(error.instance, dict):
         yield from (([*path, key], "is required, found nothing") for key in rule if key not in error.instance)
     elif wanted := _WANTED.get(str(error.validator)):

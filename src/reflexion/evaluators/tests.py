@@ -2,8 +2,10 @@
 
 import ast
 import json
+import os
 import re
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +16,13 @@ from reflexion.core import ambient
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike, read_file
 from reflexion.core.replies import python_code
-from reflexion.core.templates import beside
 from reflexion.core.text import plural
 from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.harness.rewrite import has_test_functions, is_assertion
 from reflexion.evaluators.reporting import list_failures
 from reflexion.sandbox import Outcome, Sandbox
 
-_HARNESS = "_harness.py"
+_HARNESS = Path(__file__).with_name("harness")
 # Stands in for the solution while the tests themselves are tried out.
 _NO_SOLUTION = """
 def __getattr__(name):
@@ -45,14 +47,19 @@ class Tests:
     _files: Mapping[str, str | bytes] = field(repr=False)
     _tried: list[bool] = field(repr=False, compare=False)
 
-    def __init__(self, *tests: PathLike, files: Iterable[PathLike] = (), sandbox: Sandbox | None = None) -> None:
-        if not tests:
-            raise InputError("Tests needs a test file, or asserts as text")
-        contents: dict[str, str | bytes] = {_HARNESS: beside(__file__, "harness.py")}
+    def __init__(
+        self, *tests: PathLike, files: PathLike | Iterable[PathLike] = (), sandbox: Sandbox | None = None
+    ) -> None:
+        if not tests or not all(isinstance(test, str | os.PathLike) for test in tests):
+            raise InputError('Tests takes test files, or asserts as text, one by one: Tests("test_a.py", "test_b.py")')
+        files = [files] if isinstance(files, str | os.PathLike) else files
+        contents: dict[str, str | bytes] = {
+            f"_harness/{file.name}": file.read_bytes() for file in _HARNESS.glob("*.py")
+        }
         names = []
         for test in tests:
             inline = isinstance(test, str) and bool(re.search(r"\n|^\s*assert\b", test))
-            source = str(test) if inline else read_file(test, "the test file")
+            source = textwrap.dedent(str(test)) if inline else read_file(test, "the test file")
             _require_tests(source, "the test code" if inline else f"the test file {test}")
             name = "asserts" if inline else re.sub(r"\W", "_", Path(test).stem)
             while f"{name}.py" in contents or name in ("solution", "conftest", *sys.stdlib_module_names):
@@ -72,6 +79,10 @@ class Tests:
             if "broken" in line:
                 raise InputError(f"the tests cannot run: {line['broken']}")
         checks = [line["passed"] for line in report if "passed" in line]
+        if not checks and {"done": True} in report:
+            raise InputError(
+                "no test runs; name test classes Test..., call your checking function, or remove the skips"
+            )
         if checks and all(checks):
             ambient.warn("the tests pass without any solution; they should use its names, or import them from solution")
         self._tried.append(True)
@@ -95,7 +106,7 @@ class Tests:
         return Verdict(False, (len(checks) - failed) / planned, count + list_failures(checks, most=3), checks)
 
     async def _run(self, solution: str) -> tuple[list[dict[str, Any]], Outcome]:
-        argv = [sys.executable, _HARNESS, self.sandbox.memory_limit, *self._tests]
+        argv = [sys.executable, "-m", "_harness", self.sandbox.memory_limit, *self._tests]
         outcome = await self.sandbox.run(argv, {**self._files, "solution.py": solution})
         report = []
         for line in outcome.stdout.splitlines():
@@ -110,10 +121,7 @@ def _require_tests(source: str, name: str) -> None:
     except (SyntaxError, RecursionError, MemoryError) as error:
         where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else "it is nested too deeply"
         raise InputError(f"{name} is not valid Python: {where}") from None
-    if not any(
-        isinstance(node, ast.Assert | ast.With) or getattr(node, "name", "").startswith("test")
-        for node in ast.walk(tree)
-    ):
+    if not has_test_functions(tree) and not any(map(is_assertion, ast.walk(tree))):
         raise InputError(f"{name} holds no test; write test_ functions or assert statements")
 
 

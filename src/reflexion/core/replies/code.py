@@ -15,7 +15,9 @@ _CODE_LINE = re.compile(
     r"^(?:(?:async )?def |class |import |from [\w.]+ import |@\w|[\w.]+(?:: ?\S+)? = )", re.MULTILINE
 )
 _PROSE_LINE = re.compile(r"[A-Z*`<#>-]|(?!(?:if|for|while|with|assert|elif|except) )\w+,? \w+ \w")
-_EXAMPLE_NAME = re.compile(r"main$|test|example|demo", re.IGNORECASE)
+_EXAMPLE_NAME = re.compile(r"(?:[Tt]ests?|[Ee]xamples?|[Dd]emo)(?![a-z])")
+_DEFINITION = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
+_MOST_BLOCKS = 32
 _PYTHON = ("", "py", "python", "python3", "py3")
 _TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
 _warnings_lock = threading.Lock()
@@ -34,7 +36,7 @@ def fences(reply: str) -> Iterator[Fence]:
     position = 0
     while opening := _OPENING.search(reply, position):
         language, start = opening[2].lower(), opening.end()
-        closing = re.compile(re.escape(opening[1]) + r"[ \t]{0,80}$", re.MULTILINE)
+        closing = re.compile(re.escape(opening[1]) + r"[ \t\r]{0,80}$", re.MULTILINE)
         ends = [match.span() for match in islice(closing.finditer(reply, start), _TRIES)] or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
@@ -65,30 +67,38 @@ def defines_something(code: str) -> bool:
 
 
 def _join(bodies: list[str]) -> str:
-    """The blocks that make up the solution: its definitions, and the imports and constants ahead of them."""
-    kept: list[tuple[str, ast.Module]] = []
-    for body in bodies:
-        if not (tree := _parse(body)):
-            if re.search(r"^(?:def|class) ", body, re.MULTILINE):
-                kept.append((body, ast.Module([], [])))  # broken code is kept, so that its error is reported
-            continue
-        names, known = _defined(tree), {name for _, earlier in kept for name in _defined(earlier)}
-        if known and all(_EXAMPLE_NAME.match(name) for name in names):
-            continue
-        if names or all(isinstance(node, ast.Import | ast.ImportFrom | ast.Assign) for node in tree.body):
-            kept = [_imports(old) if _replaces(names, old[0]) else old for old in kept]
-            kept.append((body, tree))
-    return "\n\n\n".join(body for body, _ in kept if body)
+    """The blocks that make up the solution. Of a block that is an example or is replaced, only what others use."""
+    blocks = [(body, _parse(body)) for body in bodies[:_MOST_BLOCKS]]
+    defines = [set(_DEFINITION.findall(body)) for body, _ in blocks]
+    main = [
+        number
+        for number, names in enumerate(defines)
+        if names
+        and not any(names <= later for later in defines[number + 1 :])
+        and not (any(defines[:number]) and all(map(_EXAMPLE_NAME.match, names)))
+    ]
+    used = {word for number in main for word in re.findall(r"\w+", blocks[number][0])}
+    parts = []
+    for number, (body, tree) in enumerate(blocks):
+        if number in main:
+            parts.append(body)  # even if it is broken, so that its error is reported
+        elif tree:
+            parts.append(
+                "\n".join(ast.unparse(node) for node in tree.body if _supports(node, used, set().union(*defines)))
+            )
+    return "\n\n\n".join(filter(None, parts)) if main else ""
 
 
-def _replaces(names: set[str], old: str) -> bool:
-    old_names = set(re.findall(r"^(?:async def|def|class) (\w+)", old, re.MULTILINE))
-    return bool(old_names) and old_names <= names
-
-
-def _imports(block: tuple[str, ast.Module]) -> tuple[str, ast.Module]:
-    tree = ast.Module([node for node in block[1].body if isinstance(node, ast.Import | ast.ImportFrom)], [])
-    return ast.unparse(tree), tree
+def _supports(node: ast.stmt, used: set[str], defined: set[str]) -> bool:
+    """Whether `node` is an import or a constant that the solution uses, and not a use of the solution."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        bound = {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+        return bool(bound & used or "*" in bound) and not bound & defined
+    names = [child for child in ast.walk(node) if isinstance(child, ast.Name)]
+    binds = any(isinstance(name.ctx, ast.Store) and name.id in used for name in names)
+    return (
+        isinstance(node, ast.Assign | ast.AnnAssign) and binds and not {name.id for name in names} & {*defined, "input"}
+    )
 
 
 def _bare_code(reply: str) -> str:

@@ -23,4 +23,4 @@ _GENERIC = frozenset(
 
 def substance(text: str) -> set[str]:
     """The words and operators in `text` that are specific."""
-    return set(words(text)) - _GENERIC | set(re.findall(r"[-+*/%<>=!]+(?=\s|[.,`]|$)(?<!\w!)", text))
+    return set(words(text)) - _GENERIC | set(re.findall(r"[-+*/%<>=!]{1,3}(?=\s|[.,`]|$)(?<!\w!)", text))

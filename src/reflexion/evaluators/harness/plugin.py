@@ -1,0 +1,70 @@
+"""Running test functions under pytest."""
+
+import asyncio
+import inspect
+import re
+
+import pytest
+
+from .explain import FOLDER
+from .report import result, start, tell
+
+_OPTIONS = "-q -s --tb=no --assert=plain --rootdir=. --confcutdir=. --basetemp=.pytest -p no:cacheprovider -c /dev/null"
+
+
+class _Reporter:
+    def __init__(self) -> None:
+        self.waiting = 0
+        self._errors: list[BaseException] = []
+        self._may_dodge = bool(re.search(r"SkipTest|\bpytest\b", (FOLDER / "solution.py").read_text()))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            tell(broken=f"pytest cannot collect {report.nodeid}: {' '.join(report.longreprtext.split())[-300:]}")
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.waiting = len(session.items)
+        tell(planned=sum(not item.get_closest_marker("skip") for item in session.items))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        start(nodeid.partition("::")[2])
+        self._errors = []
+
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
+            return None
+        asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+        return True
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo:
+            self._errors.append(error := call.excinfo.value)
+            if isinstance(error, pytest.FixtureLookupError):
+                tell(broken=f"{item.name} needs the fixture {error.argname}, which is not defined")
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        name, error = report.nodeid.partition("::")[2], self._errors[-1] if self._errors else None
+        skipped = (
+            report.skipped
+            and report.when == "call"
+            and isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
+        )
+        if report.failed or (skipped and self._may_dodge):
+            result(name, error or RuntimeError(report.longreprtext[-300:]), f"{name}: ")
+        elif report.passed and report.when == "call":
+            result(name)
+
+    def pytest_runtest_logfinish(self) -> None:
+        self.waiting -= 1
+
+
+def run_pytest(files: list[str]) -> None:
+    status = pytest.main([*_OPTIONS.split(), *files], plugins=[reporter := _Reporter()])
+    if status == pytest.ExitCode.USAGE_ERROR:
+        tell(broken="pytest cannot load conftest.py; it may import a module that the sandbox does not have")
+    if reporter.waiting or status not in (
+        pytest.ExitCode.OK,
+        pytest.ExitCode.TESTS_FAILED,
+        pytest.ExitCode.NO_TESTS_COLLECTED,
+    ):
+        tell(name="pytest", passed=False, feedback="pytest stopped before it had run every test")

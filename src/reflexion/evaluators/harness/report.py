@@ -1,0 +1,59 @@
+"""The lines of the report."""
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .explain import LAST, explain, fault_of_the_tests, files_in
+
+_MOST = 2000  # lines of each kind; an assert in a loop may run far more often
+_told: Counter[object] = Counter()
+_stream = sys.stdout
+
+
+def take_standard_output() -> None:
+    global _stream
+    _stream = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+
+def tell(**line: object) -> None:
+    print(json.dumps(line), file=_stream, flush=True)
+
+
+def start(name: str) -> None:
+    if _has_room("start"):
+        tell(start=name)
+
+
+def result(name: str, error: BaseException | None = None, label: str = "") -> None:
+    if error and (fault := fault_of_the_tests(error)):
+        tell(broken=fault)
+    if _has_room(error is None):
+        tell(name=name, passed=error is None, feedback=label + explain(error) if error else "")
+
+
+@contextmanager
+def guard(name: str, is_check: bool | None) -> Iterator[None]:
+    """Run one top-level statement, so that its failure does not hide the checks after it.
+
+    With `is_check` None, it is a check if an assert runs within it.
+    """
+    start(name)
+    LAST.clear()
+    try:
+        yield
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or error.code or "solution.py" in files_in(error):
+            result(name, error)
+            return
+    if is_check or (is_check is None and LAST):
+        result(name)
+
+
+def _has_room(kind: object) -> bool:
+    _told[kind] += 1
+    return _told[kind] <= _MOST

@@ -1,0 +1,63 @@
+"""Rewriting a test file, so that asserts keep their values and one failure does not hide the rest."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_WANTED = re.compile(r"expect|want|gold", re.IGNORECASE)
+
+
+def has_test_functions(tree: ast.Module) -> bool:
+    kinds = ast.FunctionDef | ast.AsyncFunctionDef
+    return any(isinstance(node, kinds) and node.name.startswith("test") for node in ast.walk(tree))
+
+
+def is_assertion(node: ast.AST) -> bool:
+    """An assert, or a call such as `assert_allclose(...)` or `pytest.raises(...)`."""
+    name = getattr(node.func, "attr", None) or getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+    return isinstance(node, ast.Assert) or name.startswith(("assert", "raises"))
+
+
+def instrument(tree: ast.Module) -> int:
+    """Change `tree` in place. Returns the number of checks at its top level."""
+    planned: list[bool | None] = []
+
+    def guarded(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+        for node in body:
+            name = " ".join(ast.unparse(node.test if isinstance(node, ast.Assert) else node).split())[:100]
+            asserts = any(map(is_assertion, ast.walk(node)))
+            is_check = (asserts and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)) or None
+            if isinstance(node, ast.If) and asserts and "__main__" in ast.unparse(node.test):
+                node.test = ast.Constant(True)  # pytest would skip these asserts without a word
+            if isinstance(node, ast.For | ast.While | ast.If):
+                node.body, node.orelse, is_check = list(guarded(node.body)), list(guarded(node.orelse)), False
+            planned.append(is_check)
+            wrapper = ast.With([ast.withitem(_call("__guard__", name, is_check))], [node])
+            yield node if getattr(node, "module", "") == "__future__" else ast.copy_location(wrapper, node)
+
+    tree.body = list(guarded(tree.body[1:] if ast.get_docstring(tree) else tree.body))
+    for node in [node for node in ast.walk(tree) if isinstance(node, ast.Assert)]:
+        match node.test:
+            case ast.Compare(left, [operator], [right]) as test:
+                flipped = _foundness(left) < _foundness(right)
+                test.left = _call("__keep__", left, "left")
+                test.comparators = [_call("__keep__", right, "right", type(operator).__name__, flipped)]
+            case ast.UnaryOp(ast.Not(), operand) as test:
+                test.operand = _call("__keep__", operand, "left")
+            case other:
+                node.test = _call("__keep__", other, "left")
+    ast.fix_missing_locations(tree)
+    return planned.count(True)
+
+
+def _foundness(side: ast.expr) -> int:
+    """How much one side of a comparison looks like what the candidate gave, and not like what was wanted."""
+    if isinstance(side, ast.Name) and _WANTED.match(side.id):
+        return 0
+    return int(any(isinstance(part, ast.Name) for part in ast.walk(side)))
+
+
+def _call(function: str, *arguments: Any) -> ast.expr:
+    nodes = [value if isinstance(value, ast.expr) else ast.Constant(value) for value in arguments]
+    return ast.Call(ast.Name(function, ast.Load()), nodes, [])
