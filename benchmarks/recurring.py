@@ -1,6 +1,6 @@
 """Recurring tasks on the embedded model, with and without lessons. Stop it at any time; it resumes.
 
-Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [ARM...]
+Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [--only CLASS] [ARM...]
 An arm is retry, feedback or critic, with or without +lessons.
 """
 
@@ -17,7 +17,9 @@ parser = argparse.ArgumentParser()
 parser.add_argument("arms", nargs="*", default=["retry", "critic", "critic+lessons", "feedback", "feedback+lessons"])
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--tasks", type=int, default=20)
+parser.add_argument("--only", choices=KINDS)
 options = parser.parse_args()
+kinds = {name: kind for name, kind in KINDS.items() if options.only in (None, name)}
 results = Results(f"recurring-{options.seed}")
 
 
@@ -56,10 +58,10 @@ def tokens_per_solved(rows):
     return f"{ratio(rows):,.0f} ({ratios[50]:,.0f} to {ratios[-51]:,.0f})"
 
 
-table = {(name, arm): list(run(name, kind, arm)) for arm in options.arms for name, kind in KINDS.items()}
-table |= {("all", arm): [row for name in KINDS for row in table[name, arm]] for arm in options.arms}
+table = {(name, arm): list(run(name, kind, arm)) for arm in options.arms for name, kind in kinds.items()}
+table |= {("all", arm): [row for name in kinds for row in table[name, arm]] for arm in options.arms}
 print("| Class | Arm | Solved | At the first try | Passed but wrong | Tokens per solved task |\n" + "|---" * 6 + "|")
-for name in (*KINDS, "all"):
+for name in (*kinds, "all"):
     for arm in options.arms:
         rows = table[name, arm]
         solved = [row for row in rows if row["solved"]]

@@ -92,9 +92,9 @@ def invoice_values(output, truth):
     """Knows the true values, and does not tell them."""
     if not (got := record(output)):
         return ["ERROR: not a JSON object"]
-    rules = {"vendor": "is written in capital letters", "date": "is an ISO date", "currency": "is its ISO 4217 code"}
+    rules = {"vendor": "in upper case", "date": "an ISO date", "currency": "a three-letter currency code"}
     wrong = [key for key in rules if got.get(key) != truth[key]]
-    return [f"ERROR: in our ledger the {key} {rules[key]} (found {json.dumps(got.get(key))})" for key in wrong]
+    return [f"ERROR: {key} must be {rules[key]} (found {json.dumps(got.get(key))})" for key in wrong]
 
 
 def reminder(rng):

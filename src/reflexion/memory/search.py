@@ -1,5 +1,6 @@
 """Finding the lessons that are related to a text, and ranking them."""
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -17,7 +18,6 @@ from reflexion.memory.lesson import DAY, SHARED, StoredLesson
 from reflexion.store import Store
 from reflexion.store.tables import clock, lessons
 
-_KEYWORDS_ALONE = 0.25  # the keyword similarity from which a lesson is related
 _KEYWORD_SHARE = 0.2  # of the similarity, where there are vectors too
 _SCOPES_KEPT = 256
 
@@ -68,7 +68,8 @@ class Search:
             self._indexes.clear()
 
     def _relatedness(self, keywords: Scores, cosines: Scores | None) -> Scores:
-        alone = keywords / _KEYWORDS_ALONE
+        # The more lessons there are, the more words one of them shares with any task by chance.
+        alone = keywords / min(0.2 + 0.026 * math.log(len(keywords)), 0.4)
         if cosines is None:
             return alone
         fused = (1 - _KEYWORD_SHARE) * cosines / getattr(

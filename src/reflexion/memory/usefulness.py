@@ -9,6 +9,7 @@ _FREE_USES = 3
 _RARELY, _AT_MOST = 0.02, 0.5
 _LATELY = 10
 _Z = 1.96
+_MARGIN = 0.08  # the interval is looked at after every run, so merely being below 0 would happen by chance too often
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Usefulness:
 
     @property
     def harmful(self) -> bool:
-        return self.interval[1] < 0 and self.withheld >= _FREE_USES
+        return self.interval[1] < -_MARGIN and self.withheld >= _FREE_USES
 
     @property
     def merit(self) -> float:

@@ -68,8 +68,9 @@ class _Pair:
             rule, example = self._rule(complaint, fix)
             if rule:
                 ruled = True
-                # Where no value shows how the rule was met, the advice that led there does.
-                how = advice if len(met) == 1 and not fix and len(rule + advice) < _LONGEST_RULE else ""
+                # Where no value shows how the rule was met, the advice that led there does, unless it only restates it.
+                adds = 2 * len(substance(advice) - substance(rule)) > len(substance(advice))
+                how = advice if len(met) == 1 and not fix and adds and len(rule + advice) < _LONGEST_RULE else ""
                 yield Draft(f"{rule} {how}".strip(), shape(complaint, self._names), origin, example)
         cases = [complaint for complaint in met if _CASE.search(complaint)]
         if not ruled and (rule := advice or "".join(map(_case_rule, cases[:1]))):

@@ -81,7 +81,7 @@ def form(fix: Fix) -> str:
     if wrong == right:
         return "as text, in quotes"
     if right in (wrong.lower(), wrong.upper()):
-        return "in lower case" if right == wrong.lower() else "in capitals"
+        return "in lower case" if right == wrong.lower() else "in upper case"
     if wrong and re.fullmatch(r"\D{1,6}", added := right.removesuffix(wrong)) and added != right:
         return f'with "{added}" in front'
     if right.isdigit():
