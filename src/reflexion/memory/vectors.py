@@ -59,17 +59,28 @@ def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[b
             made = dict(zip(texts, embed(embedder, texts), strict=True))  # outside the transaction: it may be slow
             with shelf.writing(store) as rows:
                 _save(rows, embedder, [one for one in rows.where(*waiting) if made.keys() >= {*parts_of(one)}], made)
+    if ids and store.is_postgres:
+        _ensure_index(store)
     return len(ids)
+
+
+def _ensure_index(store: Store) -> None:
+    """Made after the vectors, because one build is far quicker than as many inserts."""
+    with shelf.writing(store) as rows:
+        execute, width = rows.connection.exec_driver_sql, int((setting(rows.connection, "embedder") or "0").split()[0])
+        # pgvector indexes up to 4,000 dimensions; wider vectors are scanned.
+        if 0 < width <= 4000 and not execute(f"SELECT to_regclass('{_INDEX}')").scalar():
+            execute("SET LOCAL maintenance_work_mem = '512MB'")
+            execute(
+                f"CREATE INDEX {_INDEX} ON reflexion_vectors USING hnsw ((vector::halfvec({width})) halfvec_ip_ops)"
+            )
+            execute("ANALYZE reflexion_vectors")
 
 
 def _save(rows: shelf.Shelf, embedder: Embedder, batch: list[StoredLesson], made: dict[str, Matrix]) -> None:
     connection, width = rows.connection, len(next(iter(made.values())))
     if not require_same(connection, embedder, width):
         set_setting(connection, "embedder", f"{width} {name_of(embedder)}")
-        if rows.store.is_postgres and width <= 4000:  # the most that pgvector indexes; wider ones are scanned
-            connection.exec_driver_sql(
-                f"CREATE INDEX {_INDEX} ON reflexion_vectors USING hnsw ((vector::halfvec({width})) halfvec_ip_ops)"
-            )
     values = [
         {"lesson_id": lesson.id, "part": number, "scope": lesson.user or "", "vector": _pack(rows.store, made[part])}
         for lesson in batch
