@@ -15,7 +15,7 @@ from reflexion.memory import Lessons
 
 parser = argparse.ArgumentParser()
 parser.add_argument("arms", nargs="*", default=["retry", "critic", "critic+lessons", "feedback", "feedback+lessons"])
-parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--seed", type=int, default=2)
 parser.add_argument("--tasks", type=int, default=20)
 parser.add_argument("--only", choices=KINDS)
 options = parser.parse_args()

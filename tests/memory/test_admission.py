@@ -154,3 +154,64 @@ def test_it_works_with_a_shell_check_and_every_reflector_and_links_to_its_origin
         "scripted",
     )
     assert "GOLD" not in repr(lesson)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "feedback", "right", "kept"),
+    [
+        ('{"total": 41}', "total should be 42, got 41", '{"total": 42}', []),
+        ('{"due": "2024-05-03"}', "due must be 2024-03-05, got 2024-05-03", '{"due": "2024-03-05"}', []),
+        ("It is Sydney.", "Wrong: the correct answer is Canberra", "It is Canberra.", []),
+        ("SELECT a", "Query returned 91 rows, expected 11", "SELECT a WHERE b", []),
+        (
+            "Fast!",
+            "The slogan must mention the customer Aiko",
+            "Fast for Aiko!",
+            ["The slogan must mention the customer (from the task)."],
+        ),
+        ('{"size": "big"}', "size must be one of S, M, XL", '{"size": "XL"}', ["size must be one of S, M, XL."]),
+        ('{"n": "20"}', "n must carry its currency symbol", '{"n": "$20"}', ["n must carry its currency symbol."]),
+        ("good", "label must be one of positive, negative", "positive", ["label must be one of positive, negative."]),
+        ("a;b", "--- want\n+++ got\n@@ -1 +1 @@\n-name,age\n+name;age", "name,age\nAnn,3", []),
+        (
+            "x",
+            "Checking it...\nRule 1: OK\nsubject must start with fix:\nDone in 0.3s",
+            "fix: x",
+            ["subject must start with fix:."],
+        ),
+        (
+            "x",
+            "These headings are missing:\n - Summary\n - Risks",
+            "Summary x Risks",
+            ["These headings are missing: Summary, Risks."],
+        ),
+        ("x", "Too long (was 37). It must end with a dash.", "y -", ["Too long. It must end with a dash."]),
+        ("x", "It has 37 letters; the limit is 20", "yy", ["It has 37 letters; the limit is 20."]),
+        ("x", "out.py:3:80: E501 line too long\nFound 1 error.", "yy", ["E501 line too long."]),
+        (
+            "x",
+            'Missing section "Usage"\nMissing section "Setup"',
+            "Usage Setup",
+            ['Missing section "Usage".', 'Missing section "Setup".'],
+        ),
+        (
+            "x",
+            "Using eval() is forbidden; parse with json.loads()",
+            "yy",
+            ["Using eval() is forbidden; parse with json.loads()."],
+        ),
+        ("x", "f('a!') == 'a': wanted 'a', found 'a!' (punctuation must go)", "yy", ["punctuation must go."]),
+        ("x", "Die Anrede fehlt", "Hallo x", ["Die Anrede fehlt."]),
+    ],
+)
+def test_feedback_as_people_word_it(wrong, feedback, right, kept):
+    assert learned((wrong, feedback), (right, None)) == kept
+
+
+def test_a_fault_that_turned_into_its_opposite_is_not_mended():
+    assert learned(("1", "age is too low\nname is missing"), ("999", "age is too high\nname is missing")) == []
+
+
+@pytest.mark.parametrize(("wrong", "right"), [("It is Sydney.", "It is Canberra."), ("It is 381.", "It is 391.")])
+def test_a_reflection_that_gives_this_tasks_answer_is_not_kept(wrong, right):
+    assert learned((wrong, ""), (right, None), reflection=f"Next time reply {right[6:]}") == []

@@ -129,3 +129,31 @@ def test_in_approval_mode_a_lesson_waits_for_a_person():
     assert (teach(lessons, "EUR").lessons, lessons.get(lesson.id).status) == ([], "pending")
     lessons.approve(lesson.id, by="ada")
     assert (teach(lessons, "EUR").lessons, lessons.history(lesson.id)[-1].author) == ([lesson], "ada")
+
+
+def fail_once(lessons, feedback, task=TASK):
+    check = lambda task, attempt: Verdict(attempt.output == "yy", feedback=feedback)  # noqa: E731
+    return Reflexion(outputs("x", "yy"), check, reflectors.Retry(), memory=lessons).run_sync(task)
+
+
+def test_the_same_complaint_counts_on_the_same_lesson_after_an_edit_or_with_another_measurement():
+    lessons = store(withhold=False)
+    for length in (37, 41):
+        fail_once(lessons, f"Price has {length} digits, maximum is 20")
+    lessons.edit(lessons.list()[0].id, "Keep prices short.")
+    fail_once(lessons, "Price has 50 digits, maximum is 20")
+    assert [(lesson.text, lesson.count) for lesson in lessons.list()] == [("Keep prices short.", 3)]
+
+
+def test_a_lesson_comes_to_apply_to_each_kind_of_task_that_teaches_it():
+    lessons = store()
+    for task in [f"alpha{n} beta{n}" for n in range(9)]:
+        fail_once(lessons, "Prices must name their currency", task)
+    assert fail_once(lessons, "Prices must name their currency", task).trials[0].brief.lessons
+
+
+def test_a_test_case_is_shown_only_for_its_function():
+    lessons = store()
+    fail_once(lessons, "slug('A') == 'a': wanted 'a', found 'A'", "Write the Python function slug(text).")
+    shown = [fail_once(lessons, "", f"Write the Python function {name}(text).").lessons for name in ("slug", "flip")]
+    assert list(map(len, shown)) == [1, 0]

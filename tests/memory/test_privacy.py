@@ -27,13 +27,15 @@ def teach(store, user, word):
     return lessons
 
 
-@pytest.mark.parametrize("secret", ["ada@example.com", "+1 415 555 2671", "4111 1111 1111 1111", "sk-" + "a1B2" * 8])
+@pytest.mark.parametrize(
+    "secret", ["ada@example.com", "+1 415 555 2671", "4111 1111 1111 1111", "sk-" + "a1B2" * 8, "AKIA" + "B2" * 8]
+)
 def test_secrets_are_redacted_from_lessons_and_journal(secret):
     lessons = teach(Store("s.db"), None, secret)
     lesson = lessons.add(f"Ask {secret} about f(4155552671)", task=secret, metadata={"who": secret})
     assert lesson.text.endswith("] about f(4155552671)")
     lessons.retire(lessons.edit(lesson.id, f"Call {secret}").id, secret)
-    assert secret.encode() not in on_disk()
+    assert secret.lower().encode() not in on_disk().lower()
 
 
 def test_forget_leaves_no_bytes_even_while_another_connection_is_open():

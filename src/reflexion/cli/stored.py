@@ -40,6 +40,8 @@ def write_records(records: Iterable[Any], file: Path | None, as_list: bool, noun
         return
     try:
         with open(file, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+            if file.is_file():
+                file.chmod(0o600)  # it may have been there before
             count = write(stream)
     except OSError as error:
         raise InputError(f"{file} cannot be written: {error.strerror}") from None

@@ -142,7 +142,8 @@ class Lessons:
             if old.status == "retired":
                 fields |= {"version": old.version + 1, "usefulness": Usefulness(), "votes": 0}
             new = rows.change(old, author(by), "restored" if old.status == "retired" else "approved", **fields)
-            upkeep.supersede(rows, new)
+            if new.origin:
+                upkeep.supersede(rows, new, new.origin.run_id)
             return new
 
     def retire(self, lesson_id: str, reason: str = "", *, by: str | None = None) -> StoredLesson:

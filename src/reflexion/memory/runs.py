@@ -10,11 +10,11 @@ from typing import Any
 from sqlalchemy import select
 
 from reflexion.core.result import Result
-from reflexion.core.text import plain
+from reflexion.core.text import as_text
 from reflexion.core.values import Lesson, Task
 from reflexion.memory import admission, shelf, showing, upkeep
 from reflexion.memory.intake import Intake
-from reflexion.memory.lesson import SHARED, Origin, Outcome, StoredLesson, aside, facets_of, scope_of
+from reflexion.memory.lesson import SHARED, Outcome, StoredLesson, aside, facets_of, scope_of
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import Search
 from reflexion.memory.terms import COMMON, terms
@@ -48,7 +48,7 @@ class Runs:
         return [Lesson(showing.wording(lesson, task.prompt), lesson.id) for lesson in chosen if shown.get(lesson.id)]
 
     def learn(self, result: Result) -> list[StoredLesson]:
-        drawn = [self._lesson(draft, result) for draft in admission.draw(result)]
+        drawn = [self._lesson(draft, result) for draft in admission.draw(result, self.intake.redact)]
         with self.intake.writing(result.task.user) as rows:
             for row in rows.connection.execute(_of_run(result)).all():
                 if row.stop_reason is None:
@@ -60,9 +60,9 @@ class Runs:
                         outcomes.update().filter_by(lesson_id=row.lesson_id, run_id=result.run_id), ending
                     )
                     upkeep.measure(rows, rows.get(row.lesson_id))
-            kept = [upkeep.put(rows, lesson, f"run {result.run_id}", "learned") for lesson in drawn]
+            kept = [upkeep.put_learned(rows, lesson, result.run_id) for lesson in drawn]
             for lesson in kept:
-                upkeep.supersede(rows, lesson, result.run_id)
+                upkeep.supersede(rows, lesson, result.run_id, as_text(result.output))
         return list({lesson.id: lesson for lesson in kept if lesson.status != "retired"}.values())
 
     def _choose(self, so_far: Result) -> list[StoredLesson]:
@@ -88,14 +88,15 @@ class Runs:
         return draw < lesson.usefulness.chance_to_withhold(lesson.recalls)
 
     def _lesson(self, draft: admission.Draft, result: Result) -> StoredLesson:
-        task, redact = result.task, self.intake.redact
-        example = draft.example if redact(aside(draft.example)) == aside(draft.example) else None
-        lesson = self.intake.make(draft.rule + aside(example), task.prompt, task.user, task.tags, self._metadata(task))
+        task = result.task
+        lesson = self.intake.make(
+            draft.rule + aside(draft.example), task.prompt, task.user, task.tags, self._metadata(task)
+        )
         return replace(
             lesson,
-            example=example,
-            topic=self.intake.clean(draft.topic),
-            origin=Origin(**redact.within(plain(draft.origin))),
+            example=draft.example,
+            topic=draft.topic,
+            origin=draft.origin,
             facets=(*lesson.facets, *filter(None, [self._kind(result)])),
             status="pending" if self.policy.approval else "active",
         )

@@ -117,7 +117,7 @@ def _best(ids: Sequence[str], scores: Scores, most: int) -> dict[str, float]:
     """The related lessons with the highest scores, each with that of its best entry. Of equals, the newest."""
     related = np.flatnonzero(scores >= 1)[::-1]
     best: dict[str, float] = {}
-    for entry in related[np.argsort(-scores[related], kind="stable")[: 4 * most]]:
+    for entry in related[np.argsort(-scores[related], kind="stable")[: 8 * most]]:
         if len(best) < most:
             best.setdefault(ids[entry], float(scores[entry]))
     return best

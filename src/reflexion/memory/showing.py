@@ -8,6 +8,7 @@ from reflexion.memory.lesson import QUOTED, StoredLesson
 from reflexion.memory.terms import COMMON, terms
 
 _NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECASE)
+_CASE = re.compile(r"Make sure that (?:not )?(?:\w+[.(])*(\w+)\(")
 _EXAMPLE = re.compile(
     rf"(?:e\.g\.|such as|like|example|as in)[,:]? (?P<like>{QUOTED.pattern})"
     rf"|(?P<right>{QUOTED.pattern}),? (?:not|for|instead of) (?P<wrong>{QUOTED.pattern}|\w+)",
@@ -25,6 +26,8 @@ def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> li
     chosen: list[StoredLesson] = []
     for lesson in ranked:
         size = len(wording(lesson, task).encode()) // 4 + 2
+        if (case := _CASE.match(lesson.text)) and not mentions(task, case[1]):
+            continue  # a test case of some other function
         if len(chosen) < k and size <= tokens and not any(_same_rule(lesson, other) for other in chosen):
             chosen.append(lesson)
             tokens -= size

@@ -94,6 +94,7 @@ def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson,
 
 def _read(path: Path) -> _Rows:
     text, suffix = read_file(path, "the file", _MEGABYTES), path.suffix.lower()
+    text = re.sub(r"\A\s*```\w*$|^```\s*\Z", "", text, flags=re.MULTILINE)  # pasted from a chat
     if suffix in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(?:\[\s*)?\{\s*"', text):
         rows = _json(text)
     elif suffix in (".csv", ".tsv") or len(_header(text)[2]) > 1:

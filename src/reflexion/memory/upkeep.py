@@ -1,11 +1,12 @@
 """How lessons enter a scope and leave it: merging, superseding, retiring and erasing."""
 
+import re
 import time
 from collections.abc import Iterable
 
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.memory.lesson import DAY, Change, StoredLesson
+from reflexion.memory.lesson import DAY, QUOTED, Change, StoredLesson
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
 from reflexion.memory.shelf import Shelf
@@ -13,13 +14,13 @@ from reflexion.memory.usefulness import WINDOW, Usefulness
 from reflexion.store.tables import changes, clock, events, lessons, outcomes, runs, vectors
 
 ITSELF = "reflexion"  # the author of what no person did
-_MOST_TASKS = 3
+_MOST_TASKS = 6
 _PASSING_REASONS = ("expired", "stale", "superseded", "over the cap")
 
 
-def put(rows: Shelf, lesson: StoredLesson, author: str, action: str) -> StoredLesson:
+def put(rows: Shelf, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None) -> StoredLesson:
     """Store `lesson`, or count it once more where it is known. That revives it, unless it was retired on its merits."""
-    if not (old := rows.twin(lesson)):
+    if not (old := twin or rows.twin(lesson)):
         return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text)])
     revived = old.status == "retired" and old.reason.startswith(_PASSING_REASONS)
     return rows.change(
@@ -28,8 +29,8 @@ def put(rows: Shelf, lesson: StoredLesson, author: str, action: str) -> StoredLe
         f"{action} again",
         count=old.count + 1,
         used_at=lesson.used_at,
-        expires_at=lesson.expires_at and old.expires_at and max(lesson.expires_at, old.expires_at),
-        tasks=_union(old.tasks, lesson.tasks)[:_MOST_TASKS],
+        expires_at=lesson.expires_at or (None if revived else old.expires_at),
+        tasks=_union(old.tasks, lesson.tasks)[-_MOST_TASKS:],
         tags=_union(old.tags, lesson.tags),
         metadata={**lesson.metadata, **old.metadata},
         facets=_union(old.facets, lesson.facets),
@@ -38,14 +39,31 @@ def put(rows: Shelf, lesson: StoredLesson, author: str, action: str) -> StoredLe
     )
 
 
-def supersede(rows: Shelf, lesson: StoredLesson, run_id: str | None = None) -> None:
-    """Retire the lessons that the teaching run recalled and that answer the same complaint in other words."""
-    run_id = run_id or (lesson.origin and lesson.origin.run_id) or None
-    if lesson.status == "active" and lesson.topic and run_id:
-        recalled = lessons.c.id.in_(select(outcomes.c.lesson_id).filter_by(run_id=run_id))
-        for old in rows.where(recalled, lessons.c.scope == (lesson.user or ""), lessons.c.status == "active"):
-            if old.topic == lesson.topic and old.id != lesson.id and old.version == 1:  # not what a person has edited
-                retire(rows, old, f"superseded by {lesson.id}")
+def put_learned(rows: Shelf, lesson: StoredLesson, run_id: str) -> StoredLesson:
+    """Like `put`. A recalled lesson on the same complaint is the same lesson if a person has reworded it, or if it
+    differs only in a measurement: "has 37 characters, and the limit is 20"."""
+
+    def limit_only(rule: str) -> str:
+        return re.sub(r"\d+(?=\D+\d)", "_", rule)
+
+    rivals = (old for old in _recalled(rows, lesson, run_id) if lesson.topic and old.topic == lesson.topic)
+    twin = next((old for old in rivals if old.version > 1 or limit_only(old.rule) == limit_only(lesson.rule)), None)
+    return put(rows, lesson, f"run {run_id}", "learned", twin)
+
+
+def supersede(rows: Shelf, lesson: StoredLesson, run_id: str, confirmed: str | None = None) -> None:
+    """Retire the lessons that the run recalled and `lesson` replaces: those on the same complaint, and those that ask
+    in the same words for another value, which the `confirmed` output does without."""
+    for old in _recalled(rows, lesson, run_id) if lesson.status == "active" and lesson.topic else ():
+        outdated = confirmed is not None and not all(value[1:-1] in confirmed for value in QUOTED.findall(old.topic))
+        alike = QUOTED.sub("_", old.topic) == QUOTED.sub("_", lesson.topic)
+        if old.id != lesson.id and (old.topic == lesson.topic or (alike and outdated)):
+            retire(rows, old, f"superseded by {lesson.id}")
+
+
+def _recalled(rows: Shelf, lesson: StoredLesson, run_id: str) -> list[StoredLesson]:
+    recalled = lessons.c.id.in_(select(outcomes.c.lesson_id).filter_by(run_id=run_id))
+    return rows.where(recalled, lessons.c.scope == (lesson.user or ""), lessons.c.status == "active")
 
 
 def retire(rows: Shelf, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:

@@ -2,8 +2,9 @@
 
 import re
 
-from reflexion.core.replies import sentences
-from reflexion.memory.admission.fixes import bare, fields, fixes, mentions
+from reflexion.core.replies import defines_something, sentences
+from reflexion.memory.admission.fixes import bare, mentions
+from reflexion.memory.admission.pair import Pair
 from reflexion.memory.lesson import QUOTED
 
 _LITERAL = re.compile(rf"{QUOTED.pattern}|\b[a-z]+(?:_[a-z]+)+\b")
@@ -12,8 +13,9 @@ _RECOMMENDS = re.compile(r"\b(?:use|write|put|add|keep|to|with|be|as)(?: \w+){0,
 _LONGEST = 300
 
 
-def confirmed_advice(reflection: str, wrong: str, right: str, context: str) -> str:
-    """The start of `reflection`, less what gives away a value of this task. Nothing if `right` contradicts it."""
+def confirmed_advice(reflection: str, pair: Pair) -> str:
+    """The start of `reflection`, less what gives away a value of this task. Nothing if the fix contradicts it."""
+    wrong, right, context = pair.wrong, pair.right, "\n".join([pair.task, *pair.complaints])
     for literal in _LITERAL.finditer(reflection):
         value, lead_in = bare(literal[0]), reflection[max(literal.start() - 60, 0) : literal.start()]
         in_wrong, in_right = value in wrong, value in right
@@ -25,7 +27,10 @@ def confirmed_advice(reflection: str, wrong: str, right: str, context: str) -> s
             contradicted = not (in_wrong or in_right or value in context)
         if contradicted:
             return ""
-    values = [fix.right for fix in fixes(wrong, right) if fields(right) and mentions(context, fix.wrong)]
+    values = [bare(fix.right).rstrip(".") for fix in pair.changes if fix.field and mentions(context, fix.wrong)]
+    if not defines_something(right):  # a name or a number that took another's place is this task's answer
+        old, new = (set(re.findall(r"\d[\d.,]*\d|\d|\b[A-Z][a-z]+", text)) for text in (wrong, right))
+        values += (new - old) if old - new else ()
     kept = ""
     for sentence in sentences(reflection):
         if len(kept + sentence) < _LONGEST and not any(mentions(sentence, value) for value in values):

@@ -1,74 +1,89 @@
-"""Plain-text feedback as separate complaints, and which of them a later attempt has mended."""
+"""Plain-text feedback as separate complaints."""
 
 import re
 
-from reflexion.core.values import Verdict
 from reflexion.memory.lesson import QUOTED
 
 _MOST = 40
 _PREFIX = re.compile(
     r"^(?:[-*•✗✘×❌!>]+\s*|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|\[?(?:FAIL(?:ED|URE)?|ERROR)\b\]?:? ?-? ?"  # noqa: RUF001
-    r"|(?:fail(?:ed)?|errors?|problems?|invalid|rejected|assertion ?error|value ?error): )+",
+    r"|(?:fail(?:ed)?|errors?|problems?|invalid|rejected|assertion ?error|value ?error): "
+    r"|\S+\.\w+(?::\d+)+: ?|(?:line|row) \d+(?:, col\w* \d+)?: )+",
     re.IGNORECASE,
 )
 _NOISE = re.compile(
-    r"^(?:Traceback |File \"|[\W_]*$|(?:PASS(?:ED)?|ok|✓|✔)(?!\w)|\.\.\. and \d+ more|=== )"
+    r"^(?:Traceback |File \"|[\W_]*$|(?:PASS(?:ED)?|ok|✓|✔)(?!\w)|\.\.\. and \d+ more|=== |Wanted a score)"
     r"|^The check (?:failed with status|was stopped)|^The answer \".*\" is (?:wrong|not one number)"
-    r"|^\d+ (?:of \d+ )?(?:\w+ )?(?:failed|passed|errors?|problems?)\b|^Wanted a score|:$"
+    r"|^(?:Found |\[\*\] )?\d+ (?:of \d+ )?(?:\w+ )?(?:failed|passed|errors?|problems?|fixable)\b"
+    r"|^(?:Checking|Running|Loaded|Validating|Done|Finished|For further information) "
+    r"|(?i:: (?:ok|passed)|^\w+ failed|^(?:errors|problems|failures))\W*$"
 )
-# Where a complaint turns from the rule to the value that broke it.
+# Words by which a line asks for something, or says that something is wrong.
+DEMANDS = re.compile(
+    r"\b(?:must|should|needs?|require[ds]?|expected|wanted|missing|lacks?|not|no|never|only|too|invalid|wrong|forbidden"
+    r"|unknown|unused|allowed|at (?:most|least)|limit|max(?:imum)?|min(?:imum)?|exceeds?|has to|please|always)\b|n't\b"
+    r"|^(?:use|add|avoid|remove|write|put|keep|give|include|start|end|sign|name|reply|answer|return)\b",
+    re.IGNORECASE,
+)
+# The part of a complaint that tells what was found, up to where the rule goes on.
+_SAW = (
+    r"(?:got|found|was|were|received|saw|gave|wrote|actual(?:ly)?|currently|instead of|not(?= [\"\d\[{]| null| None))\b"
+)
 _FOUND = re.compile(
-    r"(?:[,;:.]? ?\(|[,;:.] | -+ | but )(?:but )?(?:it |you |yours )?"
-    r"(?:got|found|was|were|(?<=but )(?:has|is)|(?<=it )(?:has|is)|received|saw|gave|wrote|actual(?:ly)?"
-    r"|currently|instead of"
-    r"|not(?= [\"'`\d\[{]|\s(?:null|None)\b))\b.*",
+    rf" ?\((?:but )?(?:it |you )?(?:{_SAW}|has )[^()]*\)| at line \d.*"
+    rf"|(?:(?:[,;:.] | -+ )(?:but )?| but )(?:it |you |yours )?(?:{_SAW}|(?<=but )(?:has|is) |(?<=it )(?:has|is) )"
+    r"(?:\[[^]]*\]|\{[^}]*\}|(?!\. [A-Z]|,? but |; ).)*",
     re.IGNORECASE,
 )
 
 
 def complaints(feedback: str) -> list[str]:
-    found, in_traceback = [], False
-    for line in feedback.splitlines()[:400]:
+    """The things that `feedback` finds fault with. A diff has none: its lines are the answer, not rules."""
+    found: list[str] = []
+    in_traceback = False
+    for line in [] if re.search(r"^@@ -\d", feedback, re.MULTILINE) else feedback.splitlines()[:400]:
         in_traceback = line.startswith("Traceback ") or (in_traceback and line.startswith(" "))
-        hidden = QUOTED.sub(lambda quoted: "x" * len(quoted[0]), line[:1000])
-        cuts = [cut.span() for cut in re.finditer(r"; (?!found|got|not|was|but|use|write)| \| ", hidden)]
-        for (_, start), (end, _) in zip([(0, 0), *cuts], [*cuts, (1000, 0)], strict=True):
-            part = line[start:end].strip()
-            if not in_traceback and not _NOISE.search(part) and (part := _PREFIX.sub("", part)):
+        for part in [] if in_traceback else _parts(line[:1000]):
+            if _NOISE.search(part) or not (part := _PREFIX.sub("", part)):
+                continue
+            if (
+                found
+                and re.match(r"\s|[-*•] ", line)
+                and re.search(r":(?: [^:]*)?$", found[-1])
+                and len(part.split()) < 3
+            ):
+                found[-1] += f" {part}" if found[-1].endswith(":") else f", {part}"  # an item under a heading
+            else:
                 found.append(part)
     return list(dict.fromkeys(found))[:_MOST]
 
 
 def demand(complaint: str) -> str:
     """The complaint without what it says was found."""
-    hidden = QUOTED.sub(lambda quoted: '"' * len(quoted[0]), complaint)
-    cut = _FOUND.search(hidden, 8)
-    return re.sub(r"\[\d+\]", "[]", complaint[: cut.start()] if cut else complaint).rstrip(" ,;:.")
+    for cut in reversed(list(_FOUND.finditer(_without_quotes(complaint), 8))):
+        complaint = complaint[: cut.start()] + complaint[cut.end() :]
+    return re.sub(r"\[\d+\]", "[]", complaint).rstrip(" ,;.")
 
 
-def shape(complaint: str, names: frozenset[str] = frozenset()) -> str:
-    """What stays the same when one rule is broken by different values. Quoted `names` are not values."""
-    text = QUOTED.sub(lambda quoted: quoted[0][1:-1] if quoted[0][1:-1] in names else "_", demand(complaint))
-    return " ".join(re.sub(r"(?<![\w-])-?\d[\d.,]*", "_", text).casefold().split())
+def shape(complaint: str, output: str, names: frozenset[str]) -> str:
+    """What stays the same when different outputs break one rule: all but numbers, and values quoted from `output`."""
+
+    def mask(quoted: re.Match[str]) -> str:
+        value = quoted[0][1:-1]
+        return value if value in names else "_" if value in output else f'"{value}"'
+
+    return " ".join(re.sub(r"(?<![\w-])-?\d[\d.,]*", "_", QUOTED.sub(mask, demand(complaint))).split())
 
 
-def mended(before: Verdict, after: Verdict, names: frozenset[str]) -> list[str]:
-    """The complaints in `before` that `after` shows to be met.
+def _parts(line: str) -> list[str]:
+    """Several complaints on a line, apart. "It is 37 long; the limit is 20" is one."""
+    cuts = [
+        cut.span() for cut in re.finditer(r"; (?!found|got|not|but|use|write)| \| |(?<=\)), ", _without_quotes(line))
+    ]
+    parts = [line[start:end].strip() for (_, start), (end, _) in zip([(0, 0), *cuts], [*cuts, (1000, 0)], strict=True)]
+    return parts if all(DEMANDS.search(part) or ": " in part for part in parts) else [line.strip()]
 
-    That a complaint is gone is not enough, for the check may have stopped sooner, as at an answer that is not JSON.
-    It must have passed, scored higher, or got as far as another of the old complaints.
-    """
-    old = complaints(before.feedback)
-    if after.passed:
-        return old
-    left = {shape(complaint, names) for complaint in complaints(after.feedback)}
-    got_as_far = after.score > before.score or (
-        after.score == before.score and any(shape(c, names) in left for c in old)
-    )
-    if not got_as_far or not left:
-        return []
-    if before.checks and after.checks:  # feedback may list only the first few failures
-        passing = {check.name for check in after.checks if check.passed}
-        unproven = (check.feedback for check in before.checks if check.name not in passing)
-        left |= {shape(complaint, names) for feedback in unproven for complaint in complaints(feedback)}
-    return [complaint for complaint in old if shape(complaint, names) not in left]
+
+def _without_quotes(text: str) -> str:
+    """`text` with the same length, in which nothing quoted can be taken for punctuation or a keyword."""
+    return QUOTED.sub(lambda quoted: '"' * len(quoted[0]), text)

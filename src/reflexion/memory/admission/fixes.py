@@ -68,21 +68,27 @@ def mentions(text: str, value: str) -> bool:
     return bool(value and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, flags))
 
 
+def naming(text: str, field: str) -> re.Match[str] | None:
+    """Where `text` names the field."""
+    pattern = re.escape(field).replace("_", "[_ ]")
+    return re.search(rf"(?<!\w){pattern}(?!\w)", text, re.IGNORECASE) if field else None
+
+
 def form(fix: Fix) -> str:
     """How the right value is written, in words that do not give it away; or nothing."""
     wrong, right = bare(fix.wrong), bare(fix.right)
     if fix.field and fix.right[:1] != '"':
         kinds = {"[": "as a JSON list", "t": "as true or false", "f": "as true or false", "n": "as null", "": ""}
-        return kinds.get(fix.right[:1], "as a bare number, with no quotes or unit")
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", right):
-        return "as YYYY-MM-DD"
-    if re.fullmatch("[A-Z]{2,3}", right):
-        return f"as {len(right)} capital letters"
+        was_a_number = fix.wrong.lstrip("-")[:1].isdigit()
+        return kinds.get(fix.right[:1], "" if was_a_number else "as a bare number, with no quotes or unit")
+    for pattern, words in ((r"\d{4}-\d\d-\d\d", "as YYYY-MM-DD"), ("[A-Z]{2,3}", f"as {len(right)} capital letters")):
+        if re.fullmatch(pattern, right) and right != wrong.upper():
+            return "" if re.fullmatch(pattern, wrong) and len(wrong) == len(right) else words
     if wrong == right:
         return "as text, in quotes"
     if right in (wrong.lower(), wrong.upper()):
         return "in lower case" if right == wrong.lower() else "in upper case"
-    if wrong and re.fullmatch(r"\D{1,6}", added := right.removesuffix(wrong)) and added != right:
+    if wrong and re.fullmatch(r"[A-Za-z]{1,5}[-_:]?", added := right.removesuffix(wrong)) and added != right:
         return f'with "{added}" in front'
     if right.isdigit():
         return "in digits alone"
