@@ -214,4 +214,7 @@ def test_a_fault_that_turned_into_its_opposite_is_not_mended():
 
 @pytest.mark.parametrize(("wrong", "right"), [("It is Sydney.", "It is Canberra."), ("It is 381.", "It is 391.")])
 def test_a_reflection_that_gives_this_tasks_answer_is_not_kept(wrong, right):
-    assert learned((wrong, ""), (right, None), reflection=f"Next time reply {right[6:]}") == []
+    assert (
+        learned((wrong, ""), (right, None), reflection=f"{wrong[6:-1]} is too far off. Next time reply {right[6:]}")
+        == []
+    )

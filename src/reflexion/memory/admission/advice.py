@@ -28,9 +28,9 @@ def confirmed_advice(reflection: str, pair: Pair) -> str:
         if contradicted:
             return ""
     values = [bare(fix.right).rstrip(".") for fix in pair.changes if fix.field and mentions(context, fix.wrong)]
-    if not defines_something(right):  # a name or a number that took another's place is this task's answer
+    if not defines_something(right):  # where a name or a number took another's place, both belong to this task
         old, new = (set(re.findall(r"\d[\d.,]*\d|\d|\b[A-Z][a-z]+", text)) for text in (wrong, right))
-        values += (new - old) if old - new else ()
+        values += (new ^ old) if old - new and new - old else ()
     kept = ""
     for sentence in sentences(reflection):
         if len(kept + sentence) < _LONGEST and not any(mentions(sentence, value) for value in values):

@@ -8,7 +8,7 @@ _MOST = 40
 _PREFIX = re.compile(
     r"^(?:[-*•✗✘×❌!>]+\s*|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|\[?(?:FAIL(?:ED|URE)?|ERROR)\b\]?:? ?-? ?"  # noqa: RUF001
     r"|(?:fail(?:ed)?|errors?|problems?|invalid|rejected|assertion ?error|value ?error): "
-    r"|\S+\.\w+(?::\d+)+: ?|(?:line|row) \d+(?:, col\w* \d+)?: )+",
+    r"|(?:\S+\.\w+|<\w+>)(?::\d+)+: ?|(?:line|row) \d+(?:, col\w* \d+)?: )+",
     re.IGNORECASE,
 )
 _NOISE = re.compile(

@@ -10,7 +10,7 @@ from reflexion.core.text import clip
 from reflexion.memory.admission import rules
 from reflexion.memory.admission.advice import confirmed_advice
 from reflexion.memory.admission.complaints import DEMANDS
-from reflexion.memory.admission.fixes import mentions
+from reflexion.memory.admission.fixes import mentions, naming
 from reflexion.memory.admission.pair import Pair
 from reflexion.memory.lesson import Example, Origin
 
@@ -50,7 +50,8 @@ def _drafts(pair: Pair, origin: Origin) -> Iterator[Draft]:
     for complaint in (complaint for complaint in met if not rules.is_case(complaint)):
         fix = pair.fix_for(complaint)
         rule, example = rules.rule_from(complaint, fix, pair)
-        if rule and (DEMANDS.search(complaint) or (fix and fix.field) or len(pair.complaints) <= _SHORT_FEEDBACK):
+        names_field = fix and naming(complaint[: len(fix.field) + 12], fix.field)
+        if rule and (DEMANDS.search(complaint) or names_field or len(pair.complaints) <= _SHORT_FEEDBACK):
             ruled = True
             # Where no value shows how the rule was met, the advice that led there does, unless it only restates it.
             adds = 2 * len(substance(advice) - substance(rule)) > len(substance(advice))

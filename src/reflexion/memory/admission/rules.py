@@ -30,11 +30,9 @@ def rule_from(complaint: str, fix: Fix | None, pair: Pair) -> tuple[str, Example
     if _TELLS_THE_ANSWER.search(rule) or (fix and _tells_this_tasks_value(rule, fix, pair)):
         rule = ""
     if fix and mentions(pair.task, fix.wrong):
-        example = (
-            Example(fix.wrong, fix.right)
-            if fix.right and not re.search(r"\[[a-z ]+\]", fix.wrong + fix.right)
-            else None
-        )
+        # A bare number turns up in unrelated tasks, and what was redacted is no example.
+        if fix.right and not bare(fix.wrong).isdigit() and not re.search(r"\[[a-z ]+\]", fix.wrong + fix.right):
+            example = Example(fix.wrong, fix.right)
         rule = re.sub(rf"([\"'`]?)(?<!\w){re.escape(bare(fix.wrong))}(?!\w)\1", "the value", rule)
     if not pair.names and (last := re.search(rf"(?:{QUOTED.pattern}|\w{{3,}})$", rule)):
         value = bare(last[0])
