@@ -14,6 +14,8 @@ print(sorted(new - (set(sys.stdlib_module_names) - {"sqlite3", "http"})))
 
 
 def test_the_library_writes_nothing_by_itself(tmp_path):
-    code = "import reflexion; assert reflexion.Reflexion(str, lambda t, a: True, str).run_sync('t').passed"
+    code = (
+        "import reflexion; assert reflexion.Reflexion(str, reflexion.evaluators.Exact('t'), str).run_sync('t').passed"
+    )
     subprocess.run([sys.executable, "-B", "-c", code], env={"HOME": str(tmp_path)}, check=True)
     assert list(tmp_path.iterdir()) == []

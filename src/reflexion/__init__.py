@@ -1,5 +1,8 @@
 """Make any LLM agent learn from its failures: act, check, reflect, try again."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from reflexion.core import events, stop
 from reflexion.core.ambient import charge, record
 from reflexion.core.budget import Budget, Usage
@@ -43,3 +46,11 @@ __all__ = [
     "record",
     "stop",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Lets `reflexion.actors` work after a plain `import reflexion`, which stays quick."""
+        if name in ("actors", "evaluators", "reflectors", "models", "memory", "journal", "sandbox", "testing"):
+            return importlib.import_module(f"reflexion.{name}")
+        raise AttributeError(f"module 'reflexion' has no attribute {name!r}")

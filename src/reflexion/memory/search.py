@@ -43,23 +43,13 @@ class Search:
         with self._lock:
             index = self._index(scope)
             with shelf.reading(self._store) as rows:
-                if (
-                    self._embedder
-                    and embedded is not None
-                    and not vectors.require_same(rows.connection, self._embedder, embedded.shape[1])
-                ):
-                    embedded = None
-                allowed, shortlist = index.allowed(facets), 2 * k + 10
-                if not allowed.any():
+                if not (allowed := index.allowed(facets)).any():
                     return []
-                scores = index.having(kind).astype(float)
-                related = np.zeros(len(scores))
-                for number, query in enumerate(queries):
-                    cosines = (
-                        None if embedded is None else index.cosines(rows, embedded[number], allowed, 4 * shortlist)
-                    )
+                related, shortlist = np.zeros(len(allowed)), 2 * k + 10
+                for query, vector in zip(queries, self._usable(rows, embedded, len(queries)), strict=True):
+                    cosines = None if vector is None else index.cosines(rows, vector, allowed, 4 * shortlist)
                     related = np.maximum(related, self._relatedness(index.keywords.similarity(query), cosines))
-                best = _best(index.ids, (scores + related) * allowed, shortlist)
+                best = _best(index.ids, (related + index.having(kind)) * allowed, shortlist)
                 found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active") if best else []
         return sorted(found, key=lambda lesson: -best[lesson.id] * standing(lesson, self._half_life))
 
@@ -72,9 +62,8 @@ class Search:
         alone = keywords / min(0.2 + 0.026 * math.log(len(keywords)), 0.4)
         if cosines is None:
             return alone
-        fused = (1 - _KEYWORD_SHARE) * cosines / getattr(
-            self._embedder, "threshold", THRESHOLD
-        ) + _KEYWORD_SHARE * alone
+        threshold = getattr(self._embedder, "threshold", THRESHOLD)
+        fused = (1 - _KEYWORD_SHARE) * cosines / threshold + _KEYWORD_SHARE * alone
         # Many shared words are enough by themselves: an embedder may not know a name, or a language.
         return np.maximum(fused, alone / 1.6)
 
@@ -89,6 +78,14 @@ class Search:
         except ModelError as error:
             warn(f"lessons are matched by keywords alone: {error}")
             return None
+
+    def _usable(self, rows: shelf.Shelf, embedded: vectors.Matrix | None, count: int) -> list[vectors.Matrix | None]:
+        """The queries' vectors, if the store has vectors to compare them with."""
+        if self._embedder is None or embedded is None:
+            return [None] * count
+        return (
+            [*embedded] if vectors.require_same(rows.connection, self._embedder, embedded.shape[1]) else [None] * count
+        )
 
     def _index(self, scope: str) -> Index:
         with shelf.reading(self._store) as rows:
