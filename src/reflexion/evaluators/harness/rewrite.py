@@ -27,7 +27,9 @@ def instrument(tree: ast.Module) -> int:
         for node in body:
             name = " ".join(ast.unparse(node.test if isinstance(node, ast.Assert) else node).split())[:100]
             asserts = any(map(is_assertion, ast.walk(node)))
-            is_check = (asserts and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)) or None
+            is_check: bool | None = (
+                asserts and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+            ) or None
             if isinstance(node, ast.If) and asserts and "__main__" in ast.unparse(node.test):
                 node.test = ast.Constant(True)  # pytest would skip these asserts without a word
             if isinstance(node, ast.For | ast.While | ast.If):
