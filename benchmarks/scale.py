@@ -8,16 +8,17 @@ wide, stands in for a model, so that embedding takes next to no time. Each store
 
 import argparse
 import multiprocessing
-import resource
+import re
 import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
 from reflexion import Result, Task
-from reflexion.memory import Lessons, vectors
+from reflexion.memory import Lessons, shelf, vectors
 from reflexion.store import Store
 
 WORDS = np.random.default_rng(0).standard_normal((20_000, 384), dtype=np.float32)
@@ -30,7 +31,7 @@ def text(seed, length):
 
 
 def word_sums(texts):
-    return [WORDS[[int(word[1:]) for word in text.split()]].sum(axis=0) for text in texts]
+    return [WORDS[[int(number) for number in re.findall(r"\d+", text) or "0"]].sum(axis=0) for text in texts]
 
 
 def record(number):
@@ -51,21 +52,23 @@ def median_ms(function, arguments):
     return statistics.median(times)
 
 
+def resident_kb():
+    return int(re.search(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def measure(location, size, embedder):
-    lessons, before = Lessons(location, embedder=embedder), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    lessons, before = Lessons(location, embedder=embedder), resident_kb()
     tasks = [like(number) for number in range(0, size, size // 100)]
     first = median_ms(lessons.search, tasks[:1])
     search = median_ms(lessons.search, tasks)
     recall = median_ms(lambda task: lessons.recall(Result(f"{time.time_ns():x}", Task(task))), tasks)
-    megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    megabytes = (resident_kb() - before) / 1024
     insert = median_ms(lambda n: lessons.add(text([3, size, n], 10), text([4, n], 20)), range(20))
     return first, search, recall, insert, megabytes
 
 
 def recall_under_filter(address, size):
     """The share of the true ten nearest that pgvector finds, among the 1% of lessons with one tag."""
-    from reflexion.memory import shelf
-
     store = Store(address)
     allowed = [lesson for lesson in Lessons(store, embedder=None).list() if "t7" in lesson.tags]
     parts = [(lesson.id, n, part) for lesson in allowed for n, part in enumerate(vectors.parts_of(lesson))]
