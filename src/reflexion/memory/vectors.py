@@ -16,6 +16,7 @@ from reflexion.store.tables import clock, lessons, vectors
 
 Matrix = NDArray[np.float32]
 _BATCH = 256
+_SCANNED_EXACTLY = 5000  # lessons
 _INDEX = "reflexion_vectors_nearest"
 
 
@@ -122,8 +123,10 @@ def nearest_in_postgres(
         " set_config('hnsw.scan_mem_multiplier', '4', true), set_config('plan_cache_mode', 'force_custom_plan', true)"
     )
     kind = f"halfvec({len(query)})"
+    # Under a narrow filter even the iterative scan misses some, and few rows are left: "+ 0" keeps the index out.
+    order = "+ 0" if not exclude and len(ids) <= _SCANNED_EXACTLY else ""
     statement = f"""
-        SELECT lesson_id, part, vector::{kind} <#> CAST(:query AS {kind}) AS distance FROM reflexion_vectors
+        SELECT lesson_id, part, (vector::{kind} <#> CAST(:query AS {kind})) {order} AS distance FROM reflexion_vectors
         WHERE scope = ANY(:scopes) AND lesson_id {"<> ALL" if exclude else "= ANY"}(:ids)
         ORDER BY distance LIMIT :limit"""
     values = {"query": _pack(rows.store, query), "scopes": list(scopes), "ids": ids, "limit": limit}
