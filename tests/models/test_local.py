@@ -1,6 +1,8 @@
 """The real embedded path, on the smallest model of the family."""
 
 import asyncio
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,3 +74,9 @@ def test_a_damaged_file_is_named():
     Path("page.gguf").write_text("<html>")
     with pytest.raises(InputError, match="not a GGUF"):
         Local("page.gguf")
+
+
+def test_the_process_ends_cleanly_while_a_reply_is_under_way():
+    options = ["--model", TINY_MODEL, "--check", "false", "--budget-seconds", "0.3", "--no-memory"]
+    done = subprocess.run([sys.executable, "-m", "reflexion", "run", "Count on. " * 900, *options], capture_output=True)
+    assert done.returncode == 1

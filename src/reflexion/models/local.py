@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import platform
 import secrets
@@ -81,15 +82,18 @@ class _Engine:
         params.api_keys = [secrets.token_hex(16)]
         params.ui = params.warmup = False
         params.verbosity = -1
+        # Leaving the interpreter while llama.cpp works in another thread crashes it, so wait for that to stop.
+        self._turn = threading.Lock()
+        atexit.register(self._turn.acquire, timeout=60)
         try:
-            self._server = xllamacpp.Server(params)
+            with self._turn:
+                self._server = xllamacpp.Server(params)
         except RuntimeError as error:
             raise ModelError(
                 f"llama.cpp cannot load {path}: it is damaged, of an unknown kind, or too large for the free memory;"
                 " delete it and fetch it again"
             ) from error
         self._context = context
-        self._turn = threading.Lock()
 
     def generate(self, request: Request, abandoned: threading.Event) -> Reply:
         max_tokens = request.max_tokens or _REPLY_TOKENS
