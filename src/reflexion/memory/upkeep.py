@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.memory.lesson import DAY, QUOTED, Change, StoredLesson
+from reflexion.memory.lesson import DAY, QUOTED, Change, StoredLesson, scope_of
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
 from reflexion.memory.shelf import Shelf
@@ -63,7 +63,7 @@ def supersede(rows: Shelf, lesson: StoredLesson, run_id: str, confirmed: str | N
 
 def _recalled(rows: Shelf, lesson: StoredLesson, run_id: str) -> list[StoredLesson]:
     recalled = lessons.c.id.in_(select(outcomes.c.lesson_id).filter_by(run_id=run_id))
-    return rows.where(recalled, lessons.c.scope == (lesson.user or ""), lessons.c.status == "active")
+    return rows.where(recalled, lessons.c.scope == scope_of(lesson.user), lessons.c.status == "active")
 
 
 def retire(rows: Shelf, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select, text
 from reflexion.core.errors import InputError, StoreError
 from reflexion.memory import shelf
 from reflexion.memory.embedders import Embedder, name_of
-from reflexion.memory.lesson import StoredLesson
+from reflexion.memory.lesson import StoredLesson, scope_of
 from reflexion.store import Store
 from reflexion.store.lookup import set_setting, setting
 from reflexion.store.tables import clock, lessons, vectors
@@ -83,7 +83,12 @@ def _save(rows: shelf.Shelf, embedder: Embedder, batch: list[StoredLesson], made
     if not require_same(connection, embedder, width):
         set_setting(connection, "embedder", f"{width} {name_of(embedder)}")
     values = [
-        {"lesson_id": lesson.id, "part": number, "scope": lesson.user or "", "vector": _pack(rows.store, made[part])}
+        {
+            "lesson_id": lesson.id,
+            "part": number,
+            "scope": scope_of(lesson.user),
+            "vector": _pack(rows.store, made[part]),
+        }
         for lesson in batch
         for number, part in enumerate(parts_of(lesson))
     ]

@@ -63,7 +63,8 @@ def python_code(reply: str) -> str:
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
     tree = _parse(code)
-    return bool(tree and _defined(tree))
+    kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    return tree is not None and any(isinstance(node, kinds) for node in tree.body)
 
 
 def _join(bodies: list[str]) -> str:
@@ -111,10 +112,6 @@ def _bare_code(reply: str) -> str:
             if defines_something(code := "\n".join(lines[:end]).rstrip()):
                 return code
     return reply[starts[0] :] if starts else reply
-
-
-def _defined(tree: ast.Module) -> set[str]:
-    return {node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)}
 
 
 def _parse(code: str) -> ast.Module | None:
