@@ -10,7 +10,7 @@ from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, 
 from reflexion.core.errors import AttemptFailed, Halt, InputError, ModelError, ReflexionError, SandboxError, StoreError
 from reflexion.core.result import Result
 from reflexion.core.stop import DEFAULT_STOP
-from reflexion.core.values import Attempt, Brief, Check, Lesson, Reflection, Step, Task, Trial, Verdict
+from reflexion.core.values import Attempt, Brief, Check, Episode, Lesson, Reflection, Step, Task, Trial, Verdict
 from reflexion.loop import Reflexion
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Brief",
     "Budget",
     "Check",
+    "Episode",
     "Evaluator",
     "Halt",
     "InputError",
@@ -51,6 +52,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Lets `reflexion.actors` work after a plain `import reflexion`, which stays quick."""
-        if name in ("actors", "evaluators", "reflectors", "models", "memory", "journal", "sandbox", "testing"):
+        parts = ("actors", "adapters", "evaluators", "reflectors", "recipes")
+        if name in (*parts, "models", "memory", "journal", "sandbox", "testing"):
             return importlib.import_module(f"reflexion.{name}")
         raise AttributeError(f"module 'reflexion' has no attribute {name!r}")

@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from reflexion.core import events
 from reflexion.core.ambient import Run
 from reflexion.core.budget import Budget
-from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge, prepare
+from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge
 from reflexion.core.errors import AttemptFailed, expect_kind, require_count
+from reflexion.core.nesting import Nestable
 from reflexion.core.result import Result
 from reflexion.core.stop import DEFAULT_STOP, as_reflection
 from reflexion.core.threads import call, wait_for
@@ -15,11 +16,11 @@ from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict, snapsho
 
 
 @dataclass(frozen=True)
-class Reflexion:
+class Reflexion(Nestable):
     """Runs `actor` until `evaluator` passes it, with the advice of `reflector` between attempts.
 
     A pass, `attempts` and `budget` always end a run; `stop` holds further rules. Each brief shows the last `window`
-    reflections. The object holds no run state, so one can serve many runs at once.
+    reflections. The object holds no run state, so one can serve many runs at once, or be another loop's actor.
     """
 
     actor: Actor
@@ -48,8 +49,7 @@ class Reflexion:
         task = task if isinstance(task, Task) else Task(task)
         blind = replace(task, target=None)
         with Run(blind, getattr(self.actor, "instructions", ""), self.budget, self.sinks) as run:
-            await prepare(task, self.evaluator)
-            await prepare(blind, self.actor, self.reflector, self.memory)
+            await self.prepare(task)
             async with run.until_halted():
                 run.stop(await self._solve(task, run))
             if self.memory is not None:

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+from reflexion.actors.base import ModelActor
 from reflexion.core import replies
 from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError
-from reflexion.core.templates import beside, replacement
-from reflexion.core.values import Brief, Step, brief_template
-from reflexion.models import Request
+from reflexion.core.templates import beside
+from reflexion.core.values import Brief, Step
 from reflexion.models.asking import ask
-from reflexion.models.names import UsesModel
 
 Extract = Literal["auto", "python", "json", "answer", "text"]
 
@@ -25,26 +24,19 @@ _EXTRACTORS: dict[Extract, Callable[[str], str]] = {
 
 
 @dataclass(frozen=True)
-class Prompt(UsesModel):
+class Prompt(ModelActor):
     """Sends the brief to `model`, with `instructions` as the system message, and returns the answer in the reply.
 
     `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
-    the code or data that the reply presents. The first three are also asked for.
-    `chain_of_thought` asks for reasoning first, in your own words if it is
-    text, and records the reasoning as a step. `template` replaces the brief's text.
+    the code or data that the reply presents. The first three are also asked for. `chain_of_thought` asks for
+    reasoning first, in your own words if it is text, and records the reasoning as a step.
     """
 
     _: KW_ONLY
-    instructions: str = ""
     chain_of_thought: bool | str = False
     extract: Extract = "auto"
-    template: str | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    seed: int | None = None
 
     def __post_init__(self) -> None:
-        replacement(self.template, brief_template())
         if self.extract not in _EXTRACTORS:
             raise InputError(f'extract must be one of {", ".join(_EXTRACTORS)}, not "{self.extract}"')
         super().__post_init__()
@@ -52,9 +44,7 @@ class Prompt(UsesModel):
     async def __call__(self, brief: Brief) -> str:
         think = beside(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
         form = "" if think or self.extract in ("auto", "text") else beside(__file__, f"wants_{self.extract}.txt")
-        system = "\n\n".join(part for part in (self.instructions, think or form) if part)
-        settings = Request("", system=system, max_tokens=self.max_tokens, temperature=self.temperature, seed=self.seed)
-        reply = await ask(self.resolved, brief.draft(self.template), settings)
+        reply = await ask(self.resolved, brief.draft(self.template), self.settings(brief, think or form))
         if reply.cut_off:
             record(Step("reply", reply.text))
             raise AttemptFailed("The reply was cut off at the length limit. Give a shorter answer.")

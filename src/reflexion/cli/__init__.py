@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from reflexion.cli import doctor, init, lessons, run, runs
+from reflexion.cli import doctor, fix, init, lessons, run, runs
 from reflexion.cli.terminal import complain
 from reflexion.core.errors import InputError, describe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.run)
+app.command()(fix.fix)
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(runs.app, name="runs")
 app.command()(init.init)

@@ -11,9 +11,9 @@ from typer import Argument, Option, Typer, confirm
 from reflexion.cli import options
 from reflexion.cli.lesson_view import print_change, print_lessons, print_story
 from reflexion.cli.stored import existing_store, write_records
-from reflexion.cli.terminal import harmless, out, print_json, styled
+from reflexion.cli.terminal import out, print_json, styled
 from reflexion.core.errors import InputError
-from reflexion.core.text import plain, plural
+from reflexion.core.text import harmless, plain, plural
 
 if TYPE_CHECKING:
     from reflexion.memory import Lessons, StoredLesson

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
@@ -13,7 +14,7 @@ from reflexion.cli.terminal import date, err, out, print_json, print_table, styl
 from reflexion.core.errors import InputError
 from reflexion.core.events import Event
 from reflexion.core.result import result_of
-from reflexion.core.text import plain
+from reflexion.core.text import plain, plural
 
 if TYPE_CHECKING:
     from reflexion.journal import Journal
@@ -62,6 +63,10 @@ def show(
     for event in history:
         story(event)
     print_ending(out, result, escalate=False)
+    if result.parent_id:
+        out.print(styled(f"Within run {result.parent_id}", "dim"))
+    for inner in reversed(journal.runs(parent_id=result.run_id, limit=None)):
+        out.print(styled(f"Inner run {inner.run_id}: {inner.stop_reason}, {plural(inner.attempts, 'attempt')}", "dim"))
 
 
 @app.command()
@@ -72,12 +77,18 @@ def export(
     store: options.Store = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON list, not a line for each run.")] = False,
 ) -> None:
-    """Write runs as JSON Lines, oldest first: each one's result, task and events."""
+    """Write runs as JSON Lines, oldest first, each followed by the runs within it."""
     journal = _journal(store)
     ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
     ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]
-    records = (_record(journal.events(run_id)) for run_id in ids)
+    records = (_record(journal.events(run_id)) for outer in ids for run_id in _with_inner_runs(journal, outer))
     write_records(records, file, as_json, "run")
+
+
+def _with_inner_runs(journal: Journal, run_id: str) -> Iterator[str]:
+    yield run_id
+    for inner in reversed(journal.runs(parent_id=run_id, limit=None)):
+        yield from _with_inner_runs(journal, inner.run_id)
 
 
 def _record(history: list[Event]) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from rich.text import Text
 from reflexion.cli.terminal import print_block, styled
 from reflexion.core import events
 from reflexion.core.budget import NOTHING, Usage
-from reflexion.core.result import Progress, Result
-from reflexion.core.text import as_text, clip, plural
+from reflexion.core.result import Result
+from reflexion.core.text import as_text, clip, plural, shorten
 
 _Block = tuple[str, str, str]  # a label, its style, and the text beside it
 
@@ -21,16 +21,15 @@ class Story:
 
     def __init__(self, console: Console, *, whole: bool = False, prompts: bool = False) -> None:
         self._console, self._whole, self._prompts = console, whole, prompts
-        self._progress: Progress | None = None
+        self._depths: dict[str | None, int] = {}
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Started):
-            self._progress = Progress(event)
-        assert self._progress is not None
-        self._progress.add(event)
+            self._depths[event.run_id] = self._depths.get(event.parent_id, -1) + 1
         if isinstance(event, events.Briefed):
+            title = ("inner " * self._depths[event.run_id] + "attempt").capitalize()
             course = " (revising)" if event.brief.last_output is not None else " (afresh)" * (event.brief.attempt > 1)
-            self._console.print(Text.assemble((f"Attempt {event.brief.attempt}", "bold"), (course, "dim")))
+            self._console.print(Text.assemble((f"{title} {event.brief.attempt}", "bold"), (course, "dim")))
         for label, style, text in self._blocks(event):
             print_block(self._console, label, style, text if self._whole else clip(text, 1200))
 
@@ -39,7 +38,8 @@ class Story:
             case events.Briefed(brief):
                 yield from (("lesson", "magenta", lesson.text) for lesson in brief.lessons)
             case events.Stepped(step):
-                yield step.kind, "dim", step.text
+                text = step.text if self._whole or step.kind != "action" else shorten(step.text, 160)
+                yield step.kind.replace("observation", "observed"), "dim", text
             case events.Charged(role, usage, call) if call and self._prompts:
                 yield role, "blue", f"{call.model}, {spend(usage)}, {call.seconds:.1f} s"
                 yield from (
@@ -48,7 +48,7 @@ class Story:
             case events.Acted(output):
                 yield "output", "dim", as_text(output)
             case events.Judged(verdict) if verdict.passed:
-                yield "passed", "bold green", f"score {verdict.score:.2f}"
+                yield "passed", "bold green", f"score {verdict.score:.2f}" + " (self-checked)" * verdict.self_checked
             case events.Judged(verdict):
                 yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"
             case events.Reflected(reflection):
@@ -67,9 +67,12 @@ class Status:
         self._spinner = Spinner("dots")
         self._live = Live(self._spinner, console=console, transient=True, refresh_per_second=4)
         self._spent = NOTHING
-        self._doing = ""
+        self._doing = self._run_id = ""
 
     def __call__(self, event: events.Event) -> None:
+        self._run_id = self._run_id or event.run_id
+        if event.run_id != self._run_id:
+            return  # a nested run's spending is told again by the run around it
         doing = {events.Briefed: "acting", events.Acted: "checking", events.Judged: "reflecting"}
         self._doing = doing.get(type(event), self._doing)
         if isinstance(event, events.Charged):

@@ -1,7 +1,6 @@
 """Writing to a terminal. What users and models wrote stays text: no markup, and no control sequences."""
 
 import json
-import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,16 +9,12 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from reflexion.core.text import harmless
+
 _INDENT = 13
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
-
-
-def harmless(text: str) -> str:
-    """`text` with each control character spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def styled(text: str, style: str = "") -> Text:

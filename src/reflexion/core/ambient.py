@@ -29,11 +29,19 @@ class Run:
     ) -> None:
         self.task = task
         self.budget = budget or Budget()
-        self._sinks = list(sinks)
         self._outer = _current.get()
+        parent = self._outer[0] if self._outer else None
+        inherited = tuple(parent._sinks) if parent else ()
+        self._sinks: list[Callable[[events.Event], None]] = [
+            *inherited,
+            *(sink for sink in sinks if sink not in inherited),
+        ]
         self._lock = threading.RLock()  # sync parts report from their threads
         self._started = events.Started(
-            task, instructions if isinstance(instructions, str) else "", run_id=secrets.token_hex(8)
+            task,
+            instructions if isinstance(instructions, str) else "",
+            parent.result.run_id if parent else None,
+            run_id=secrets.token_hex(8),
         )
         self._progress = Progress(self._started)
 
@@ -89,9 +97,11 @@ class Run:
                 self.warn(f"{fault}, so it misses the rest of this run")
 
     def warn(self, message: str) -> None:
-        if message not in self.result.warnings:
-            _log.warning("%s", message)
-            self.emit(events.Warned(message))
+        for run, _ in self.lineage():
+            if message not in run.result.warnings:
+                if not run._outer:
+                    _log.warning("%s", message)
+                run.emit(events.Warned(message))
 
     @contextmanager
     def role(self, name: str) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -71,3 +72,15 @@ def expect_kind(value: object, kind: Any, name: str, example: str) -> None:
 def require_count(name: str, value: object, *, least: int) -> None:
     if not isinstance(value, int) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def require_threshold(value: object) -> None:
+    if not (isinstance(value, int | float) and 0 < value <= 1):
+        raise InputError(f"a threshold must be above 0 and at most 1, not {value!r}")
+
+
+def require_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise InputError(f'the rule "{pattern}" is not a regular expression: {error}') from None

@@ -16,10 +16,11 @@ class _Event:
 
 @dataclass(frozen=True)
 class Started(_Event):
-    """`instructions` are the actor's standing ones, where it has such."""
+    """`instructions` are the actor's standing ones, if any. `parent_id` is the run that this one is within."""
 
     task: Task
     instructions: str = ""
+    parent_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class Result:
     instructions: str = ""
     models: Mapping[str, str] = field(default_factory=dict)
     learned: tuple[Lesson, ...] = ()
+    parent_id: str | None = None
 
     @property
     def best(self) -> Trial | None:
@@ -47,6 +48,11 @@ class Result:
     @property
     def passed(self) -> bool:
         return any(trial.verdict.passed for trial in self.trials)
+
+    @property
+    def self_checked(self) -> bool:
+        """Whether the verdict rests on checks that the model wrote for itself."""
+        return bool(self.best and self.best.verdict.self_checked)
 
     @property
     def output(self) -> Any:
@@ -74,7 +80,7 @@ class Result:
     def summary(self) -> str:
         """One sentence on how the run ended."""
         if self.passed:
-            return f"Passed at attempt {len(self.trials)}."
+            return f"Passed at attempt {len(self.trials)}{': self-checked, not verified' * self.self_checked}."
         why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
         return f"Not passed after {plural(len(self.trials), 'attempt')}: {why}."
 
@@ -97,7 +103,7 @@ class Result:
 
 _JSON_FIELDS = (
     *("passed", "output", "score", "stop_reason", "detail", "reflections", "lessons", "escalation", "warnings"),
-    *("learned", "usage", "models", "seconds", "run_id", "trials"),
+    *("self_checked", "learned", "usage", "models", "seconds", "run_id", "parent_id", "trials"),
 )
 
 
@@ -105,7 +111,9 @@ class Progress:
     """Folds a run's events into its `Result`. The loop, the journal and the display all read a run this way."""
 
     def __init__(self, started: events.Started) -> None:
-        self.result = Result(started.run_id, started.task, instructions=started.instructions)
+        self.result = Result(
+            started.run_id, started.task, instructions=started.instructions, parent_id=started.parent_id
+        )
         self.steps: list[Step] = []
         self._started_at = self._briefed_at = started.at
         self._brief = Brief(started.task)

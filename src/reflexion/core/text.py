@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARK = "\n[... {:,} characters cut ...]\n"
 
 
@@ -44,7 +45,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, type):
         return str(value)
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        names = (field.name for field in dataclasses.fields(value) if field.metadata.get("recorded", True))
+        return {name: plain(getattr(value, name)) for name in names}
     return value.model_dump(mode="json", by_alias=True) if hasattr(value, "model_dump") else str(value)
 
 
@@ -59,3 +61,8 @@ def as_text(value: Any) -> str:
 def encodable(text: str) -> str:
     """`text` without lone surrogates, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def harmless(text: str) -> str:
+    """`text` for a terminal, with each control character spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

@@ -9,8 +9,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
+
+_passing_loops: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+_shared_loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
+_shared_loops_lock = threading.Lock()
 
 
 def _in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
@@ -41,7 +46,7 @@ async def call(function: Callable[..., T | Awaitable[T]], *arguments: Any) -> T:
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run `coroutine` on an event loop of its own. Ctrl-C cancels it, and is raised once it has cleaned up."""
-    loop = asyncio.new_event_loop()
+    _passing_loops.add(loop := asyncio.new_event_loop())
     task = loop.create_task(coroutine)
 
     def work() -> T:
@@ -58,14 +63,16 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
         raise
 
 
-_shared_loops: dict[int, asyncio.AbstractEventLoop] = {}
-_shared_loops_lock = threading.Lock()
-
-
-async def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run `coroutine` on this process's lasting event loop, so that its connections outlive the caller's loop."""
+async def on_shared_loop(coroutine: Coroutine[Any, Any, T], name: str = "io") -> T:
+    """Run `coroutine` on a lasting event loop of this process, so that its connections outlive the caller's loop."""
     with _shared_loops_lock:
-        if (loop := _shared_loops.get(os.getpid())) is None:
-            loop = _shared_loops[os.getpid()] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="reflexion-io", daemon=True).start()
+        if (loop := _shared_loops.get((os.getpid(), name))) is None:
+            loop = _shared_loops[os.getpid(), name] = asyncio.new_event_loop()
+            threading.Thread(target=loop.run_forever, name=f"reflexion-{name}", daemon=True).start()
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+
+
+async def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a user's agent on the user's own event loop or, where the loop is one of `wait_for`'s, on a shared one."""
+    passing = asyncio.get_running_loop() in _passing_loops
+    return await (on_shared_loop(coroutine, "agents") if passing else coroutine)

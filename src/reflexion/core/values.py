@@ -3,42 +3,55 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from reflexion.core.errors import InputError
+from reflexion.core.images import Image, ImageLike, load
 from reflexion.core.templates import Draft, beside
-from reflexion.core.text import as_text, clip
+from reflexion.core.text import as_text, clip, plain, shorten
 
 # How many characters of each kind of data a brief shows.
-_OUTPUT, _FEEDBACK, _NOTE = 24_000, 4_000, 2_000
+_OUTPUT, _FEEDBACK, _NOTE, _ACTION = 24_000, 4_000, 2_000, 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Task:
     """What to do. Only evaluators see `target`: every other part gets the task without it."""
 
     prompt: str
-    _: KW_ONLY
     id: str | None = None
     user: str | None = None
-    tags: Sequence[str] = ()
+    tags: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     target: Any = field(default=None, repr=False)
+    images: tuple[Image, ...] = ()
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.prompt, str):
-            raise InputError(f"a task is text or a Task, not {type(self.prompt).__name__}")
-        if not self.prompt.strip():
+    def __init__(
+        self,
+        prompt: str,
+        *,
+        id: str | int | None = None,
+        user: str | int | None = None,
+        tags: Iterable[str] = (),
+        metadata: Mapping[str, Any] | None = None,
+        target: Any = None,
+        images: ImageLike | Sequence[ImageLike] = (),
+    ) -> None:
+        if not isinstance(prompt, str):
+            raise InputError(f"a task is text or a Task, not {type(prompt).__name__}")
+        if not prompt.strip():
             raise InputError("the task is empty; say what the agent should do")
-        object.__setattr__(self, "tags", (self.tags,) if isinstance(self.tags, str) else tuple(map(str, self.tags)))
-        for name in ("id", "user"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, str(value).strip() or None)
-        if self.user is not None and (self.user == "*" or not self.user.isprintable()):
-            raise InputError(f"{self.user!r} cannot be a run's user; shared lessons are added on purpose, by hand")
+        id, user = (None if value is None else str(value).strip() or None for value in (id, user))
+        if user is not None and (user == "*" or not user.isprintable()):
+            raise InputError(f"{user!r} cannot be a run's user; shared lessons are added on purpose, by hand")
+        tags = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+        sources = images if isinstance(images, Sequence) and not isinstance(images, str | bytes) else [images]
+        vars(self).update(prompt=prompt, id=id, user=user, tags=tags, metadata=metadata or {}, target=target)
+        vars(self).update(images=tuple(map(load, sources)))
 
     def __str__(self) -> str:
         return self.prompt
@@ -46,10 +59,14 @@ class Task:
 
 @dataclass(frozen=True)
 class Step:
-    """Something that an actor did on its way, such as a `thought`, an `action` or an `observation`."""
+    """Something that an actor did on its way, such as a `thought`, an `action` or an `observation`.
+
+    `name` is the tool of an action, the worker of a `delegation`, or the id of a `source`.
+    """
 
     kind: str
     text: str
+    name: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", as_text(self.text))
@@ -70,6 +87,21 @@ class Attempt:
         """The output as text; a structure is given as JSON."""
         return as_text(self.output)
 
+    @property
+    def actions(self) -> tuple[Step, ...]:
+        """The steps in which a tool, a worker or an environment was asked to do something."""
+        return tuple(step for step in self.steps if step.kind in ("action", "delegation"))
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One play of an environment: the actions taken, the sum of their rewards, and the last observation."""
+
+    actions: tuple[str, ...]
+    reward: float
+    done: bool
+    observation: str
+
 
 @dataclass(frozen=True)
 class Check:
@@ -82,21 +114,35 @@ class Check:
 
 @dataclass(frozen=True, init=False)
 class Verdict:
-    """An evaluator's finding. `score` is from 0 to 1: by default the share of `checks` that passed, or else 0 or 1."""
+    """An evaluator's finding. `score` is from 0 to 1: by default the share of `checks` that passed, or else 0 or 1.
+
+    `self_checked` marks a finding by checks that the model wrote for itself, which verify nothing.
+    """
 
     passed: bool
     score: float
     feedback: str
     checks: tuple[Check, ...]
+    self_checked: bool
 
-    def __init__(self, passed: bool, score: float | None = None, feedback: str = "", checks: Iterable[Check] = ()):
+    def __init__(
+        self,
+        passed: bool,
+        score: float | None = None,
+        feedback: str = "",
+        checks: Iterable[Check] = (),
+        *,
+        self_checked: bool = False,
+    ) -> None:
         checks = tuple(checks)
         if score is None:
             score = sum(check.passed for check in checks) / len(checks) if checks else bool(passed)
         if isinstance(score, str) or not 0 <= score <= 1:
             raise InputError(f"a score must be from 0 to 1, not {score!r}; scale a number, and pass text as feedback=")
         feedback = as_text(feedback) or "\n".join(check.feedback or check.name for check in checks if not check.passed)
-        vars(self).update(passed=bool(passed), score=float(score), feedback=feedback, checks=checks)
+        vars(self).update(
+            passed=bool(passed), score=float(score), feedback=feedback, checks=checks, self_checked=self_checked
+        )
 
 
 @dataclass(frozen=True)
@@ -125,7 +171,10 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Brief:
-    """What an actor is told. `str(brief)` is a finished prompt. `last_output` and `feedback` are set when revising."""
+    """What an actor is told. `str(brief)` is a finished prompt. `last_output` and `feedback` are set when revising.
+
+    `last_actions` are those of the attempt that was last reflected on.
+    """
 
     task: Task
     _: KW_ONLY
@@ -134,12 +183,14 @@ class Brief:
     reflections: tuple[str, ...] = ()
     last_output: str | None = None
     feedback: str | None = None
+    last_actions: tuple[str, ...] = ()
 
     @classmethod
     def after(cls, task: Task, trials: Sequence[Trial], window: int, lessons: Iterable[Lesson] = ()) -> Brief:
         """The brief for the attempt that follows `trials`."""
         notes = reflections_of(trials)
-        last = trials[-1] if trials and trials[-1].reflection and trials[-1].reflection.revise else None
+        reflection = trials[-1].reflection if trials else None
+        last = trials[-1] if reflection and reflection.revise else None
         return cls(
             task,
             attempt=len(trials) + 1,
@@ -147,12 +198,16 @@ class Brief:
             reflections=tuple(notes[max(len(notes) - window, 0) :]),
             last_output=last.attempt.text if last else None,
             feedback=last.verdict.feedback if last else None,
+            last_actions=tuple(shorten(step.text, _ACTION) for step in trials[-1].attempt.actions)
+            if reflection
+            else (),
         )
 
     def draft(self, template: str | None = None) -> Draft:
         parts = {
             "lessons": bullets(lesson.text for lesson in self.lessons),
             "task": self.task.prompt,
+            "last_actions": clip("\n".join(self.last_actions), _NOTE),
             "last_output": clip(self.last_output or "", _OUTPUT),
             "feedback": clip(self.feedback or "", _FEEDBACK),
             "reflections": bullets(note for note in self.reflections if note != self.feedback),
@@ -197,3 +252,10 @@ def reflections_of(trials: Iterable[Trial]) -> list[str]:
 def bullets(notes: Iterable[str]) -> str:
     """A list for a prompt, with each note once and bounded in size."""
     return "\n".join("- " + clip(note, _NOTE).replace("\n", "\n  ") for note in dict.fromkeys(notes))
+
+
+def action_step(name: str, arguments: Any, kind: str = "action") -> Step:
+    """A tool's call, written in one way whoever made it: `search(query="lamps")`."""
+    if isinstance(arguments, Mapping):
+        arguments = ", ".join(f"{key}={json.dumps(plain(one), ensure_ascii=False)}" for key, one in arguments.items())
+    return Step(kind, f"{name}({as_text(arguments)})", name)

@@ -27,13 +27,16 @@ class All:
         await prepare(task, *self.evaluators)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        points = 0.0
+        points, self_checked = 0.0, False
         checks: list[Check] = []
         for evaluator in self.evaluators:
             verdict = await judge(evaluator, task, attempt)
             name = getattr(evaluator, "__name__", type(evaluator).__name__)
             checks += verdict.checks or [Check(name, verdict.passed, verdict.feedback)]
             points += verdict.score
+            self_checked |= verdict.self_checked
             if not verdict.passed:
                 break
-        return Verdict(verdict.passed, points / len(self.evaluators), verdict.feedback, checks)
+        return Verdict(
+            verdict.passed, points / len(self.evaluators), verdict.feedback, checks, self_checked=self_checked
+        )

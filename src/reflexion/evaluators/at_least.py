@@ -1,11 +1,11 @@
 """A threshold on a score."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import SupportsFloat
 
 from reflexion.core.contracts import expect, prepare
-from reflexion.core.errors import InputError
+from reflexion.core.errors import InputError, require_threshold
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
 
@@ -18,8 +18,7 @@ class AtLeast:
     score: Callable[[Task, Attempt], float | Verdict | Awaitable[float | Verdict]]
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.threshold, int | float) and 0 < self.threshold <= 1):
-            raise InputError(f"a threshold must be above 0 and at most 1, not {self.threshold!r}")
+        require_threshold(self.threshold)
         expect(self.score, "score function", "task", "attempt")
 
     async def prepare(self, task: Task) -> None:
@@ -32,6 +31,6 @@ class AtLeast:
         if not isinstance(answer, Verdict):
             raise InputError(f"the score function returned {type(answer).__name__}; return a number from 0 to 1")
         if answer.score >= self.threshold:
-            return Verdict(True, answer.score, answer.feedback, answer.checks)
+            return replace(answer, passed=True)
         feedback = f"Wanted a score of at least {self.threshold:g}, found {answer.score:.4g}.\n{answer.feedback}"
-        return Verdict(False, answer.score, feedback.strip(), answer.checks)
+        return replace(answer, passed=False, feedback=feedback.strip())

@@ -48,6 +48,7 @@ class _Budget(_Table):
 class _Prompts(_Table):
     actor: _File | None = None
     critic: _File | None = None
+    judge: _File | None = None
 
 
 class _Lessons(_Table):
@@ -74,8 +75,10 @@ class Job(_Table):
     task: str | None = None
     user: str | None = None
     tags: Annotated[list[str], _ONE_OR_MORE] = []
+    images: Annotated[list[_File], _ONE_OR_MORE] = []
 
     model: _Model | None = None
+    agent: str | None = None
     base_url: str | None = None
     instructions: str = ""
     chain_of_thought: bool | str = False
@@ -96,8 +99,17 @@ class Job(_Table):
     check_folder: _File = Field(default=Path(), validate_default=True)
     check_timeout: _Amount | None = None
     sandbox: str = "auto"
+    judge: Annotated[list[str], _ONE_OR_MORE] = []
+    judge_model: _Model | None = None
+    judge_threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+    judge_samples: _Count = 1
+    human: bool = False
 
-    reflect: Literal["critic", "feedback", "rules", "retry"] = "critic"
+    allow: Annotated[list[str], _ONE_OR_MORE] = []
+    protect: Annotated[list[str], _ONE_OR_MORE] = []
+    clean: bool = False
+
+    reflect: Literal["critic", "feedback", "panel", "rules", "retry"] = "critic"
     critic: _Model | None = None
     rules: dict[str, str] = {}
     attempts: _Count = 3
@@ -109,6 +121,11 @@ class Job(_Table):
     memory: bool = True
     lessons: _Lessons = _Lessons()
     store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
+
+    @property
+    def boxes_fix(self) -> bool:
+        """A project's check often needs more than a sandbox allows, so `fix` uses one only where it is asked to."""
+        return "sandbox" in self.model_fields_set and self.sandbox != "none"
 
 
 def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None) -> Job:

@@ -21,6 +21,7 @@ def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, A
     data = redact(data)
     if isinstance(event, Started):
         data["task"]["user"] = event.task.user  # a scope is a key, and must stay apart from other scopes
+        data["parent_id"] = event.parent_id
     return type(event).__name__.lower(), data
 
 

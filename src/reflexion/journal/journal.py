@@ -35,6 +35,7 @@ class RunSummary:
     tokens: int
     cost: float | None
     seconds: float
+    parent_id: str | None
 
 
 class Journal:
@@ -56,8 +57,8 @@ class Journal:
         with self._store.writing() as connection:
             if isinstance(event, Started):
                 task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
-                head = {"id": event.run_id, "started_at": event.at, "user": event.task.user, "task": task}
-                connection.execute(_runs.insert(), head | _totals(progress.result))
+                head = {"id": event.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
+                connection.execute(_runs.insert(), head | {"user": event.task.user} | _totals(progress.result))
             elif not connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result)).rowcount:
                 raise StoreError("the run was forgotten while it was under way")
             row = {
@@ -70,9 +71,20 @@ class Journal:
         if not isinstance(event, Ended):
             self._open[event.run_id] = (progress, position + 1)
 
-    def runs(self, *, user: str | None = None, limit: int | None = 20) -> list[RunSummary]:
-        """The latest runs, newest first: all, or those of `user`."""
-        query = select(_runs).order_by(_runs.c.started_at.desc()).limit(limit)
+    def __eq__(self, other: object) -> bool:
+        """Two journals in one store are one sink, so that a nested run that has both is written once."""
+        if not isinstance(other, Journal):
+            return NotImplemented
+        return self._store is other._store or self._store.name == other._store.name != ":memory:"
+
+    def __hash__(self) -> int:
+        return hash(self._store.name)
+
+    def runs(
+        self, *, user: str | None = None, parent_id: str | None = None, limit: int | None = 20
+    ) -> list[RunSummary]:
+        """The latest runs of anyone or of `user`, newest first: the outermost, or those within `parent_id`."""
+        query = select(_runs).filter_by(parent_id=parent_id).order_by(_runs.c.started_at.desc()).limit(limit)
         with self._store.reading() as connection:
             found = [RunSummary(*row) for row in connection.execute(query.filter_by(user=user) if user else query)]
         return [replace(run, task=self._store.unseal(run.task)) for run in found]

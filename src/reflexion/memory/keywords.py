@@ -5,7 +5,7 @@ from array import array
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion.memory.terms import COMMON, terms
+from reflexion.core.terms import COMMON, terms
 
 Scores = NDArray[np.float64]
 _WHOLE_QUERY = 0.6

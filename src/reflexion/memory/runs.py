@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import select
 
 from reflexion.core.result import Result
+from reflexion.core.terms import COMMON, terms
 from reflexion.core.text import as_text
 from reflexion.core.values import Lesson, Task
 from reflexion.memory import admission, shelf, showing, upkeep
@@ -17,7 +18,6 @@ from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import SHARED, Outcome, StoredLesson, aside, facets_of, scope_of
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import Search
-from reflexion.memory.terms import COMMON, terms
 from reflexion.store import Store
 from reflexion.store.tables import lessons, outcomes
 

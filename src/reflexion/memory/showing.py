@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from reflexion.core.terms import COMMON, terms
 from reflexion.memory.admission.fixes import mentions
 from reflexion.memory.lesson import QUOTED, StoredLesson
-from reflexion.memory.terms import COMMON, terms
 
 _NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECASE)
 _CASE = re.compile(r"Make sure that (?:not )?(?:\w+[.(])*(\w+)\(")

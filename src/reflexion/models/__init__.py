@@ -3,6 +3,6 @@
 from reflexion.models.hosted import Hosted
 from reflexion.models.local import Local
 from reflexion.models.names import resolve
-from reflexion.models.protocol import Model, Reply, Request, TooLong
+from reflexion.models.protocol import Model, Reply, Request, ToolCall, TooLong
 
-__all__ = ["Hosted", "Local", "Model", "Reply", "Request", "TooLong", "resolve"]
+__all__ = ["Hosted", "Local", "Model", "Reply", "Request", "TooLong", "ToolCall", "resolve"]

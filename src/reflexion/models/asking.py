@@ -9,8 +9,8 @@ from reflexion.core.errors import InputError, ModelError
 from reflexion.core.events import Call
 from reflexion.core.replies import without_thinking
 from reflexion.core.templates import Draft
-from reflexion.core.text import encodable
-from reflexion.models.protocol import Model, Reply, Request, TooLong
+from reflexion.core.text import clip, encodable
+from reflexion.models.protocol import Model, Reply, Request, TooLong, Turn, Unsupported, takes
 
 _CUTS = 8
 _SHORTEST_PROMPT = 200
@@ -19,32 +19,52 @@ _SHORTEST_PROMPT = 200
 async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
     """Send `draft` with the other fields of `settings`, and return the reply without its thinking."""
     ambient.check_budget()
+    for feature in ("images", "tools"):
+        if getattr(settings, feature) and not takes(model, feature):
+            raise Unsupported(model.name, feature)
     request = replace(settings, prompt=encodable(draft.render()), system=encodable(settings.system))
     if settings.seed is not None:  # a retry must be another sample, not a replay
         request = replace(request, seed=zlib.crc32(f"{settings.seed}/{ambient.spent().calls}".encode()) >> 1)
     started = time.monotonic()
     request, reply = await _fit(model, draft, request)
     reply = replace(reply, text=encodable(without_thinking(reply.text)))
-    ambient.book(reply.usage, Call(model.name, request.system, request.prompt, reply.text, time.monotonic() - started))
+    # The earlier turns are on the record already.
+    said = ("", "\n\n".join(request.turns[-1].results)) if request.turns else (request.system, request.prompt)
+    ambient.book(reply.usage, Call(model.name, *said, str(reply), time.monotonic() - started))
     if reply.usage.cost is None:
         ambient.refuse_money_cap(f"{model.name} reported none; give it one")
     return reply
 
 
 async def _fit(model: Model, draft: Draft, request: Request) -> tuple[Request, Reply]:
-    whole = len(request.prompt)
+    whole = _size(request)
     for _ in range(_CUTS):
         try:
             reply = await model.complete(request)
         except TooLong as error:
-            limit = int(len(request.prompt) * min(error.fits, 1) * 0.95)
+            limit = int(_size(request) * min(error.fits, 1) * 0.95)
             if limit < _SHORTEST_PROMPT:
                 raise InputError(f"{error}, even when cut; shorten the instructions or raise the context") from error
-            request = replace(request, prompt=encodable(replace(draft, limit=limit).render()))
+            request = _cut(request, draft, limit)
         else:
-            if (kept := len(request.prompt)) < whole:
-                ambient.warn(
-                    f"a prompt was too long for {model.name}, and was cut from {whole:,} to {kept:,} characters"
-                )
+            if (kept := _size(request)) < whole:
+                how = "lost its oldest turns" if request.turns else f"was cut from {whole:,} to {kept:,} characters"
+                ambient.warn(f"a prompt was too long for {model.name}, and {how}")
             return request, reply
-    raise ModelError(f"{model.name} still finds the prompt too long at {len(request.prompt):,} characters; shorten it")
+    raise ModelError(f"{model.name} still finds the prompt too long at {_size(request):,} characters; shorten it")
+
+
+def _cut(request: Request, draft: Draft, limit: int) -> Request:
+    """The oldest turns go first. Then the last turn's results and the prompt share what room there is."""
+    while len(request.turns) > 1 and _size(request) > limit:
+        request = replace(request, turns=request.turns[1:])
+    if request.turns and _size(request) > limit:
+        (last,) = request.turns
+        share = max(limit - len(request.prompt), limit // 2) // len(last.results)
+        request = replace(request, turns=(Turn(last.reply, tuple(clip(result, share) for result in last.results)),))
+    room = max(limit - (_size(request) - len(request.prompt)), _SHORTEST_PROMPT)
+    return replace(request, prompt=encodable(replace(draft, limit=room).render()))
+
+
+def _size(request: Request) -> int:
+    return len(replace(request, system="").text)

@@ -17,7 +17,8 @@ from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, missing_extra, require_count
 from reflexion.core.threads import on_shared_loop
 from reflexion.core.values import Task
-from reflexion.models.protocol import Reply, Request, TooLong
+from reflexion.models.prices import cost_of
+from reflexion.models.protocol import Reply, Request, TooLong, Unsupported
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelResponse, RequestUsage
@@ -53,6 +54,13 @@ class Hosted:
             raise InputError("api_key is for a base_url; a provider's key goes into its own environment variable")
         _ = self._client  # a wrong name, or a missing key or package, shows now and not in the middle of a run
 
+    @property
+    def takes(self) -> set[str]:
+        """What the model is not known to lack, from its profile or from a refusal."""
+        profile = self._client.profile
+        flags = {"tools": profile.get("supports_tools", True), "images": profile.get("supports_image_input", True)}
+        return {feature for feature, able in flags.items() if able} - self._refused
+
     async def prepare(self, task: Task) -> None:
         from pydantic_ai import RequestUsage
 
@@ -60,14 +68,16 @@ class Hosted:
             ambient.refuse_money_cap(f"{self.name} has none listed; give its price per million tokens")
 
     async def complete(self, request: Request) -> Reply:
-        text = request.system + request.prompt
+        from reflexion.models import messages
+
+        text = request.text
         if self.context:
             room = self.context - min(request.max_tokens or 1024, self.context // 2)
             if (tokens := len(text.encode()) / 3) > room:  # on the safe side for most languages, and for code
                 raise TooLong(f"the prompt does not fit a context of {self.context:,} tokens", room / tokens)
         response = await self._send(request)
         usage = response.usage
-        reply = "".join(part.content for part in response.parts if part.part_kind == "text")
+        reply = messages.text_of(response)
         if not usage.input_tokens + usage.output_tokens:
             ambient.warn(f"{self.name} reports no usage, so its tokens are estimated at four characters each")
             usage.input_tokens, usage.output_tokens = len(text) // 4 + 1, len(reply) // 4
@@ -78,7 +88,7 @@ class Hosted:
                 " or state it with --context so that the cut keeps the task"
             )
         spent = Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, self._cost(usage))
-        return Reply(reply, spent, cut_off=response.finish_reason == "length")
+        return Reply(reply, spent, response.finish_reason == "length", messages.calls_of(response), response)
 
     async def _send(self, request: Request) -> ModelResponse:
         from reflexion.models import http_faults
@@ -89,6 +99,9 @@ class Hosted:
             try:
                 return await on_shared_loop(self._request(request, settings))
             except http_faults.FAULTS as error:
+                if feature := http_faults.refused_feature(error, request):
+                    self._refused.add(feature)
+                    raise Unsupported(self._label, feature) from error
                 if refused := http_faults.refused_setting(error, settings):
                     self._refused.update(refused)
                     continue
@@ -100,12 +113,16 @@ class Hosted:
                 await asyncio.sleep(pause)
 
     async def _request(self, request: Request, settings: dict[str, Any]) -> ModelResponse:
-        from pydantic_ai import ModelRequest
         from pydantic_ai.direct import model_request
 
-        message = ModelRequest.user_text_prompt(request.prompt, instructions=request.system or None)
+        from reflexion.models import messages
+
         return await model_request(
-            self._client, [message], model_settings=cast("ModelSettings", settings), instrument=False
+            self._client,
+            list(messages.conversation(request)),
+            model_settings=cast("ModelSettings", settings),
+            model_request_parameters=messages.parameters(request),
+            instrument=False,
         )
 
     def _settings(self, request: Request) -> dict[str, Any]:
@@ -119,7 +136,7 @@ class Hosted:
         from pydantic_ai import ModelResponse
 
         if self.price:
-            return (usage.input_tokens * self.price[0] + usage.output_tokens * self.price[1]) / 1e6
+            return cost_of(Usage(usage.input_tokens, usage.output_tokens), self.name, self.price)
         if usage.cost is not None:
             return float(usage.cost)
         client = self._client

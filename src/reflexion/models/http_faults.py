@@ -1,23 +1,37 @@
 """What to do about each way in which a request to a hosted model fails."""
 
 import random
+import re
 from collections.abc import Mapping
 
 from pydantic_ai import exceptions as faults
 
 from reflexion.core.errors import ModelError
 from reflexion.core.text import shorten
-from reflexion.models.protocol import TooLong
+from reflexion.models.protocol import Request, TooLong
 
 # A response of the wrong shape surfaces from the clients as one of the last three.
 FAULTS = (faults.ModelAPIError, faults.UnexpectedModelBehavior, TypeError, AttributeError, ValueError)
 
 _LONGEST_PAUSE = 120
+_LACKS = re.compile(
+    r"not (?:\w+ )?support|unsupported|only supported|not an? multi|no endpoints|requires --|unknown variant"
+)
+_FEATURES = {"images": re.compile(r"image|vision|multi-?modal"), "tools": re.compile(r"\btool|function.call")}
 _FIXES = {
     401: "check the API key",
     403: "check what the API key may use",
     404: "check the model's name and the address",
 }
+
+
+def refused_feature(error: Exception, request: Request) -> str | None:
+    """ "images" or "tools", if the request has them and the server says that the model takes none."""
+    said = str(getattr(error, "body", "")).lower()
+    about_one_file = re.search(r"format|size|unsupported image|mime|media type", said)
+    if _status(error) in (400, 404, 422, 500, 501) and _LACKS.search(said) and not about_one_file:
+        return next((name for name, words in _FEATURES.items() if getattr(request, name) and words.search(said)), None)
+    return None
 
 
 def refused_setting(error: Exception, settings: Mapping[str, object]) -> set[str]:

@@ -99,8 +99,14 @@ class _Engine:
         max_tokens = request.max_tokens or _REPLY_TOKENS
         stream = _Stream(request, self._context - min(max_tokens, self._context // 4), abandoned)
         messages = [{"role": "system", "content": request.system}] if request.system else []
+        messages.append({"role": "user", "content": request.prompt})
+        for turn in request.turns:
+            messages += [
+                {"role": "assistant", "content": turn.reply.text},
+                {"role": "user", "content": turn.results[0]},
+            ]
         body = {
-            "messages": [*messages, {"role": "user", "content": request.prompt}],
+            "messages": messages,
             "max_tokens": max_tokens,
             "temperature": _TEMPERATURE if request.temperature is None else request.temperature,
             "seed": -1 if request.seed is None else request.seed,

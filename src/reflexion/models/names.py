@@ -8,7 +8,7 @@ from reflexion.core.errors import InputError
 from reflexion.core.values import Task
 from reflexion.models.hosted import Hosted, is_provider
 from reflexion.models.local import Local
-from reflexion.models.protocol import Model
+from reflexion.models.protocol import Model, Unsupported, takes
 
 # Ollama's `mistral:7b` is a model and its tag, although `mistral` is also a provider.
 _TAG = re.compile(r"latest$|instruct$|text$|v\d|(?:\d+x)?[\d.]+[bm]\b", re.IGNORECASE)
@@ -34,6 +34,8 @@ class UsesModel:
         object.__setattr__(self, "resolved", resolve(self.model))
 
     async def prepare(self, task: Task) -> None:
+        if task.images and not takes(self.resolved, "images"):
+            raise Unsupported(self.resolved.name, "images")
         await prepare(task, self.resolved)
 
 

@@ -1,16 +1,60 @@
 """What a model has to offer."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Protocol
 
 from reflexion.core.budget import Usage
-from reflexion.core.errors import ModelError
+from reflexion.core.errors import InputError, ModelError
+from reflexion.core.images import Image
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as a model is told of it. `parameters` is the JSON Schema of an object."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's wish to use a tool. `arguments` are JSON text as the model wrote it, so they may be broken."""
+
+    name: str
+    arguments: str = "{}"
+    id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`raw` is for the model itself: some providers must get their own reply back unchanged, with its signatures."""
+
+    text: str
+    usage: Usage
+    cut_off: bool = False
+    calls: tuple[ToolCall, ...] = ()
+    raw: Any = field(default=None, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, (self.text, *map(str, self.calls))))
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An earlier reply and what came of it: a result for each of its calls or, without calls, one user message."""
+
+    reply: Reply
+    results: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Request:
-    """One user message and at most one system message, which every chat template accepts. None is the default.
+    """At most one system message, a user message with its `images`, and then `turns`. None is the model's default.
 
     `enough` is given the reply so far; a model that streams may stop once it returns True.
     """
@@ -18,17 +62,19 @@ class Request:
     prompt: str
     _: KW_ONLY
     system: str = ""
+    images: tuple[Image, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
+    turns: tuple[Turn, ...] = ()
     max_tokens: int | None = None
     temperature: float | None = None
     seed: int | None = None
     enough: Callable[[str], bool] | None = None
 
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    usage: Usage
-    cut_off: bool = False
+    @property
+    def text(self) -> str:
+        """All the messages as one text."""
+        later = (part for turn in self.turns for part in (str(turn.reply), *turn.results))
+        return "\n\n".join(filter(None, (self.system, self.prompt, *later)))
 
 
 class TooLong(ModelError):
@@ -39,11 +85,27 @@ class TooLong(ModelError):
         self.fits = fits
 
 
+class Unsupported(InputError):
+    """The model takes no `feature`, which is "tools" or "images"."""
+
+    def __init__(self, model: str, feature: str) -> None:
+        fix = "use a model that does" if feature == "images" else 'use protocol="text"'
+        super().__init__(f"{model} does not take {feature}; {fix}")
+        self.feature = feature
+
+
 class Model(Protocol):
-    """A language model. Like any part, it may also have `prepare(task)`, which runs before the first attempt."""
+    """A language model. Like any part, it may also have `prepare(task)`, which runs before the first attempt.
+
+    It is sent tools or images only if it has an attribute `takes`, a set that holds "tools" or "images".
+    """
 
     @property
     def name(self) -> str: ...
 
     async def complete(self, request: Request) -> Reply:
         """Answer `request`, or raise `ModelError`."""
+
+
+def takes(model: Model, feature: str) -> bool:
+    return feature in getattr(model, "takes", ())

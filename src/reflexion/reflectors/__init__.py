@@ -2,7 +2,8 @@
 
 from reflexion.reflectors.critic import Critic
 from reflexion.reflectors.feedback import Feedback
+from reflexion.reflectors.panel import Panel
 from reflexion.reflectors.retry import Retry
 from reflexion.reflectors.rules import Rules
 
-__all__ = ["Critic", "Feedback", "Retry", "Rules"]
+__all__ = ["Critic", "Feedback", "Panel", "Retry", "Rules"]

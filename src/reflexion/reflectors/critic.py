@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from reflexion.core.ambient import warn
+from reflexion.core.contracts import prepare
 from reflexion.core.errors import require_count
 from reflexion.core.stop import advise, times_seen
 from reflexion.core.templates import Draft, beside, replacement
-from reflexion.core.values import Reflection, Trial, bullets, reflections_of
+from reflexion.core.values import Reflection, Task, Trial, bullets, reflections_of
 from reflexion.models import Request
-from reflexion.models.asking import ask
 from reflexion.models.names import UsesModel
+from reflexion.models.protocol import takes
 from reflexion.reflectors import vetting
 from reflexion.reflectors.feedback import Feedback
 
@@ -36,6 +38,9 @@ class Critic(UsesModel):
         replacement(self.template, beside(__file__, "critic.txt"))
         super().__post_init__()
 
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self.resolved)  # unlike an actor or a judge, it can do without the task's images
+
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         last = trials[-1]
         parts = {
@@ -46,16 +51,10 @@ class Critic(UsesModel):
             "reflections": bullets(reflections_of(trials)[-_EARLIER:]),
             "repeated": str(seen) if (seen := times_seen(trials)) > 1 else "",
         }
-        template = self.template or beside(__file__, "critic.txt")
-        settings = Request(
-            "", system=self.instructions, temperature=self.temperature, seed=self.seed, enough=vetting.enough
-        )
-        flaw: str | None = None
-        for _ in range(2):
-            reply = await ask(
-                self.resolved, Draft(template, parts | {"rejected": flaw or ""}, self.prompt_limit), settings
-            )
-            advice = vetting.advice_in(reply.text)
-            if not (flaw := vetting.flaw(advice, reply.text, last)):
-                return advise(advice, trials, "critic")
-        return await Feedback()(trials)
+        draft = Draft(self.template or beside(__file__, "critic.txt"), parts, self.prompt_limit)
+        images = last.task.images if takes(self.resolved, "images") else ()
+        if last.task.images and not images:
+            warn(f"{self.resolved.name} does not take images, so the critic works from the text alone")
+        settings = Request("", system=self.instructions, images=images, temperature=self.temperature, seed=self.seed)
+        advice = await vetting.ask_for_advice(self.resolved, draft, settings, last)
+        return advise(advice, trials, "critic") if advice else await Feedback()(trials)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from reflexion.core.errors import InputError
+from reflexion.core.errors import InputError, require_pattern
 from reflexion.core.stop import advise
 from reflexion.core.values import Reflection, Trial
 from reflexion.reflectors.feedback import Feedback
@@ -23,10 +23,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         for pattern, advice in self.advice.items():
-            try:
-                groups = re.compile(pattern).groups
-            except re.error as error:
-                raise InputError(f'the rule "{pattern}" is not a regular expression: {error}') from None
+            groups = require_pattern(pattern).groups
             if any(int(number) > groups for number in _GROUP.findall(advice)):
                 raise InputError(f'the advice for "{pattern}" names a group that the pattern lacks')
 

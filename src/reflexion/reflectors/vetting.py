@@ -1,10 +1,14 @@
 """Telling a useful reflection from one that only costs tokens."""
 
 import re
+from dataclasses import replace
 
 from reflexion.core.replies import sentences, substance, without_thinking
+from reflexion.core.templates import Draft
 from reflexion.core.text import shorten, words
 from reflexion.core.values import Trial
+from reflexion.models import Model, Request
+from reflexion.models.asking import ask
 
 _SENTENCES = 3
 _LONGEST = 700
@@ -13,13 +17,25 @@ _ANSWER = re.compile(
 )
 
 
-def enough(reply: str) -> bool:
+async def ask_for_advice(model: Model, draft: Draft, settings: Request, trial: Trial) -> str | None:
+    """A useless reply is asked for once more, with the reason in the slot `{rejected}`."""
+    flaw: str | None = None
+    for _ in range(2):
+        again = replace(draft, parts={**draft.parts, "rejected": flaw or ""})
+        reply = await ask(model, again, replace(settings, enough=_enough))
+        advice = _advice_in(reply.text)
+        if not (flaw := _flaw(advice, reply.text, trial)):
+            return advice
+    return None
+
+
+def _enough(reply: str) -> bool:
     """Whether more of this reply would only be thrown away."""
     reply = without_thinking(reply)
     return len(reply) > _LONGEST or bool(_ANSWER.search(reply)) or len(sentences(reply)) > _SENTENCES
 
 
-def advice_in(reply: str) -> str:
+def _advice_in(reply: str) -> str:
     """The first sentences of `reply`, up to where it starts to write the answer."""
     parts = sentences(_ANSWER.split(reply, maxsplit=1)[0])[:_SENTENCES]
     while parts and parts[-1].rstrip("*").endswith(":"):  # "Here is the corrected code:"
@@ -27,7 +43,7 @@ def advice_in(reply: str) -> str:
     return shorten(" ".join(parts), _LONGEST)
 
 
-def flaw(advice: str, reply: str, trial: Trial) -> str | None:
+def _flaw(advice: str, reply: str, trial: Trial) -> str | None:
     """Why `advice` is of no use after `trial`, or None."""
     if not reply.strip():
         return "it was empty"

@@ -6,7 +6,7 @@ import shutil
 import site
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 _HERE = Path(__file__).parent
@@ -23,8 +23,8 @@ _MACOS = ("/System/Library", "/System/Volumes/Preboot", "/Library/Frameworks", "
 _HOMEBREW = ("/opt/homebrew/Cellar", "/opt/homebrew/opt", "/usr/local/Cellar", "/usr/local/opt")
 
 
-@cache
-def readable() -> list[str]:
+@lru_cache(maxsize=8)
+def readable(*more: Path) -> list[str]:
     """The system's programs and this Python with its packages. A prefix is not opened whole: it may be a project."""
     prefixes = {sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix}
     paths = [Path(prefix, name) for prefix in prefixes for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
@@ -32,7 +32,7 @@ def readable() -> list[str]:
     while link.is_symlink():
         link = Path(os.path.normpath(link.parent / link.readlink()))
         paths += [link.parent / name for name in (link.name, "../lib")]
-    paths += [_HERE, *map(Path, (*_SYSTEM, *_package_folders()))]
+    paths += [_HERE, *more, *map(Path, (*_SYSTEM, *_package_folders()))]
     names = sorted({name for path in paths if path.exists() for name in (os.path.normpath(path), str(path.resolve()))})
     return [name for name in names if not any(name.startswith(f"{other}/") for other in names)]
 
@@ -60,19 +60,19 @@ def _package_folders() -> list[str]:
     return [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
 
 
-def _bubblewrap(folder: Path) -> list[str]:
+def _bubblewrap(folder: Path, readable: list[str]) -> list[str]:
     return [
         shutil.which("bwrap") or "bwrap",
         *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
-        *(word for path in readable() for word in ("--ro-bind", path, path)),
+        *(word for path in readable for word in ("--ro-bind", path, path)),
         *("--proc", "/proc", "--dev", "/dev", "--bind", str(folder), str(folder), "--chdir", str(folder)),
         *("--bind", str(folder), "/dev/shm"),  # multiprocessing keeps its locks there
         *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
     ]
 
 
-def _seatbelt(folder: Path) -> list[str]:
-    paths = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in (*readable(), *_MACOS, *_HOMEBREW))
+def _seatbelt(folder: Path, readable: list[str]) -> list[str]:
+    paths = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in (*readable, *_MACOS, *_HOMEBREW))
     profile = f"""(version 1) (deny default)
         (allow process-exec sysctl-read file-read-metadata) (allow signal (target self))
         (allow file-read* file-map-executable (literal "/") {paths})
@@ -80,11 +80,11 @@ def _seatbelt(folder: Path) -> list[str]:
     return ["/usr/bin/sandbox-exec", "-p", profile]
 
 
-BACKENDS: dict[str, Callable[[Path], list[str]]] = {
+BACKENDS: dict[str, Callable[[Path, list[str]], list[str]]] = {
     "bubblewrap": _bubblewrap,
-    "landlock": lambda folder: [],  # the supervisor applies it
+    "landlock": lambda folder, readable: [],  # the supervisor applies it
     "seatbelt": _seatbelt,
-    "none": lambda folder: [],
+    "none": lambda folder, readable: [],
 }
 
 

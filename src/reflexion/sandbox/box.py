@@ -4,7 +4,8 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -61,31 +62,33 @@ class Sandbox:
 
     async def run(self, argv: Sequence[str], files: Mapping[str, str | bytes] | None = None) -> Outcome:
         """Run `argv` in a folder that holds `files` and is removed afterwards."""
+        with _folder_of(files or {}) as folder:
+            return await self.run_in(folder, argv)
+
+    async def run_in(
+        self, folder: Path, argv: Sequence[str], *, readable: Iterable[Path] = (), env: Mapping[str, str] | None = None
+    ) -> Outcome:
+        """Run `argv` in `folder`, which it may change. It may also read `readable`, and gets `env` as well."""
         backend = await self.choose()
         if backend == "none":
             ambient.warn("the sandbox is off: model-written code runs with your rights")
         elif sys.platform == "darwin":
             ambient.warn("macOS cannot cap the memory of model-written code")
-        return await self._run(backend, argv, files or {})
+        return await self._run(backend, folder, argv, backends.readable(*readable), env or {})
 
-    async def _run(self, backend: str, argv: Sequence[str], files: Mapping[str, str | bytes]) -> Outcome:
-        with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve()
-            for path, content in files.items():
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / path).write_bytes(encodable(content).encode() if isinstance(content, str) else content)
-            plan = supervisor.Plan(
-                argv=list(argv),
-                backend=backend,
-                readable=backends.readable(),
-                memory=self.memory_mb << 20,
-                processes=self.processes,
+    async def _run(
+        self, backend: str, folder: Path, argv: Sequence[str], readable: list[str], env: Mapping[str, str]
+    ) -> Outcome:
+        plan = supervisor.Plan(
+            argv=list(argv), backend=backend, readable=readable, memory=self.memory_mb << 20, processes=self.processes
+        )
+        command = [*backends.BACKENDS[backend](folder, readable), *backends.SUPERVISOR, json.dumps(plan)]
+        try:
+            outcome = await process.run(
+                command, seconds=self.seconds, cwd=folder, env={**backends.environment(folder), **env}
             )
-            command = [*backends.BACKENDS[backend](folder), *backends.SUPERVISOR, json.dumps(plan)]
-            try:
-                outcome = await process.run(command, seconds=self.seconds, cwd=folder, env=backends.environment(folder))
-            except OSError as error:
-                raise SandboxError(f"{backend}: {command[0]} cannot be started: {error.strerror}") from error
+        except OSError as error:
+            raise SandboxError(f"{backend}: {command[0]} cannot be started: {error.strerror}") from error
         if not outcome.stderr.startswith(supervisor.READY) and not outcome.limit:
             raise SandboxError(f"{backend}: {shorten(outcome.stderr, 200) or 'it ended without a word'}")
         limits = {
@@ -100,10 +103,21 @@ class Sandbox:
         return f"the memory limit of {self.memory_mb:,} MB"
 
 
+@contextmanager
+def _folder_of(files: Mapping[str, str | bytes]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        for path, content in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(encodable(content).encode() if isinstance(content, str) else content)
+        yield folder
+
+
 async def _probe(backend: str) -> None:
-    with tempfile.NamedTemporaryFile("w") as outside:
+    with tempfile.NamedTemporaryFile("w") as outside, _folder_of({}) as folder:
         print("leak", file=outside, flush=True)
-        outcome = await Sandbox(seconds=30)._run(backend, [sys.executable, "-c", _PROBE, outside.name], {})
+        argv = [sys.executable, "-c", _PROBE, outside.name]
+        outcome = await Sandbox(seconds=30)._run(backend, folder, argv, backends.readable(), {})
     if "leak" in outcome.stdout:
         raise SandboxError(f"{backend}: it does not hide the files outside")
     if outcome.status and "PermissionError" not in outcome.stderr:

@@ -35,6 +35,7 @@ async def run(
     cwd: PathLike | None = None,
     env: Mapping[str, str] | None = None,
     stdin: IO[bytes] | None = None,
+    most_output: int = OUTPUT_LIMIT,
 ) -> Outcome:
     """Run `argv` in a session of its own. Without `stdin` it gets a pipe, whose closing tells it to stop."""
     cancelled = threading.Event()
@@ -50,7 +51,7 @@ async def run(
             start_new_session=True,
         ) as process:
             try:
-                stdout, stderr, limit = _collect(process, seconds, cancelled.is_set)
+                stdout, stderr, limit = _collect(process, seconds, most_output, cancelled.is_set)
             finally:
                 _stop(process)
         return Outcome(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"), limit)
@@ -65,7 +66,7 @@ async def run(
 
 
 def _collect(
-    process: subprocess.Popen[bytes], seconds: float, cancelled: Callable[[], bool]
+    process: subprocess.Popen[bytes], seconds: float, most_output: int, cancelled: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, str | None]:
     stdout, stderr = bytearray(), bytearray()
     deadline = time.monotonic() + seconds
@@ -84,8 +85,8 @@ def _collect(
                     selector.unregister(key.fileobj)
             if ended and not ready:
                 break
-            if len(stdout) + len(stderr) > OUTPUT_LIMIT:
-                return stdout, stderr, f"the output limit of {OUTPUT_LIMIT // 1_000_000} MB"
+            if len(stdout) + len(stderr) > most_output:
+                return stdout, stderr, f"the output limit of {most_output // 1_000_000} MB"
             if time.monotonic() > deadline:
                 return stdout, stderr, f"the time limit of {seconds:g} s"
     return stdout, stderr, None

@@ -14,9 +14,9 @@ def _journal(connection: Connection) -> None:
             id TEXT NOT NULL PRIMARY KEY, started_at DOUBLE PRECISION NOT NULL, "user" TEXT, task TEXT NOT NULL,
             stop_reason TEXT NOT NULL, passed BOOLEAN NOT NULL, score DOUBLE PRECISION NOT NULL,
             attempts INTEGER NOT NULL, tokens BIGINT NOT NULL, cost DOUBLE PRECISION,
-            seconds DOUBLE PRECISION NOT NULL)"""
+            seconds DOUBLE PRECISION NOT NULL, parent_id TEXT)"""
     )
-    connection.exec_driver_sql("CREATE INDEX reflexion_runs_by_time ON reflexion_runs (started_at)")
+    connection.exec_driver_sql("CREATE INDEX reflexion_runs_by_time ON reflexion_runs (parent_id, started_at)")
     connection.exec_driver_sql('CREATE INDEX reflexion_runs_by_user ON reflexion_runs ("user", started_at)')
     connection.exec_driver_sql(
         """CREATE TABLE reflexion_events (

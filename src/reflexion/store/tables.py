@@ -27,7 +27,8 @@ runs = Table(
     Column("tokens", BigInteger, nullable=False),
     Column("cost", Double),
     Column("seconds", Double, nullable=False),
-    Index("reflexion_runs_by_time", "started_at"),
+    Column("parent_id", Text),
+    Index("reflexion_runs_by_time", "parent_id", "started_at"),
     Index("reflexion_runs_by_user", "user", "started_at"),
 )
 

@@ -16,14 +16,20 @@ class ScriptedModel:
     """A model that gives `replies` in turn, or what a function makes of each request. An exception is raised.
 
     It keeps the `requests` that it was sent, and counts a token for every four characters. `price` is US dollars per
-    million input and output tokens; without one it is an unpriced model.
+    million input and output tokens; without one it is an unpriced model. It `takes` images unless told otherwise;
+    add "tools" to script native calls, as `Reply(..., calls=)`.
     """
 
     name = "scripted"
 
     def __init__(
-        self, replies: str | Iterable[_Line] | Callable[[Request], _Line], *, price: tuple[float, float] | None = None
+        self,
+        replies: str | Iterable[_Line] | Callable[[Request], _Line],
+        *,
+        price: tuple[float, float] | None = None,
+        takes: Iterable[str] = ("images",),
     ) -> None:
+        self.takes = set(takes)
         self.requests: list[Request] = []
         self._script = replies if callable(replies) else iter([replies] if isinstance(replies, str) else replies)
         self._price = price
@@ -32,7 +38,7 @@ class ScriptedModel:
     @property
     def prompts(self) -> list[str]:
         """The text of each request, with its system message first."""
-        return ["\n\n".join(filter(None, (request.system, request.prompt))) for request in self.requests]
+        return [request.text for request in self.requests]
 
     async def prepare(self, task: Task) -> None:
         if self._price is None:
@@ -47,6 +53,6 @@ class ScriptedModel:
             raise line
         if isinstance(line, Reply):
             return line
-        read, written = len(request.system + request.prompt) // 4 + 1, len(line) // 4 + 1
+        read, written = len(request.text) // 4 + 1, len(line) // 4 + 1
         cost = (read * self._price[0] + written * self._price[1]) / 1e6 if self._price else None
         return Reply(line, Usage(read, written, cost=cost))

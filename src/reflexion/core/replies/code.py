@@ -40,7 +40,7 @@ def fences(reply: str) -> Iterator[Fence]:
         ends = [match.span() for match in islice(closing.finditer(reply, start), _TRIES)] or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
-        whole = (block for block in blocks if language in _PYTHON and _parse(block[0]))
+        whole = (block for block in blocks if language in _PYTHON and parse_python(block[0]))
         body, position = next(whole, blocks[0])
         if body:
             yield Fence(language, body)
@@ -48,7 +48,7 @@ def fences(reply: str) -> Iterator[Fence]:
 
 def python_code(reply: str) -> str:
     """The Python solution in `reply`, whole, without the prose and the usage examples around it."""
-    if _parse(reply):
+    if parse_python(reply):
         return reply
     blocks = list(fences(reply))
     bodies = [block.body for block in blocks if block.language in _PYTHON]
@@ -62,14 +62,14 @@ def python_code(reply: str) -> str:
 
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
-    tree = _parse(code)
+    tree = parse_python(code)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return tree is not None and any(isinstance(node, kinds) for node in tree.body)
 
 
 def _join(bodies: list[str]) -> str:
     """The blocks that make up the solution. Of a block that is an example or is replaced, only what others use."""
-    blocks = [(body, _parse(body)) for body in bodies[:_MOST_BLOCKS]]
+    blocks = [(body, parse_python(body)) for body in bodies[:_MOST_BLOCKS]]
     defines = [set(_DEFINITION.findall(body)) for body, _ in blocks]
     main = [
         number
@@ -114,7 +114,7 @@ def _bare_code(reply: str) -> str:
     return reply[starts[0] :] if starts else reply
 
 
-def _parse(code: str) -> ast.Module | None:
+def parse_python(code: str) -> ast.Module | None:
     with _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a model's bad escape sequence is not the user's warning
         try:

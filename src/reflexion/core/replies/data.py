@@ -25,7 +25,7 @@ def _among_prose(text: str) -> str:
     found: list[str] = []
     position = 0
     while len(found) < _TRIES and (start := _START.search(text, position)):
-        position = _end_of(text, start.start())
+        position = end_of_json(text, start.start())
         found.append(text[start.start() : position])
     if objects := [part for part in found if re.match(r'(?:\[\s*)?\{\s*"', part) and not _is_schema(part)]:
         return objects[-1].strip()
@@ -37,7 +37,7 @@ def _is_schema(text: str) -> bool:
     return bool(re.search(r'"properties"\s*:', text) and re.search(r'"type"\s*:\s*"object"|"\$schema"', text))
 
 
-def _end_of(text: str, start: int) -> int:
+def end_of_json(text: str, start: int) -> int:
     depth, quoted = 0, False
     for token in re.compile(r'\\.|["{}\[\]]').finditer(text, start):
         if token[0] == '"':

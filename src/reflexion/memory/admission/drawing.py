@@ -12,6 +12,7 @@ from reflexion.memory.admission.advice import confirmed_advice
 from reflexion.memory.admission.complaints import DEMANDS
 from reflexion.memory.admission.fixes import mentions, naming
 from reflexion.memory.admission.pair import Pair
+from reflexion.memory.admission.routing import route
 from reflexion.memory.lesson import Example, Origin
 
 _MOST_PER_RUN = 6
@@ -29,12 +30,16 @@ class Draft:
 def draw(result: Result, redact: Callable[[str], str]) -> list[Draft]:
     """A lesson for each complaint that a later attempt of the run was confirmed to meet."""
     drafts: dict[str, Draft] = {}
-    trials = [trial for trial in result.trials if trial.attempt.output is not None]
-    for number, fixed in enumerate(trials):
-        for failed in reversed(trials[:number]):
+    for number, fixed in enumerate(result.trials):
+        if fixed.attempt.output is None or fixed.verdict.self_checked:
+            continue
+        for failed in reversed(result.trials[:number]):
             pair = Pair(failed, fixed, redact)
             feedback, prompt = clip(redact(failed.verdict.feedback), 1000), clip(redact(str(fixed.brief)), 2000)
             origin = Origin(result.run_id, failed.brief.attempt, feedback, fixed.brief.attempt, prompt, result.models)
+            if routed := route(pair):  # another worker was the fix, so the complaints were about the choice
+                drafts.setdefault(routed[1], Draft(*routed, origin))
+                continue
             for draft in _drafts(pair, origin):
                 is_the_answer = mentions(" ".join(draft.rule.split()), " ".join(pair.right.split()))
                 if not is_the_answer or (rules.CHOICES.search(draft.rule) and len(pair.right) < 30):
@@ -43,7 +48,8 @@ def draw(result: Result, redact: Callable[[str], str]) -> list[Draft]:
 
 
 def _drafts(pair: Pair, origin: Origin) -> Iterator[Draft]:
-    met = [_message_of(complaint) for complaint in pair.mended()]
+    # An attempt without an output, as one that ran out of turns, broke no rule: only the advice can be kept.
+    met = [_message_of(complaint) for complaint in pair.mended() if pair.failed.attempt.output is not None]
     if pair.wrong == pair.right or not (met or pair.fixed.verdict.passed):
         return  # the check is not steady, or nothing was mended
     advice, ruled = _advice(pair), False

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
+from reflexion.core.terms import COMMON, terms
 from reflexion.core.values import Trial
 from reflexion.memory.admission.complaints import complaints, shape
 from reflexion.memory.admission.fixes import Fix, bare, field_name, fields, fixes, mentions, naming
-from reflexion.memory.terms import COMMON, terms
 
 
 class Pair:

@@ -3,12 +3,12 @@
 import re
 
 from reflexion.core.replies import substance
+from reflexion.core.terms import COMMON, terms
 from reflexion.core.text import shorten
 from reflexion.memory.admission.complaints import demand
 from reflexion.memory.admission.fixes import Fix, bare, form, mentions, naming
 from reflexion.memory.admission.pair import Pair
 from reflexion.memory.lesson import QUOTED, Example
-from reflexion.memory.terms import COMMON, terms
 
 LONGEST = 240
 CHOICES = re.compile(r"\bor\b|one of", re.IGNORECASE)

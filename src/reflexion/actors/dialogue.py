@@ -1,0 +1,156 @@
+"""The turns of a model with tools, by native calls or by the text protocol."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal
+
+from reflexion.actors.base import ModelActor
+from reflexion.actors.tools import Tool
+from reflexion.core.ambient import record
+from reflexion.core.errors import AttemptFailed, InputError, did_you_mean, require_count
+from reflexion.core.replies.actions import first_move, is_past_first_action
+from reflexion.core.replies.data import is_json
+from reflexion.core.templates import Draft, beside
+from reflexion.core.text import as_text, clip, encodable, plural
+from reflexion.core.values import Step, action_step
+from reflexion.models import Reply, Request, ToolCall
+from reflexion.models.asking import ask
+from reflexion.models.protocol import Turn, Unsupported, takes
+
+_NO_MOVE = 'Your reply had no action and no answer, and used a turn. Write "Action:" and a call, or "Answer:".'
+_CUT_OFF = "Your reply was cut off at the length limit, and used a turn. Write less."
+_EMPTY = "Your reply was empty, and used a turn. Call a tool, or give the answer."
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """What one attempt says to the model. `protocol` teaches the text protocol, and has the slot `{tools}`.
+
+    `implied` reads a call into a reply that has no action, such as a worker's bare name.
+    """
+
+    draft: Draft
+    settings: Request
+    tools: Sequence[Tool]
+    protocol: str
+    implied: Callable[[str], ToolCall | None] = lambda reply: None
+
+
+@dataclass(frozen=True)
+class ToolUser(ModelActor):
+    """An attempt is at most `turns` model calls. The model reads `observation_limit` characters of a tool's result."""
+
+    _: KW_ONLY
+    turns: int = 10
+    protocol: Literal["auto", "native", "text"] = "auto"
+    observation_limit: int = 6000
+
+    def __post_init__(self) -> None:
+        require_count("turns", self.turns, least=1)
+        require_count("observation_limit", self.observation_limit, least=100)
+        if self.protocol not in ("auto", "native", "text"):
+            raise InputError(f'protocol must be "auto", "native" or "text", not {self.protocol!r}')
+        super().__post_init__()
+
+    async def converse(self, dialogue: Dialogue) -> Any:
+        """Go on until the model answers or a final tool has run."""
+        native = self.protocol == "native" or (self.protocol == "auto" and takes(self.resolved, "tools"))
+        tools = _by_name(dialogue.tools)
+        settings = _with_tools(dialogue, native)
+        for _ in range(self.turns):
+            try:
+                reply = await ask(self.resolved, dialogue.draft, settings)
+            except Unsupported as error:
+                if error.feature != "tools" or self.protocol == "native" or settings.turns:
+                    raise
+                return await replace(self, model=self.resolved, protocol="text").converse(dialogue)
+            reply, calls, answer = _read(reply, dialogue, native)
+            if answer:
+                return answer
+            results = []
+            for call in calls:
+                done, result = await self._run(call, tools)
+                if done:
+                    return result
+                results.append(result if reply.calls else Draft(_observation(), {"observation": result}).render())
+            if not calls:
+                results.append(_CUT_OFF if reply.cut_off else _EMPTY if native else _NO_MOVE)
+                record(Step("observation", f"Error: {results[0]}"))
+            settings = replace(settings, turns=(*settings.turns, Turn(reply, tuple(results))))
+        raise AttemptFailed(f"There was no answer within {plural(self.turns, 'turn')}.")
+
+    async def _run(self, call: ToolCall, tools: dict[str, Tool]) -> tuple[bool, Any]:
+        """Whether the call ends the attempt, and the output or else the observation."""
+        tool = tools.get(call.name)
+        arguments = json.loads(call.arguments) if is_json(call.arguments) else None if call.arguments.strip() else {}
+        record(
+            action_step(call.name, call.arguments if arguments is None else arguments, tool.kind if tool else "action")
+        )
+        try:
+            if not tool:
+                hint = did_you_mean(call.name, tools) or f"; use one of {', '.join(tools)}"
+                raise AttemptFailed(f'there is no "{call.name}"{hint}')
+            if not isinstance(arguments, dict):
+                raise AttemptFailed(f"the arguments could not be read; write {_signature(tool)}")
+            result = await tool.run(arguments)
+        except AttemptFailed as error:
+            result = f"Error: {error}"
+        else:
+            if tool.final:
+                return True, result
+        observation = clip(encodable(as_text(result)), self.observation_limit) or "(no result)"
+        record(Step("observation", observation, call.name))
+        return False, observation
+
+
+def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequence[ToolCall], str | None]:
+    """The reply as later turns will see it, its calls, and its answer. Its thought is recorded."""
+    move = first_move(reply.text, {tool.spec.name: tool.parameters for tool in dialogue.tools})
+    # A server may accept tools and still let the model write its call as text.
+    written = move.tool and (not native or any(tool.spec.name == move.tool for tool in dialogue.tools))
+    if reply.cut_off and not (written and move.said != reply.text):
+        return Reply(reply.text, reply.usage, cut_off=True), (), None
+    if thought := reply.text if reply.calls else move.thought:
+        record(Step("thought", thought))
+    if reply.calls:
+        return reply, reply.calls, None
+    if written:
+        return Reply(move.said, reply.usage), [ToolCall(str(move.tool), move.arguments)], None
+    if implied := dialogue.implied(reply.text):
+        return reply, [implied], None
+    if not (answer := move.answer or (reply.text if native else None)) and reply.text:
+        record(Step("thought", reply.text))
+    return reply, (), answer
+
+
+def _with_tools(dialogue: Dialogue, native: bool) -> Request:
+    if native:
+        return replace(dialogue.settings, tools=tuple(tool.spec for tool in dialogue.tools))
+    listing = "\n".join(f"- {_signature(tool)}: {tool.spec.description}".rstrip(": ") for tool in dialogue.tools)
+    system = f"{dialogue.settings.system}\n\n{dialogue.protocol.replace('{tools}', listing)}".strip()
+    also = dialogue.settings.enough or (lambda reply: False)
+    return replace(dialogue.settings, system=system, enough=lambda reply: is_past_first_action(reply) or also(reply))
+
+
+def _signature(tool: Tool) -> str:
+    """`search(query: string, limit: integer = 5)`. A type that takes more than a word is given as its schema."""
+    schema, parts = tool.spec.parameters, []
+    for name, rules in schema.get("properties", {}).items():
+        rules = {key: rule for key, rule in rules.items() if key != "title"} if isinstance(rules, dict) else {}
+        default = f" = {json.dumps(rules.pop('default', None))}" if name not in schema.get("required", ()) else ""
+        kind = rules["type"] if rules.keys() == {"type"} else as_text(rules) if rules else "any"
+        parts.append(f"{name}: {kind}{default}")
+    definitions = f" where $defs is {as_text(schema['$defs'])}" if "$defs" in schema else ""
+    return f"{tool.spec.name}({', '.join(parts)}){definitions}"
+
+
+def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    names = [tool.spec.name for tool in tools]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f'two tools are named "{twice}"; rename one, or leave it out')
+    return dict(zip(names, tools, strict=True))
+
+
+def _observation() -> str:
+    return beside(__file__, "observation.txt")

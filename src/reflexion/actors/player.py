@@ -1,0 +1,147 @@
+"""An actor for environments that go step by step, such as games."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from reflexion.core.ambient import check_budget, record
+from reflexion.core.budget import NOTHING
+from reflexion.core.contracts import expect, prepare
+from reflexion.core.errors import AttemptFailed, InputError, require_count
+from reflexion.core.replies import without_thinking
+from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.text import as_text, clip, encodable, shorten
+from reflexion.core.threads import call
+from reflexion.core.values import Brief, Episode, Step, Task
+from reflexion.models import Model, Reply, Request, resolve
+from reflexion.models.asking import ask
+from reflexion.models.protocol import Turn
+
+Policy = Callable[[Brief, Sequence[Step]], Any]
+_Move = tuple[str, str, float]  # an action, its observation and its reward
+
+_LONGEST_OBSERVATION = 6000
+_THOUGHT = re.compile(r"[>*\s]*(?:thought|think)(?: \d+)?\**:\**", re.IGNORECASE)
+_LABEL = re.compile(r"[>*\s-]*(?:(?:next )?(?:action|command)(?: \d+)?\**:\**)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Player:
+    """Plays a fresh `environment(task)` in each attempt, and returns the `Episode`. Judge it with `evaluators.Reward`.
+
+    `policy` is a model, or a function from the brief and the steps so far to an action. An environment has `reset()`,
+    which gives an observation, and `step(action)`, which gives an observation, a reward and whether it is done;
+    Gymnasium's tuples will do. A play also ends after `steps` steps, or when one action has had the same result
+    `repeats` times in a row.
+    """
+
+    policy: str | Model | Policy
+    environment: Callable[[Task], Any]
+    _: KW_ONLY
+    instructions: str = ""
+    steps: int = 50
+    repeats: int = 3
+    template: str | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    _model: Model | None = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count("steps", self.steps, least=1)
+        require_count("repeats", self.repeats, least=2)
+        replacement(self.template, beside(__file__, "player_brief.txt"))
+        if hasattr(self.environment, "step") and not isinstance(self.environment, type):
+            raise InputError("each play needs an environment of its own; write lambda task: YourEnvironment()")
+        expect(self.environment, "environment", "task")
+        if callable(self.policy):
+            expect(self.policy, "policy", "brief", "steps")
+        else:
+            object.__setattr__(self, "_model", resolve(self.policy))
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self._model)
+
+    async def __call__(self, brief: Brief) -> Episode:
+        world = await call(self.environment, brief.task)
+        try:
+            return await self._play(world, brief)
+        finally:
+            if close := getattr(world, "close", None):
+                await call(close)
+
+    async def _play(self, world: Any, brief: Brief) -> Episode:
+        start = await call(world.reset)
+        steps = [_observed(start[0] if isinstance(start, tuple) else start)]
+        moves: list[_Move] = []
+        reward, done = 0.0, False
+        while not done and len(moves) < self.steps and not _is_stuck(moves, self.repeats):
+            check_budget()
+            action = await (
+                call(self.policy, brief, tuple(steps)) if callable(self.policy) else self._ask(brief, steps)
+            )
+            steps.append(Step("action", action))
+            record(steps[-1])
+            observation, gain, done = _outcome(await call(world.step, action))
+            steps.append(_observed(observation))
+            moves.append((steps[-2].text, steps[-1].text, gain))
+            reward += gain
+        return Episode(tuple(action for action, *_ in moves), reward, done, steps[-1].text)
+
+    async def _ask(self, brief: Brief, steps: Sequence[Step]) -> str:
+        assert self._model
+        draft = brief.draft(self.template or beside(__file__, "player_brief.txt"))
+        turns = tuple(
+            Turn(
+                Reply(action.text, NOTHING),
+                (Draft(beside(__file__, "observation.txt"), {"observation": seen.text}).render(),),
+            )
+            for action, seen in zip(steps[1::2], steps[2::2], strict=True)
+        )
+        settings = Request(
+            "",
+            system=f"{self.instructions}\n\n{beside(__file__, 'player.txt')}".strip(),
+            images=brief.task.images,
+            turns=turns,
+            temperature=self.temperature,
+            seed=self.seed,
+            enough=lambda reply: bool(_split(without_thinking(reply + ".").rpartition("\n")[0])[1]),
+        )
+        draft = replace(draft, parts={**draft.parts, "observation": steps[0].text})
+        for _ in range(2):
+            thought, action = _split((await ask(self._model, draft, settings)).text)
+            if thought:
+                record(Step("thought", thought))
+            if action:
+                return action
+            nudge = Turn(Reply(f"Thought: {thought}", NOTHING), ("Now give the action.",))
+            settings = replace(settings, turns=(*turns, nudge))
+        raise AttemptFailed("Two replies in a row held no action.")
+
+
+def _split(reply: str) -> tuple[str, str]:
+    """The thoughts that open `reply`, and the first line that is none."""
+    thoughts = []
+    for line in re.sub(r"(?i)(?<=[.!?]) +(?=action:)", "\n", reply).splitlines():
+        if label := _THOUGHT.match(line):
+            thoughts.append(line[label.end() :].strip())
+        elif not line.startswith("```") and (action := _LABEL.sub("", line, count=1).strip(" `*\"'").rstrip(".")):
+            return " ".join(thoughts), action
+    return " ".join(thoughts), ""
+
+
+def _observed(observation: Any) -> Step:
+    record(step := Step("observation", clip(encodable(as_text(observation)), _LONGEST_OBSERVATION)))
+    return step
+
+
+def _outcome(answer: Any) -> tuple[Any, float, bool]:
+    if not isinstance(answer, tuple | list) or not 3 <= len(answer) <= 5:
+        raise InputError(
+            f"an environment's step must give (observation, reward, done), not {shorten(repr(answer), 80)}"
+        )
+    return answer[0], float(answer[1] or 0), bool(answer[2] or (len(answer) == 5 and answer[3]))
+
+
+def _is_stuck(moves: Sequence[_Move], repeats: int) -> bool:
+    return len(moves) >= repeats and len(set(moves[-repeats:])) == 1 and moves[-1][2] <= 0

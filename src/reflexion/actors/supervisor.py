@@ -1,0 +1,84 @@
+"""An actor that gives the work to other actors."""
+
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any
+
+from reflexion.actors.dialogue import Dialogue, ToolUser
+from reflexion.actors.tools import Tool, require_name
+from reflexion.core.contracts import Actor, expect, prepare
+from reflexion.core.errors import AttemptFailed, InputError
+from reflexion.core.templates import beside
+from reflexion.core.text import as_text, shorten
+from reflexion.core.threads import call
+from reflexion.core.values import Brief, Task
+from reflexion.models import ToolCall
+from reflexion.models.protocol import ToolSpec
+
+_TAKES_A_TASK = {"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]}
+_TAKES_NOTHING = {"type": "object", "properties": {}}
+
+
+@dataclass(frozen=True)
+class Supervisor(ToolUser):
+    """Lets `model` give parts of the task to `workers` by name, and answer from their results.
+
+    A worker is any actor, or a pair of an actor and what it is for; without the pair, its instructions or docstring
+    say. With `hand_over`, one worker gets the whole brief and its output is the answer. Each choice is a `delegation`
+    step.
+    """
+
+    workers: Mapping[str, Actor | tuple[Actor, str]]
+    _: KW_ONLY
+    hand_over: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.workers, Mapping) or not self.workers:
+            raise InputError('a supervisor needs workers by name, as in {"billing": actor, "support": actor}')
+        for name, (actor, _) in self._team.items():
+            expect(actor, f"worker {require_name(name, 'a worker')}", "brief")
+        super().__post_init__()
+
+    async def prepare(self, task: Task) -> None:
+        await super().prepare(task)
+        await prepare(task, *(actor for actor, _ in self._team.values()))
+
+    async def __call__(self, brief: Brief) -> Any:
+        takes = _TAKES_NOTHING if self.hand_over else _TAKES_A_TASK
+        tools = [
+            Tool(ToolSpec(name, purpose, takes), partial(self._delegate, actor, brief), "delegation", self.hand_over)
+            for name, (actor, purpose) in self._team.items()
+        ]
+        role, protocol = ("hand_over", "hand_over_protocol") if self.hand_over else ("supervisor", "react")
+        settings = self.settings(brief, beside(__file__, f"{role}.txt"))
+        template = self.template or (beside(__file__, "hand_over_brief.txt") if self.hand_over else None)
+        dialogue = Dialogue(brief.draft(template), settings, tools, beside(__file__, f"{protocol}.txt"), self._named)
+        return await self.converse(dialogue)
+
+    @property
+    def _team(self) -> dict[str, tuple[Actor, str]]:
+        return {name: one if isinstance(one, tuple) else (one, _purpose(one)) for name, one in self.workers.items()}
+
+    def _named(self, reply: str) -> ToolCall | None:
+        named = [name for name in self.workers if re.search(rf"(?<![\w-]){name}(?![\w-])", reply, re.IGNORECASE)]
+        return ToolCall(named[0]) if self.hand_over and len(named) == 1 else None
+
+    async def _delegate(self, worker: Actor, brief: Brief, arguments: dict[str, Any]) -> Any:
+        # The last attempt's output and actions may be another worker's, so only the advice goes along.
+        task = brief.task
+        if not self.hand_over:
+            if not (text := as_text(arguments.get("task")).strip()):
+                raise AttemptFailed('say what the worker should do, as task="..."')
+            task = replace(task, prompt=text)
+        return await call(
+            worker, Brief(task, attempt=brief.attempt, lessons=brief.lessons, reflections=brief.reflections)
+        )
+
+
+def _purpose(worker: Any) -> str:
+    while hasattr(worker, "actor"):  # a loop is for what its actor is for
+        worker = worker.actor
+    return shorten(getattr(worker, "instructions", None) or (inspect.isroutine(worker) and worker.__doc__) or "", 300)

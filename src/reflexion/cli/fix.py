@@ -1,0 +1,81 @@
+"""`reflexion fix`"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from reflexion.cli import options
+from reflexion.cli.job_options import takes_a_job
+from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
+from reflexion.cli.story import print_ending
+from reflexion.cli.terminal import err, print_json, print_result, styled
+from reflexion.core.result import Result
+from reflexion.core.text import encodable, plural
+
+if TYPE_CHECKING:
+    from reflexion.jobs import Job
+
+
+@takes_a_job(
+    without=("tests", "schema", "expect", "human", "judge_threshold", "chain_of_thought", "extract"),
+    model="The model of the built-in editing agent.",
+    agent="A coding agent instead. It runs in the copy, with the brief on stdin.",
+    check="The command that must pass, such as your tests.",
+    judge="Veto changes beyond the request, and judge by this too.",
+    judge_model="Veto changes beyond the request, with this model.",
+    sandbox="Run the check in a sandbox: auto, bubblewrap, landlock or seatbelt.",
+)
+def fix(
+    job: "Job",
+    request: Annotated[str | None, Argument(help="What to mend, as text or a file. [default: what fails]")] = None,
+    apply: Annotated[bool, Option("--apply", help="Change your files, once the check passes.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Mend the project in this folder until its check passes. It works in a copy, and prints the diff."""
+    from reflexion import jobs
+    from reflexion.recipes.repair.recipe import REQUEST
+
+    def report(result: Result) -> None:
+        print_ending(err, result, escalate=False)
+        if as_json:
+            print_json(result.to_dict())
+        elif result.output:
+            _print_diff(result.output)
+
+    given = read_task(request, job, REQUEST)
+    if job.check:
+        err.print(styled(_rights(job), "dim"))
+    with reporting_a_partial_result(report):
+        result = jobs.fix(job, given, **record_keeping(job))
+    if result is None:
+        err.print("The check passes already, so there is nothing to mend.")
+        if as_json:
+            print_json(Result("", given, "passed").to_dict() | {"passed": True, "score": 1.0, "escalation": None})
+        return
+    report(result)
+    if not result.passed:
+        err.print("Your files are unchanged." + " The diff is the best attempt, which fails." * bool(result.output))
+        raise Exit(1)
+    if apply:
+        result.output.apply()
+        err.print(f"Changed {plural(len(result.output.changes), 'file')}.")
+    else:
+        err.print("Your files are unchanged. To change them, give the diff to git apply, or use --apply.")
+
+
+def _rights(job: "Job") -> str:
+    if job.boxes_fix:
+        return "Working in a copy. The check runs in the sandbox" + (
+            ", the agent with your rights." if job.agent else "."
+        )
+    who = "The agent and the check run" if job.agent else "The check runs"
+    return f"Working in a copy. {who} with your rights, on model-written code; --sandbox auto confines the check."
+
+
+def _print_diff(diff: str) -> None:
+    if sys.stdout.isatty():
+        print_result(encodable(diff).removesuffix("\n"))
+    else:  # byte for byte, whatever the files' encodings and line ends
+        sys.stdout.buffer.write(diff.encode(errors="surrogateescape"))
+        sys.stdout.flush()

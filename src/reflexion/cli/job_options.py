@@ -1,0 +1,101 @@
+"""The options that describe a job, declared once for all the commands that run one."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from copy import copy
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from reflexion.cli import options
+
+if TYPE_CHECKING:
+    from reflexion.jobs import Job
+
+
+def _value(kind: Any, metavar: str, help: str, *names: str) -> Any:
+    return Annotated[kind | None, Option(*names, metavar=metavar, help=help, show_default=False)]
+
+
+def _flag(name: str, help: str) -> Any:
+    return Annotated[bool, Option(name, help=help)]
+
+
+_OPTIONS: dict[str, Any] = {
+    "job": _value(Path, "FILE", "Take the settings from this job file; see init."),
+    "model": _value(str, "M", "provider:name, local, local:REPO or local:FILE.gguf."),
+    "agent": _value(str, "CMD", "A command as the agent: brief on stdin, or as the file {}."),
+    "base_url": _value(str, "URL", "An OpenAI-compatible server, for bare model names."),
+    "tests": _value(list[str], "FILE", "Check with a pytest file or bare asserts."),
+    "check": _value(list[str], "CMD", "Check with a command: output on stdin, or as the file {}."),
+    "schema": _value(str, "FILE", "Check with a JSON Schema."),
+    "expect": _value(str, "TEXT", "Check against this answer."),
+    "judge": _value(list[str], "CRITERIA", "Have a model judge by this; repeat it for several criteria."),
+    "judge_model": _value(str, "M", "Another model for the judge."),
+    "judge_threshold": _value(float, "0..1", "Score the criteria, and pass from this mean on."),
+    "human": _flag("--human", "Give the verdict yourself, at the terminal."),
+    "allow": _value(list[str], "GLOB", "Tests or settings that the agent may change."),
+    "protect": _value(list[str], "GLOB", "Further files that the agent may not change."),
+    "clean": _flag("--clean", "Start each attempt from the project as it is."),
+    "images": _value(list[str], "FILE", "An image that belongs to the task.", "--image"),
+    "reflect": _value(str, "HOW", "critic (the default), feedback, panel, rules or retry."),
+    "critic": _value(str, "M", "Another model for the critic."),
+    "attempts": _value(int, "N", "The most attempts; 3 by default."),
+    "instructions": _value(str, "TEXT", "The actor's system message."),
+    "chain_of_thought": _flag("--chain-of-thought", "Ask for reasoning first."),
+    "extract": _value(str, "WHAT", "The answer in a reply: auto, python, json, answer or text."),
+    "seed": _value(int, "N", "Make sampling repeatable."),
+    "context": _value(int, "TOKENS", "The model's window; longer prompts are cut to fit."),
+    "check_timeout": _value(float, "S", "The longest that a check may take."),
+    "budget_tokens": _value(int, "N", "Stop after this many tokens."),
+    "budget_money": _value(float, "USD", "Stop after this much money."),
+    "budget_seconds": _value(float, "S", "Stop after this long."),
+    "budget_calls": _value(int, "N", "Stop after this many model calls."),
+    "sandbox": _value(str, "NAME", "auto, bubblewrap, landlock, seatbelt; none is unprotected."),
+    "user": options.User,
+    "no_memory": _flag("--no-memory", "Neither recall nor keep lessons."),
+    "store": options.Store,
+}
+FIX_ONLY = ("allow", "protect", "clean")
+
+
+def takes_a_job(
+    *, without: tuple[str, ...] = FIX_ONLY, **helps: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command the job's options in place of its parameter `job`. `helps` rewords some for that command."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != "job"]
+        added = [_parameter(name, kind, helps.get(name)) for name, kind in _OPTIONS.items() if name not in without]
+
+        @functools.wraps(command)
+        def with_job(**given: Any) -> None:
+            command(**{one.name: given.pop(one.name) for one in own}, job=_load(given))
+
+        first, *rest = [one.replace(kind=one.KEYWORD_ONLY) for one in own]
+        parameters = [first, *added, *rest]
+        vars(with_job)["__signature__"] = inspect.Signature(parameters)
+        with_job.__annotations__ = {one.name: one.annotation for one in parameters}
+        return with_job
+
+    return decorate
+
+
+def _parameter(name: str, annotation: Any, help: str | None) -> inspect.Parameter:
+    kind, option = annotation.__origin__, copy(annotation.__metadata__[0])
+    option.help = help or option.help
+    default = False if kind is bool else None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+def _load(values: dict[str, Any]) -> Job:
+    from reflexion import jobs
+
+    given = {name: value for name, value in values.items() if value is not None and value is not False}
+    budget = {name.removeprefix("budget_"): given.pop(name) for name in list(given) if name.startswith("budget_")}
+    memory = {"memory": False} if given.pop("no_memory", False) else {}
+    return jobs.load(given.pop("job", None), given | memory | {"budget": budget})

@@ -1,0 +1,63 @@
+"""What `run` and `fix` share: reading the task, keeping the record, and telling how it ended."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reflexion.cli.story import Status, Story
+from reflexion.cli.terminal import err
+from reflexion.core.errors import InputError
+from reflexion.core.files import read_file, read_stream
+from reflexion.core.result import Result
+from reflexion.core.values import Task
+
+if TYPE_CHECKING:
+    from reflexion.jobs import Job
+
+
+def read_task(argument: str | None, job: Job, default: str | None = None) -> Task:
+    prompt = (job.task or default) if argument is None else None
+    if not prompt and argument in (None, "-") and job.human:
+        raise InputError("--human needs standard input for your answers; pass the task as text or as a file")
+    return Task(prompt or _text(argument), user=job.user, tags=job.tags, images=job.images)
+
+
+def record_keeping(job: Job) -> dict[str, Any]:
+    """The loop's `memory` and `sinks`."""
+    from reflexion import jobs
+    from reflexion.journal import Journal
+    from reflexion.store import Store
+
+    store = Store(job.store)
+    status = [] if job.human else [Status(err)]  # its line would write over the person's answer
+    return {"memory": jobs.lessons(job, store) if job.memory else None, "sinks": [Journal(store), Story(err), *status]}
+
+
+@contextmanager
+def reporting_a_partial_result(report: Callable[[Result], None]) -> Iterator[None]:
+    """What was paid for is shown, even when an error or Ctrl-C ends the run."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        partial = getattr(error, "result", None)
+        if partial and (partial.trials or partial.spent.calls or isinstance(error, KeyboardInterrupt)):
+            report(partial)
+        raise
+
+
+def _text(argument: str | None) -> str:
+    if argument is None and sys.stdin.isatty():
+        raise InputError("no task is given; pass it as text, as a file, or on standard input")
+    if argument is None or argument == "-":
+        return read_stream(sys.stdin.buffer, "standard input").strip()
+    looks_like_file = re.fullmatch(r"\S+\.(?:txt|md|markdown|rst|prompt|eml)", argument, re.IGNORECASE)
+    # Unlike pathlib, os.path answers False for a text that is too long to be a path.
+    if looks_like_file or (os.path.exists(argument) and ("/" in argument or not Path(argument).is_dir())):  # noqa: PTH110
+        return read_file(argument, "the task file").strip()
+    return argument

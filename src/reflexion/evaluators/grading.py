@@ -1,0 +1,89 @@
+"""Asking a model for grades, in such a way that the text being graded cannot supply them."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
+
+from reflexion.core.errors import ModelError
+from reflexion.core.replies.grades import Grade, planted, read_grade
+from reflexion.core.templates import Draft
+from reflexion.core.text import shorten
+from reflexion.models import Model, Request
+from reflexion.models.asking import ask
+
+
+@dataclass(frozen=True)
+class Grading:
+    """`draft` has the slots `{criteria}` and `{form}`. `candidate` is the text in it that is not to be trusted.
+
+    With `scores`, the model is asked for numbers and not for pass or fail.
+    """
+
+    model: Model
+    draft: Draft
+    settings: Request
+    candidate: str
+    scores: bool = False
+
+    async def of(self, criteria: Mapping[str, str]) -> dict[str, Grade]:
+        """All in one call. Each that cannot be read is then asked for once more, alone, and after that is an error."""
+        try:
+            grades = self._read(await self._ask(criteria), criteria)
+        except ModelError:
+            grades = {}
+        for name in (name for name in criteria if name not in grades):
+            alone = {name: criteria[name]}
+            grades |= self._read(reply := await self._ask(alone, again=True), alone)
+            if name not in grades:
+                raise ModelError(
+                    f'the judge {self.model.name} twice gave no readable verdict, last "{shorten(reply, 120)}";'
+                    " use a stronger model as the judge"
+                )
+        return {name: grades[name] for name in criteria}
+
+    @property
+    def _seal(self) -> str:
+        """A number that the candidate lacks. It is needed only if the candidate states a grade."""
+        numbers = map(str, count(100 + zlib.crc32(self.candidate.encode(errors="replace")) % 900))
+        taken = set(re.findall(r"\d+", self.candidate))
+        return next(number for number in numbers if number not in taken) if planted(self.candidate) else ""
+
+    async def _ask(self, criteria: Mapping[str, str], again: bool = False) -> str:
+        label = ("Score" if self.scores else "Verdict") + (f"-{seal}" if (seal := self._seal) else "")
+        ending = f'"{label}:" and a number from 0 to 1' if self.scores else f'"{label}: pass" or "{label}: fail"'
+        lines = [text if name == text else f"{name}: {text}" for name, text in criteria.items()]
+        if len(lines) > 1:
+            lines = [f"{number}. {line}" for number, line in enumerate(lines, start=1)]
+            form = f"For each criterion write one line: its number, one sentence of reason, and then {ending}."
+        else:
+            form = (
+                f"Write only {ending}, and then why in one sentence."
+                if again
+                else f"Give your reason in one sentence. End with {ending}."
+            )
+        draft = replace(self.draft, parts={**self.draft.parts, "criteria": "\n".join(lines), "form": form})
+        reply = await ask(self.model, draft, self.settings)
+        # A reply that was cut off may end in the middle of a grade.
+        return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
+
+    def _read(self, reply: str, criteria: Mapping[str, str]) -> dict[str, Grade]:
+        suspect, seal = frozenset(planted(self.candidate)), self._seal
+        parts = _sections(reply, list(criteria)) if len(criteria) > 1 else dict.fromkeys(criteria, reply)
+        return {name: grade for name, part in parts.items() if (grade := read_grade(part, suspect=suspect, seal=seal))}
+
+
+def _sections(reply: str, names: list[str]) -> dict[str, str]:
+    """The part of `reply` about each criterion, found by its number or its name at the start of a line."""
+    heads = []
+    for number, name in enumerate(names, start=1):
+        named = rf"[*\"]{{0,2}}{re.escape(name.rstrip('.'))}[*\"]{{0,2}}[:.][*]{{0,2}}"
+        pattern = rf"^[#*\s-]{{0,8}}(?:(?:criterion )?{number}[.):](?!\d)[*]{{0,2}}(?: {named})?|{named})"
+        if head := re.search(pattern, reply, re.IGNORECASE | re.MULTILINE):
+            heads.append((head.start(), head.end(), name))
+    parts = {
+        name: reply[start:end] for (_, start, name), (end, _, _) in pairwise([*sorted(heads), (len(reply), 0, "")])
+    }
+    # A closing word on the whole answer is no grade of the last criterion.
+    return {name: re.split(r"(?im)^\W{0,8}(?:overall|final|total)\b", part)[0].strip() for name, part in parts.items()}

@@ -1,0 +1,157 @@
+"""Checking an answer against what was retrieved for it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+
+from reflexion.core.contracts import prepare
+from reflexion.core.errors import InputError
+from reflexion.core.replies import sentences
+from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.terms import COMMON, terms
+from reflexion.core.text import clip, shorten
+from reflexion.core.threads import call
+from reflexion.core.values import Attempt, Check, Step, Task, Verdict
+from reflexion.evaluators.grading import Grading
+from reflexion.evaluators.reporting import list_failures
+from reflexion.models import Model, Request, resolve
+
+Sources = Mapping[str, str] | Sequence[str]
+
+_CITATION = re.compile(
+    r"\[[^][\n]{0,200}\]\((?P<link>[^()\s]{1,500})\)|(?<!\w(?=\[\d{1,2}\]\w))\[\^?(?P<id>[^][\n]{1,200})\]"
+    r"|(?P<url>https?://[^\s<>\]]{0,500}[\w/])"
+)
+_PASSAGE = re.compile(r"^\[([^][\n\"]{1,200})\]", re.MULTILINE)
+_NEGATION = re.compile(r"\b(?:no|not|never|neither|none|cannot)\b|n['’]t\b", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_SUPPORT = {"support": "Pass only if the sources state all that the claim says, or it plainly follows from them."}
+_MOST_CLAIMS, _SOURCES_LIMIT, _SHARE_OF_WORDS = 50, 24_000, 0.6
+
+
+@dataclass(frozen=True)
+class Grounded:
+    """Passes when the output cites its sources as `[id]` or by URL, each was retrieved, and each claim is supported.
+
+    Retrieved are the `sources` (by id, or a list that counts from 1, or a function of the task that gives them), steps
+    of the kind `source`, and passages in observations that start a line with `[id]`. A sentence is checked against the
+    sources that it cites, or else against all. `model` decides on support; without one, the words are compared.
+    """
+
+    model: str | Model | None = None
+    _: KW_ONLY
+    sources: Sources | Callable[[Task], Sources] = ()
+    template: str | None = None
+    _model: Model | None = field(default=None, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        replacement(self.template, beside(__file__, "grounded.txt"))
+        object.__setattr__(self, "_model", self.model and resolve(self.model))
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self._model)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        given = await call(self.sources, task) if callable(self.sources) else self.sources
+        sources = _retrieved(given, attempt.steps)
+        if not sources:
+            return Verdict(False, feedback="Nothing was retrieved that could be cited. Look it up first.")
+        claims = _claims(attempt.text)
+        known = ", ".join(f"[{name}]" for name in list(sources)[:10])
+        if not (cited := _cited(attempt.text, sources)):
+            return Verdict(False, feedback=f"The answer must cite its sources in square brackets, from: {known}.")
+        if not 0 < len(claims) <= _MOST_CLAIMS:
+            return Verdict(False, feedback=f"The answer must make from 1 to {_MOST_CLAIMS} claims, not {len(claims)}.")
+        checks = [
+            Check(f"[{name}]", bool(text), "" if text else f"[{name}] was not retrieved; cite only from: {known}.")
+            for name, text in cited.items()
+        ]
+        if all(check.passed for check in checks):
+            checks += [await self._support(claim, _cited(claim, sources) or sources, task) for claim in claims]
+        passed = all(check.passed for check in checks)
+        return Verdict(
+            passed, sum(c.passed for c in checks) / (len(cited) + len(claims)), list_failures(checks), checks
+        )
+
+    async def _support(self, sentence: str, sources: Mapping[str, str], task: Task) -> Check:
+        claim = _without_citations(sentence)
+        evidence = "\n\n".join(f"[{name}] {text}" for name, text in sources.items())
+        if self._model:
+            parts = {"sources": clip(evidence, _SOURCES_LIMIT), "claim": claim}
+            draft = Draft(self.template or beside(__file__, "grounded.txt"), parts)
+            grading = Grading(self._model, draft, Request("", temperature=0), f"{evidence}\n{claim}")
+            grade = (await grading.of(_SUPPORT))["support"]
+            fault = None if grade.score > 0.5 else shorten(grade.reason, 300)
+        else:
+            fault = _missing(claim, evidence, task.prompt)
+        where = " and ".join(f"[{name}]" for name in sources) if _CITATION.search(sentence) else "any source"
+        feedback = "" if fault is None else f'"{shorten(claim, 200)}" is not supported by {where}. {fault}'.strip()
+        return Check(shorten(claim, 100), fault is None, feedback)
+
+
+def _retrieved(given: Sources, steps: Sequence[Step]) -> dict[str, str]:
+    if isinstance(given, str):
+        raise InputError('sources are a list of texts, or texts by id as in {"faq": "..."}, not one text')
+    passages = [*(given.items() if isinstance(given, Mapping) else enumerate(given, start=1)), *_passages(steps)]
+    found: dict[str, str] = {}
+    for name, text in passages:
+        if (text := str(text).strip()) not in (known := found.get(str(name), "")):
+            found[str(name)] = f"{known}\n{text}".strip()
+    return found
+
+
+def _passages(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
+    for number, step in enumerate((step for step in steps if step.kind == "source"), start=1):
+        yield step.name or str(number), step.text
+    for step in (step for step in steps if step.kind == "observation" and not step.text.startswith("Error")):
+        before, *parts = _PASSAGE.split(step.text)
+        yield from zip(parts[::2], parts[1::2], strict=True)
+        for text in (before, *parts[1::2]):
+            yield from ((found["url"], text) for found in _CITATION.finditer(text) if found["url"])
+
+
+def _cited(text: str, sources: Mapping[str, str]) -> dict[str, str]:
+    """The sources that `text` cites. One that was not retrieved has no text."""
+    folded = {name.casefold(): content for name, content in sources.items()}
+    names = (found["link"] or found["url"] or found["id"].strip() for found in _CITATION.finditer(text))
+    each = (one for name in names for one in ([name] if name.casefold() in folded else re.split(r"[,;] ?", name)))
+    return {name: folded.get(name.casefold(), "") for name in each}
+
+
+def _claims(text: str) -> list[str]:
+    """The sentences that assert something, each with the citations that follow it."""
+    text = re.sub(r"([.!?])((?: ?\[[^][\n]{1,200}\](?!\()){1,20})", r"\2\1", text)
+    claims: list[str] = []
+    for sentence in sentences(re.sub(r"(?im)^\W{0,4}(?:sources?|references?|citations?)\W{0,4}:", "", text)):
+        if claims and re.search(r"\[[^]]*$|\b(?:[A-Z]|Mrs?|Dr|St|Jr)\.$", claims[-1]):  # "[J. Smith]" ends no sentence
+            claims[-1] += f" {sentence}"
+        else:
+            claims.append(sentence)
+    return [claim for claim in claims if re.search(r"\w", _without_citations(claim)) and not claim.endswith(":")]
+
+
+def _without_citations(sentence: str) -> str:
+    bare = _CITATION.sub(lambda found: found[0][1 : found[0].index("](")] if found["link"] else "", sentence)
+    return re.sub(r" (?=[.,;!?])|\( ?\)", "", " ".join(bare.split()))
+
+
+def _missing(claim: str, evidence: str, question: str) -> str | None:
+    """What tells a claim from its evidence by words alone: a number, a name or a negation, or too few words in common.
+
+    Names and words of the question are allowed, since an answer restates it.
+    """
+    claim, evidence = (re.sub(r"(?<=\d),(?=\d{3})", "", text) for text in (claim, evidence))
+    found = {term for line in re.findall(r"(?s).{1,2000}\S*", evidence) for term in terms(line)}
+    known = found | terms(question) | COMMON
+    names = [name for name in re.findall(r"\b[A-Z]\w+", claim) if not terms(name) <= known]
+    names = [
+        name for name in names if not claim.startswith(name) or len(claim.split()) < 3 or claim.split()[1].istitle()
+    ]
+    numbers = [number for number in _NUMBER.findall(claim) if number not in _NUMBER.findall(evidence)]
+    negations = [] if _NEGATION.search(evidence) else _NEGATION.findall(claim)
+    if absent := [*numbers, *names, *negations]:
+        return f'The text there lacks "{absent[0]}".'
+    content = terms(claim) - COMMON
+    if content and (not content & found or len(content & known) < _SHARE_OF_WORDS * len(content)):
+        return "Too few of its words are there."
+    return None

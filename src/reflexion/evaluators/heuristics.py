@@ -1,0 +1,78 @@
+"""Checking how an agent went about a task."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+from reflexion.core.errors import require_count, require_pattern
+from reflexion.core.text import shorten
+from reflexion.core.values import Attempt, Check, Step, Task, Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heuristics:
+    """Passes when the steps show no known bad habit. It says nothing of the answer, so combine it with `All`.
+
+    The limits are on how often one action has the same result, on the number of actions, and on errors in a row; None
+    lifts one. `forbidden` maps a regular expression, which no action may match, to what the agent is told.
+    """
+
+    max_repeats: int | None = 2
+    max_actions: int | None = 30
+    min_actions: int = 0
+    max_errors: int | None = 2
+    forbidden: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, least in {"max_repeats": 1, "max_actions": 1, "min_actions": 0, "max_errors": 0}.items():
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), least=least)
+        for pattern in self.forbidden:
+            require_pattern(pattern)
+
+    def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        faults = {
+            "repeats": self._repeats(attempt),
+            "actions": self._count(len(attempt.actions)),
+            "errors": self._errors(attempt.steps),
+            **{pattern: self._forbidden(pattern, attempt.actions) for pattern in self.forbidden},
+        }
+        return Verdict(
+            not any(faults.values()), checks=[Check(name, not fault, fault) for name, fault in faults.items()]
+        )
+
+    def _repeats(self, attempt: Attempt) -> str:
+        actions, steps = set(attempt.actions), [step for step in attempt.steps if step.kind != "thought"]
+        results = Counter(
+            (step.text, after.text if after.kind == "observation" else "")
+            for step, after in pairwise([*steps, Step("", "")])
+            if step in actions
+        )
+        for (action, _), times in results.most_common(1):
+            if self.max_repeats is not None and times > self.max_repeats:
+                return (
+                    f'"{shorten(action, 200)}" had the same result {times} times. Do not repeat an action; try another.'
+                )
+        return ""
+
+    def _count(self, actions: int) -> str:
+        if self.max_actions is not None and actions > self.max_actions:
+            return f"Use at most {self.max_actions} actions, not {actions}."
+        return f"Take at least {self.min_actions} action(s) before you answer, not {actions}." * (
+            actions < self.min_actions
+        )
+
+    def _errors(self, steps: Sequence[Step]) -> str:
+        observations = (step.text for step in steps if step.kind == "observation")
+        runs = (list(run) for failed, run in groupby(observations, lambda text: text.startswith("Error")) if failed)
+        if self.max_errors is not None and len(longest := max(runs, key=len, default=[])) > self.max_errors:
+            return (
+                f"{len(longest)} actions in a row failed. Read an error before you go on. {shorten(longest[-1], 200)}"
+            )
+        return ""
+
+    def _forbidden(self, pattern: str, actions: Sequence[Step]) -> str:
+        found = next((step for step in actions if re.search(pattern, step.text, re.IGNORECASE)), None)
+        return f"{self.forbidden[pattern]} (found {shorten(found.text, 200)})" if found else ""

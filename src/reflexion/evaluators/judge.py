@@ -1,0 +1,80 @@
+"""A model as the check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from statistics import fmean
+
+from reflexion.core.errors import InputError, require_count, require_threshold
+from reflexion.core.replies.grades import Grade
+from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.text import shorten
+from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.grading import Grading
+from reflexion.evaluators.reporting import list_failures
+from reflexion.models import Request
+from reflexion.models.names import UsesModel
+
+Criteria = str | Sequence[str] | Mapping[str, str]
+DOES_THE_TASK = "It does all that the task asks, and does it correctly."
+
+
+@dataclass(frozen=True)
+class Judge(UsesModel):
+    """Asks `model` for a verdict and a reason on each of `criteria`: a text, several, or a mapping from names to texts.
+
+    It passes when each criterion does, by a majority of `samples`. With a `threshold`, each is scored from 0 to 1, and
+    their mean must reach it. The judge is not shown the task's `target`, since its reasons go to the actor.
+    """
+
+    criteria: Criteria = DOES_THE_TASK
+    _: KW_ONLY
+    threshold: float | None = None
+    samples: int = 1
+    instructions: str = ""
+    template: str | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    _named: Mapping[str, str] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count("samples", self.samples, least=1)
+        if self.threshold is not None:
+            require_threshold(self.threshold)
+        replacement(self.template, beside(__file__, "judge.txt"))
+        object.__setattr__(self, "_named", named(self.criteria))
+        super().__post_init__()
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        if not attempt.text.strip():
+            return Verdict(False, feedback="The answer is empty.")
+        draft = Draft(self.template or beside(__file__, "judge.txt"), {"task": task.prompt, "output": attempt.text})
+        temperature = 0 if self.temperature is None and self.samples == 1 else self.temperature
+        settings = Request("", system=self.instructions, images=task.images, temperature=temperature, seed=self.seed)
+        grading = Grading(self.resolved, draft, settings, attempt.text, scores=self.threshold is not None)
+        samples = [await grading.of(self._named) for _ in range(self.samples)]
+        grades = {name: _together([sample[name] for sample in samples]) for name in self._named}
+        checks = [
+            Check(name, self._meets(grade.score), f"{name.rstrip('.')}: {shorten(grade.reason, 500) or 'not met'}")
+            for name, grade in grades.items()
+        ]
+        score = round(fmean(grade.score for grade in grades.values()), 9)
+        passed = all(check.passed for check in checks) if self.threshold is None else score >= self.threshold
+        return Verdict(passed, score, list_failures(checks), checks)
+
+    def _meets(self, score: float) -> bool:
+        return score > 0.5 if self.threshold is None else score >= self.threshold
+
+
+def named(criteria: Criteria) -> dict[str, str]:
+    """Criteria by name. One without a name is its own."""
+    texts = [criteria] if isinstance(criteria, str) else criteria
+    by_name = dict(texts) if isinstance(texts, Mapping) else {text: text for text in texts}
+    if not by_name or not all(isinstance(part, str) and part.strip() for pair in by_name.items() for part in pair):
+        raise InputError('a judge needs criteria as text, such as {"polite": "It thanks the customer."}')
+    return {" ".join(name.split()): " ".join(text.split()) for name, text in by_name.items()}
+
+
+def _together(grades: Sequence[Grade]) -> Grade:
+    """The mean, with the reason of the sample nearest to it. At a tie that is the sterner one."""
+    mean = round(fmean(grade.score for grade in grades), 9)
+    return Grade(mean, min(grades, key=lambda grade: (round(abs(grade.score - mean), 9), grade.score)).reason)

@@ -1,0 +1,27 @@
+"""An environment's own verdict."""
+
+from dataclasses import dataclass
+
+from reflexion.core.errors import InputError
+from reflexion.core.text import clip, plural
+from reflexion.core.values import Attempt, Episode, Task, Verdict
+
+
+@dataclass(frozen=True)
+class Reward:
+    """Passes when the rewards of a `Player`'s episode add up to `at_least`. The score is the share of that."""
+
+    at_least: float = 1
+
+    def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        if not isinstance(episode := attempt.output, Episode):
+            raise InputError(f"Reward judges the Episode of a Player, not {type(episode).__name__}")
+        if round(episode.reward, 9) >= self.at_least:
+            return Verdict(True)
+        ending = "ended" if episode.done else "was stopped, unfinished,"
+        return Verdict(
+            False,
+            max(episode.reward / self.at_least, 0) if self.at_least > 0 else 0,
+            f"The play {ending} after {plural(len(episode.actions), 'action')} with a reward of {episode.reward:g},"
+            f" short of {self.at_least:g}. The last observation: {clip(episode.observation, 1000)}",
+        )

@@ -1,0 +1,122 @@
+"""Tests that the model writes for itself."""
+
+import ast
+import builtins
+import hashlib
+import re
+from collections import OrderedDict, defaultdict
+from dataclasses import KW_ONLY, dataclass, field, replace
+
+from reflexion.core import ambient
+from reflexion.core.errors import ModelError, require_count
+from reflexion.core.replies.code import parse_python, python_code
+from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.values import Attempt, Step, Task, Verdict
+from reflexion.evaluators.tests import Tests
+from reflexion.models import Request
+from reflexion.models.asking import ask
+from reflexion.models.names import UsesModel
+from reflexion.sandbox import Sandbox
+
+_MODULES = ("math", "re", "collections", "itertools", "datetime", "pytest")
+_KEPT = 10_000  # tasks whose tests are remembered
+_LONGEST = 12  # lines of one assert
+
+
+@dataclass(frozen=True)
+class SelfTests(UsesModel):
+    """Has `model` write `count` asserts once a task, and runs them in the sandbox. The verdict is `self_checked`.
+
+    The model sees the task and the first answer's signatures, never its code. An assert is dropped if it does not
+    parse, calls no part of the solution, uses an unknown name, holds whatever the solution does, or contradicts
+    another.
+    """
+
+    _: KW_ONLY
+    count: int = 5
+    sandbox: Sandbox = field(default_factory=Sandbox)
+    template: str | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    _written: OrderedDict[bytes, str] = field(default_factory=OrderedDict, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count("count", self.count, least=1)
+        replacement(self.template, beside(__file__, "self_tests.txt"))
+        super().__post_init__()
+
+    async def prepare(self, task: Task) -> None:
+        await self.sandbox.choose()
+        await super().prepare(task)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        key = hashlib.sha256(repr((task.prompt, [image.data for image in task.images])).encode()).digest()
+        if not (tests := self._written.get(key)):
+            if not (signatures := _signatures(python_code(attempt.text))):
+                return Verdict(False, feedback="The answer must be valid Python that defines a function or a class.")
+            tests = self._written.setdefault(key, await self._write(task, signatures))
+            if len(self._written) > _KEPT:
+                self._written.popitem(last=False)
+        return replace(await Tests(tests, sandbox=self.sandbox)(task, attempt), self_checked=True)
+
+    async def _write(self, task: Task, signatures: dict[str, str]) -> str:
+        # The task's own names come first, so that an answer which misnames its function fails.
+        asked_for = set(re.findall(r"(\w+)\(", task.prompt)) - set(dir(builtins))
+        shown = [line for name, line in signatures.items() if name in asked_for or not asked_for]
+        parts = {"task": task.prompt, "signatures": "\n".join(shown), "count": str(self.count)}
+        draft = Draft(self.template or beside(__file__, "self_tests.txt"), parts)
+        settings = Request("", images=task.images, temperature=self.temperature, seed=self.seed)
+        for _ in range(2):
+            reply = await ask(self.resolved, draft, settings)
+            if asserts := valid_asserts(reply.text, asked_for | signatures.keys())[: self.count]:
+                ambient.record(Step("self-tests", "\n".join(asserts)))
+                used = [name for name in _MODULES if any(re.search(rf"\b{name}\.", line) for line in asserts)]
+                return "\n".join([*(f"import {name}" for name in used), *asserts]) + "\n"
+        raise ModelError(f"{self.resolved.name} twice wrote no valid test; use a stronger model, or tests of your own")
+
+
+def _signatures(code: str) -> dict[str, str]:
+    tree = parse_python(code)
+    return {
+        node.name: f"def {node.name}({ast.unparse(node.args)})"
+        if isinstance(node, ast.FunctionDef)
+        else f"class {node.name}"
+        for node in (tree.body if tree else ())
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+    }
+
+
+def valid_asserts(reply: str, solution: set[str]) -> list[str]:
+    """The asserts in `reply` that can stand alone and test the names in `solution`, each once."""
+    lines = [line.strip() for line in reply.splitlines()[:1000]]
+    tests: dict[str, ast.expr] = {}
+    for start in (number for number, line in enumerate(lines) if re.match(r"assert\b", line)):
+        trees = (parse_python("\n".join(lines[start:end])) for end in range(start + 1, start + 1 + _LONGEST))
+        statement = next((tree.body[0] for tree in trees if tree), None)
+        if isinstance(statement, ast.Assert) and _tests_something(statement.test, solution):
+            tests[f"assert {ast.unparse(statement.test)}"] = statement.test
+    expected = defaultdict(set)
+    for test in tests.values():
+        if claim := _claim(test):
+            expected[claim[0]].add(claim[1])
+    return [line for line, test in tests.items() if not (claim := _claim(test)) or len(expected[claim[0]]) == 1]
+
+
+def _tests_something(test: ast.expr, solution: set[str]) -> bool:
+    nodes = list(ast.walk(test))
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    called = {node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)}
+    always_true = (
+        isinstance(test, ast.Tuple)
+        or (isinstance(test, ast.BoolOp) and any(isinstance(part, ast.Constant) for part in test.values))
+        or (isinstance(test, ast.Compare) and ast.dump(test.left) == ast.dump(test.comparators[0]))
+    )
+    return bool(called & solution) and used <= {*solution, *bound, *_MODULES, *dir(builtins)} and not always_true
+
+
+def _claim(test: ast.expr) -> tuple[str, str] | None:
+    """The two sides of `call == value`."""
+    if isinstance(test, ast.Compare) and [type(op) for op in test.ops] == [ast.Eq] and isinstance(test.left, ast.Call):
+        return ast.unparse(test.left), ast.unparse(test.comparators[0]).removesuffix(".0")
+    return None

@@ -1,0 +1,112 @@
+"""A database as the check."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from reflexion.core.errors import InputError, require_count
+from reflexion.core.files import PathLike
+from reflexion.core.replies.code import fences
+from reflexion.core.text import encodable, plural, shorten
+from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.sql.comparing import Rows, is_ordered, same
+
+if TYPE_CHECKING:
+    from reflexion.evaluators.sql.databases import Database
+
+_START = re.compile(r"(?im)^[ \t(]*(?:select\b|with\s+(?:recursive\s+)?\S+(?:\s*\([^()]*\))?\s+as\b)|(?<=: )select\b")
+_STATEMENT = re.compile(
+    r"(?i)\s*(?:--|/\*|(?:insert|update|delete|drop|create|alter|attach|pragma|set|begin|commit)\b)"
+)
+
+
+@dataclass(frozen=True)
+class SQL:
+    """Runs the query in the output on `database`, a SQLite file or a `postgresql://` address, read-only.
+
+    With a `gold` query or rows, by default the task's `target`, it passes when the results are the same. Without, it
+    passes when the query returns a row. The feedback gives the error or the result's shape, and nothing of the gold.
+    """
+
+    database: PathLike = field(repr=False)
+    gold: str | Sequence[Any] | None = field(default=None, repr=False)
+    _: KW_ONLY
+    timeout: float = 10
+    max_rows: int = 100_000
+
+    def __post_init__(self) -> None:
+        require_count("max_rows", self.max_rows, least=1)
+        if not self.timeout >= 0.001:
+            raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
+
+    def schema(self) -> str:
+        """The database's tables as `CREATE TABLE` statements, for an actor's instructions."""
+        return self._database.schema()
+
+    def prepare(self, task: Task) -> None:
+        self._database.query("SELECT 1")
+        self._gold(task)
+
+    def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        from reflexion.evaluators.sql.databases import QueryFailed
+
+        try:
+            found = self._database.query(_query_in(encodable(attempt.text)))
+        except QueryFailed as error:
+            return Verdict(False, checks=[Check("runs", False, f"The query failed: {shorten(str(error), 500)}")])
+        columns = f"{plural(len(found.columns), 'column')} ({shorten(', '.join(found.columns), 200)})"
+        shape = f"The query returned {plural(len(found.rows), 'row')} of {columns}"
+        if (gold := self._gold(task)) is None:
+            fault = "" if found.rows else "; check its conditions, and how the values are written."
+        else:
+            fault = _difference(found.rows, len(found.columns), *gold)
+        return Verdict(not fault, checks=[Check("runs", True), Check("result", not fault, fault and shape + fault)])
+
+    @property
+    def _database(self) -> Database:
+        from reflexion.evaluators.sql.databases import Database  # it loads sqlite3
+
+        return Database(os.fspath(self.database), self.timeout, self.max_rows)
+
+    def _gold(self, task: Task) -> tuple[Rows, bool] | None:
+        """The right rows, and whether their order counts."""
+        from reflexion.evaluators.sql.databases import QueryFailed
+
+        gold = task.target if self.gold is None else self.gold
+        if gold is None:
+            return None
+        if not isinstance(gold, str):
+            rows = [
+                row if isinstance(row, list | tuple) else [row]
+                for row in (gold if isinstance(gold, Sequence) else [gold])
+            ]
+            if len(set(map(len, rows))) > 1:
+                raise InputError("the gold rows differ in length; give each the same columns")
+            return rows, False
+        try:
+            return self._database.query(gold.strip().rstrip(";")).rows, is_ordered(gold)
+        except QueryFailed as error:
+            raise InputError(f"the gold query fails: {error}; give a query that runs, or a list of rows") from None
+
+
+def _difference(rows: Rows, width: int, gold: Rows, ordered: bool) -> str:
+    if same(rows, gold, ordered):
+        return ""
+    if gold and width != len(gold[0]):
+        return f", which is too {'many' if width > len(gold[0]) else 'few'} columns. Select just what is asked for."
+    return ", in the wrong order." if ordered and same(rows, gold, False) else ", which is not the right result."
+
+
+def _query_in(reply: str) -> str:
+    blocks = [block.body for block in fences(reply) if _START.search(block.body) or _STATEMENT.match(block.body)]
+    query = blocks[0] if blocks else reply.strip().strip("`")
+    if not _STATEMENT.match(query) and (start := _START.search(query)):
+        query = query[start.start() :]
+        query = (
+            query if blocks else re.split(r"(?<=;)\s+(?=[A-Z][a-z])|\n\s*\n(?=[A-Z][a-z])", query)[0]
+        )  # prose after it
+    return query.strip().rstrip("; \n")

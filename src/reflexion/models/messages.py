@@ -1,0 +1,47 @@
+"""Our requests and replies in pydantic-ai's terms."""
+
+from collections.abc import Iterator, Sequence
+
+import pydantic_ai as ai
+from pydantic_ai.models import ModelRequestParameters
+
+from reflexion.core.images import Image
+from reflexion.models.protocol import Request, ToolCall
+
+
+def user_content(text: str, images: Sequence[Image]) -> str | list[ai.UserContent]:
+    pictures = [ai.BinaryContent(image.data, media_type=image.media_type) for image in images]
+    return [*pictures, text] if pictures else text
+
+
+def conversation(request: Request) -> Iterator[ai.ModelMessage]:
+    system = request.system or None
+    yield ai.ModelRequest([ai.UserPromptPart(user_content(request.prompt, request.images))], instructions=system)
+    for turn in request.turns:
+        reply = turn.reply
+        yield reply.raw if reply.calls else ai.ModelResponse([ai.TextPart(reply.text or "(no reply)")])
+        returns: list[ai.ModelRequestPart] = [
+            ai.ToolReturnPart(call.name, text, call.id) for call, text in zip(reply.calls, turn.results, strict=False)
+        ]
+        yield ai.ModelRequest(returns or [ai.UserPromptPart(turn.results[0])], instructions=system)
+
+
+def parameters(request: Request) -> ModelRequestParameters:
+    tools = [
+        ai.ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters))
+        for tool in request.tools
+    ]
+    return ModelRequestParameters(function_tools=tools)
+
+
+def text_of(response: ai.ModelResponse) -> str:
+    return "".join(part.content for part in response.parts if part.part_kind == "text")
+
+
+def calls_of(response: ai.ModelResponse) -> tuple[ToolCall, ...]:
+    return tuple(
+        ToolCall(
+            part.tool_name, part.args if isinstance(part.args, str) else part.args_as_json_str(), part.tool_call_id
+        )
+        for part in response.tool_calls
+    )

@@ -1,0 +1,84 @@
+"""`fix`: the loop, set up to mend a project."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from reflexion import evaluators, reflectors
+from reflexion.adapters import Shell
+from reflexion.core.contracts import Evaluator, Reflector
+from reflexion.core.errors import InputError
+from reflexion.core.files import PathLike
+from reflexion.core.result import Result
+from reflexion.core.templates import Draft, beside
+from reflexion.core.threads import wait_for
+from reflexion.core.values import Task
+from reflexion.evaluators.judge import Criteria, named
+from reflexion.loop import Reflexion
+from reflexion.models import Model
+from reflexion.recipes.repair.agents import Editor, Repairer
+from reflexion.recipes.repair.check import ProjectCheck
+from reflexion.recipes.repair.guard import Guard
+from reflexion.recipes.repair.workspace import Workspace
+from reflexion.sandbox import Sandbox
+
+REQUEST = "Mend the code so that its check passes."
+_SCOPE = {
+    "scope": "The answer is a diff. Each change in it is needed for the request: nothing unrelated is changed or"
+    " removed, and the cause is mended, with no special case for the check."
+}
+
+
+def fix(
+    check: str,
+    request: str | Task = REQUEST,
+    *,
+    model: str | Model | None = None,
+    agent: str | None = None,
+    folder: PathLike = ".",
+    reflector: Reflector | None = None,
+    judge: str | Model | None = None,
+    criteria: Criteria = (),
+    allow: Sequence[str] = (),
+    protect: Sequence[str] = (),
+    clean: bool = False,
+    timeout: float = 600,
+    sandbox: Sandbox | None = None,
+    editor: Mapping[str, Any] | None = None,
+    **loop: Any,
+) -> Result | None:
+    """Edit a copy of the project in `folder` until the command `check` passes. None if it passes already.
+
+    `model` edits with the built-in agent, or else the command `agent` does. The result's output is a `Patch`, and no
+    file of yours changes until you `apply()` it. `judge` vetoes changes beyond the `request`, and applies `criteria`
+    too. `editor` holds the agent's options, such as `instructions`; `loop` holds those of `Reflexion`.
+    """
+    if (model is None) == (agent is None):
+        raise InputError("fix needs one editor: a model for the built-in agent, or an agent command")
+    if criteria and not judge:
+        raise InputError("criteria need a model as the judge")
+    if not (start := Path(folder).expanduser().resolve()).is_dir():
+        raise InputError(f"the folder {folder} does not exist; check the path")
+    built_in = Editor(model, **editor or {}) if model else None
+    veto = [evaluators.Judge(judge, _SCOPE | (named(criteria) if criteria else {}))] if judge else []
+    reflector = reflector or (reflectors.Critic(built_in.resolved) if built_in else reflectors.Feedback())
+    task = request if isinstance(request, Task) else Task(request)
+    with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as scratch:
+        workspace = Workspace(start, Path(scratch).resolve())
+        project_check = ProjectCheck(workspace, check, timeout, sandbox)
+        before = wait_for(project_check.before())
+        if before.passed:
+            return None
+        guard = Guard(check, start.relative_to(workspace.root).as_posix(), _list(allow), _list(protect))
+        command = workspace.moved(agent or "")
+        editing = built_in or Shell(command, cwd=workspace.cwd, env=workspace.environment(), **editor or {})
+        evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
+        prompt = Draft(beside(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
+        repair = Reflexion(Repairer(editing, workspace, guard, clean), evaluator, reflector, **loop)
+        return repair.run_sync(replace(task, prompt=prompt))
+
+
+def _list(patterns: Sequence[str]) -> Sequence[str]:
+    return [patterns] if isinstance(patterns, str) else patterns

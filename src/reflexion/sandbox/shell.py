@@ -1,0 +1,74 @@
+"""A user's own shell command, which runs with the user's rights: as a check, or as an agent."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reflexion.core.errors import InputError, expect_kind
+from reflexion.core.files import PathLike
+from reflexion.core.text import encodable, shorten
+from reflexion.sandbox import process
+from reflexion.sandbox.process import Outcome
+
+SHELL = "/bin/sh"
+_FILE = re.compile(r"\{\{\}\}|\{\}")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_SCRIPT = re.compile(r"(?:\S*/)?(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl) +([\w./-]+\.\w+)(?:\s|$)")
+
+
+@dataclass(frozen=True)
+class ShellCommand:
+    """`what` names it in messages, such as "the check command"."""
+
+    line: str
+    what: str
+    seconds: float
+    cwd: PathLike | None = None
+    env: Mapping[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        expect_kind(self.line, str, self.what, "one line of shell")
+        if not self.line.strip():
+            raise InputError(f"{self.what} is empty")
+
+    async def require_startable(self) -> None:
+        """Refuse a command that cannot start, without running it."""
+        if not shutil.which(SHELL):
+            raise InputError(f"{self.what} needs a POSIX shell; on Windows, use WSL 2")
+        folder = Path(self.cwd or ".")
+        if not folder.is_dir():
+            raise InputError(f"{self.what}'s folder {folder} does not exist")
+        if problem := await self._complaint("-nc", self.line):
+            raise InputError(f"{self.what} is not valid shell: {problem}")
+        program = re.match(r"\s*([\w./-]+)(?:\s|$)", self.line)
+        if program and await self._complaint("-c", 'command -v "$0" || echo missing >&2', program[1]):
+            raise InputError(f'{self.what} cannot start: "{program[1]}" is not a program here; check its path')
+        if (script := _SCRIPT.match(self.line.strip())) and not (folder / script[1]).exists():
+            raise InputError(f"{self.what} cannot start: {folder / script[1]} does not exist; check its path")
+
+    async def run_on(self, text: str, name: str) -> Outcome:
+        """Run with `text` on standard input, and in a file called `name` where the command has `{}`."""
+        with tempfile.TemporaryDirectory(prefix="reflexion-") as folder:
+            file = Path(folder, name)
+            file.write_text(encodable(text) if text.endswith("\n") else encodable(text) + "\n", encoding="utf-8")
+            line = _FILE.sub(lambda braces: shlex.quote(str(file)) if braces[0] == "{}" else "{}", self.line)
+            with file.open("rb") as stdin:
+                argv = [SHELL, "-c", line]
+                outcome = await process.run(argv, seconds=self.seconds, cwd=self.cwd, env=self.env, stdin=stdin)
+        # Without the folder's random name, the same fault reads the same each time.
+        stdout, stderr = (colourless(said).replace(f"{folder}/", "") for said in (outcome.stdout, outcome.stderr))
+        last_words = (stderr.strip() or stdout.strip()).rpartition("\n")[2]
+        if outcome.status in (126, 127) and last_words.startswith(f"{SHELL}:"):
+            raise InputError(f"{self.what} cannot run: {shorten(last_words, 200)}")
+        return replace(outcome, stdout=stdout, stderr=stderr)
+
+    async def _complaint(self, *arguments: str) -> str:
+        return shorten((await process.run([SHELL, *arguments], seconds=10, cwd=self.cwd, env=self.env)).stderr, 200)
+
+
+def colourless(text: str) -> str:
+    return _COLOUR.sub("", text)
