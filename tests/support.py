@@ -4,16 +4,18 @@ import asyncio
 import json
 import threading
 import time
+import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from reflexion import Attempt, Brief, Task, Trial, Verdict
+from reflexion import Attempt, Brief, Reflexion, Task, Trial, Verdict
 from reflexion.core.contracts import judge, prepare
 
 ROOT = Path(__file__).parents[1]
 TINY_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 WRONG, RIGHT = "def add(a, b):\n    return a - b", "def add(a, b):\n    return a + b"
+PNG = b"\x89PNG\r\n\x1a\n" + b"pixels" * 4
 ADVICE = "The function subtracts b from a. Use the plus operator instead."
 
 
@@ -31,6 +33,20 @@ def completion(text, finish_reason="stop", usage=(20, 10)):
     if usage:
         body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
     return Response(body=body)
+
+
+def tool_calls(*calls):
+    """A reply that calls tools. Each call is a name and its arguments."""
+    response = completion(None, "tool_calls")
+    response.body["choices"][0]["message"]["tool_calls"] = [
+        {
+            "id": f"call_{uuid.uuid4().hex}",
+            "type": "function",
+            "function": {"name": name, "arguments": given if isinstance(given, str) else json.dumps(given)},
+        }
+        for name, given in calls
+    ]
+    return response
 
 
 def refusal(status, message, **headers):
@@ -102,11 +118,20 @@ class LoopbackServer(Loopback):
         return line if isinstance(line, Response) else completion(line)
 
 
-def verdict_on(evaluator, output, target=None):
+def once(actor, task="a task", evaluator=lambda task, attempt: True, **options):
+    """The result of one attempt by `actor`."""
+    return Reflexion(actor, evaluator, lambda trials: None, **{"attempts": 1, **options}).run_sync(task)
+
+
+def steps_of(result):
+    return [str(step) for trial in result.trials for step in trial.attempt.steps]
+
+
+def verdict_on(evaluator, output, target=None, steps=()):
     async def evaluate():
         task = Task("a task", target=target)
         await prepare(task, evaluator)
-        return await judge(evaluator, task, Attempt(output))
+        return await judge(evaluator, task, Attempt(output, tuple(steps)))
 
     return asyncio.run(evaluate())
 

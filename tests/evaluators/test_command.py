@@ -59,3 +59,17 @@ def test_a_command_that_cannot_run_is_an_error_and_not_a_score(command):
 
 def test_a_missing_program_in_the_output_is_the_outputs_fault():
     assert "not found" in verdict_on(Command("sh {}"), "no-such-program").feedback
+
+
+def test_a_long_log_is_cut_down_to_its_failures():
+    noise = [f"2026-01-01T10:00:00.123Z Compiling error_handling v0.{number}" for number in range(20_000)]
+    failure = [
+        "    def test_total():",
+        ">       assert total() == 5",
+        "E       assert 4 == 5",
+        "cart.py:9: AssertionError",
+    ]
+    Path("log").write_text("\n".join([*noise, *failure, *noise, "x" * 100_000, "1 failed, 3 passed"]))
+    verdict = verdict_on(Command("cat log; exit 1"), "")
+    assert "\n".join(failure) in verdict.feedback
+    assert (len(verdict.feedback) < 1500, verdict.feedback.endswith("3 passed"), verdict.score) == (True, True, 0.75)

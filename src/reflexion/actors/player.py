@@ -125,7 +125,7 @@ def _split(reply: str) -> tuple[str, str]:
     for line in re.sub(r"(?i)(?<=[.!?]) +(?=action:)", "\n", reply).splitlines():
         if label := _THOUGHT.match(line):
             thoughts.append(line[label.end() :].strip())
-        elif not line.startswith("```") and (action := _LABEL.sub("", line, count=1).strip(" `*\"'").rstrip(".")):
+        elif not line.startswith("```") and (action := _LABEL.sub("", line, count=1).rstrip(". ").strip(" `*\"'.")):
             return " ".join(thoughts), action
     return " ".join(thoughts), ""
 

@@ -14,7 +14,7 @@ from reflexion.core.text import plain
 
 
 def _label(words: str) -> str:
-    return rf"(?:^[>*_#` -]{{0,8}}|(?<=[.!?] ))(?:{words})(?: \d{{1,3}})?[*_]{{0,2}} ?:(?:\*\*|__)?"
+    return rf"(?:^[>*_#` -]{{0,8}}|(?<=[.!?] )[*_]{{0,2}})(?:{words})(?: \d{{1,3}})?[*_]{{0,2}} ?:(?:\*\*|__)?"
 
 
 _FLAGS = re.IGNORECASE | re.MULTILINE

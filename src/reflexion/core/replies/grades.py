@@ -12,8 +12,8 @@ _NUMBER = (
 )
 _GRADE = rf"(?:{_WORD}|{_NUMBER})"
 _EDGE = r"[\s*_`\"'\[(<#>-]{0,8}?"
-_LABEL = r"\b(?:final |overall )?(?:verdict|score|rating|grade)(?:-(?P<seal>\d+))?[*_\"']{0,2}(?: ?[:=]| is| of)"
-_LABELLED = re.compile(rf"{_LABEL}{_EDGE}(?:{_GRADE}|(?=\S))", re.IGNORECASE)
+_LABEL = r"\b(?:final |overall )?(?:verdict|score|rating|grade)(?:-(?P<seal>\d+))?[*_\"']{0,2}"
+_LABELLED = re.compile(rf"{_LABEL}(?:(?: ?[:=]| is:?| of){_EDGE}{_GRADE}| ?:)", re.IGNORECASE)
 # Without a label, a grade must stand apart: alone in the last sentence, or as the reply's first word.
 _CLOSING = re.compile(rf"(?:^|[.!?:] |\n){_EDGE}{_GRADE}[\s*_`\"'\])>.!]*\Z", re.IGNORECASE)
 _OPENING = re.compile(

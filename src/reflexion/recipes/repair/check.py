@@ -78,7 +78,7 @@ class ProjectCheck:
         env = workspace.environment()
         if self.sandbox:
             tools = [Path(entry) for entry in os.get_exec_path() if Path(entry).is_absolute()]
-            readable = [workspace.site, *workspace.linked, *tools, *(tool.parent / "lib" for tool in tools)]
+            readable = [workspace.site, workspace.root, *tools, *(tool.parent / "lib" for tool in tools)]
             settings = workspace.python_settings() | {"PATH": env.get("PATH", os.defpath)}
             outcome = await self.sandbox.run_in(workspace.copy, argv, readable=readable, env=settings)
         else:

@@ -17,23 +17,17 @@ _IGNORED_WITHOUT_GIT = ("/target/", "/build/", "/dist/", ".tox/", ".env", "*.egg
 _MOST_FILES, _MOST_SOURCE_GB, _LARGEST_IGNORED_GB = 200_000, 2, 1
 
 
-@dataclass
-class Project:
-    """`sources` are the files that git would not ignore. `linked` are the folders that the copy only points to."""
-
-    root: Path
-    sources: set[str] = field(default_factory=set)
-    linked: list[Path] = field(default_factory=list)
-
-
 def root_of(folder: Path) -> Path:
     """The repository that `folder` is part of, or else the folder itself."""
     top = os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\n"))
     return Path(top).resolve() if top and not git(folder, "check-ignore", folder) else folder
 
 
-def copy_project(root: Path, copy: Path, base: Path) -> Project:
-    """Copy all into `copy`, and the sources into `base` too, which is then a repository with the same ignore rules."""
+def copy_project(root: Path, copy: Path, base: Path) -> set[str]:
+    """Copy all into `copy`, and return the sources: the files that git would not ignore.
+
+    They go into `base` too, which is then a repository with the same ignore rules.
+    """
     in_git = (root / ".git").exists()
     base.mkdir()
     git(base, "init", "--quiet", "--template=")
@@ -50,21 +44,22 @@ def copy_project(root: Path, copy: Path, base: Path) -> Project:
         git(base, "clone", "--quiet", "--shared", "--no-checkout", "--template=", root, copy)
         git(copy if copy.exists() else base, "remote", "remove", "origin")
     copy.mkdir(parents=True, exist_ok=True)
-    project = _Copier(Project(root), copy, base, listed).run()
+    sources = _Copier(root, copy, base, listed).run()
     if (copy / ".git").exists():
         git(copy, "reset", "--quiet")
-    return project
+    return sources
 
 
 @dataclass
 class _Copier:
-    project: Project
+    root: Path
     copy: Path
     base: Path
     listed: set[str]
+    sources: set[str] = field(default_factory=set)
 
-    def run(self) -> Project:
-        root = self.project.root
+    def run(self) -> set[str]:
+        root = self.root
         if _exceeds((root / name for name in self.listed if not _in_environment(root, name)), _MOST_SOURCE_GB):
             raise InputError(
                 f"{root} has over {_MOST_FILES:,} files or {_MOST_SOURCE_GB} GB that git does not ignore;"
@@ -72,7 +67,7 @@ class _Copier:
             )
         self._with_sources = {str(parent) for name in self.listed for parent in PurePosixPath(name).parents}
         self._folder(root, is_source=False, weighed=False)
-        return self.project
+        return self.sources
 
     def _folder(self, folder: Path, is_source: bool, weighed: bool) -> None:
         for path in sorted(folder.iterdir()):
@@ -80,10 +75,10 @@ class _Copier:
                 try:
                     self._entry(path, is_source, weighed)
                 except (PermissionError, FileNotFoundError) as error:
-                    warn(f"{path.relative_to(self.project.root)} is missing from the copy: {error.strerror}")
+                    warn(f"{path.relative_to(self.root)} is missing from the copy: {error.strerror}")
 
     def _entry(self, path: Path, is_source: bool, weighed: bool) -> None:
-        name = path.relative_to(self.project.root).as_posix()
+        name = path.relative_to(self.root).as_posix()
         # Git lists a submodule as one entry, which makes a source of all in it.
         is_source = name in self.listed or (is_source and path.name not in _ALWAYS_IGNORED)
         ignored, twin = not is_source and name not in self._with_sources, self.copy / name
@@ -93,7 +88,6 @@ class _Copier:
             if not _is_environment(path):
                 warn(f"{name} is too large to copy and is linked, so what the check writes there reaches the original")
             twin.symlink_to(path)
-            self.project.linked.append(path)
         elif path.is_dir():
             twin.mkdir()
             self._folder(path, is_source, weighed or ignored)
@@ -102,11 +96,11 @@ class _Copier:
             if is_source:
                 (self.base / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(twin, self.base / name)
-                self.project.sources.add(name)
+                self.sources.add(name)
 
     def _aim(self, link: Path) -> str | Path:
         """A link within the project stays within the copy; one that leaves it still reaches its target."""
-        target, root = Path(os.path.normpath(link.parent / link.readlink())), self.project.root
+        target, root = Path(os.path.normpath(link.parent / link.readlink())), self.root
         if link.readlink().is_absolute() and not target.is_relative_to(root):
             target = target.parent.resolve() / target.name
         return os.path.relpath(target, link.parent) if target.is_relative_to(root) else target

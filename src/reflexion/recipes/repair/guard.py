@@ -25,7 +25,7 @@ _PATTERNS = """
 """.split()  # noqa: SIM905
 _RUNNERS = ("pytest", "_pytest", "pluggy", "unittest", "doctest")
 _RUN = re.compile(
-    r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*([\w.-]*/[\w./-]+)"
+    r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?=([\w.-]*/[\w./-]+))"
     r"|\b(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl|php|source)\s+(?:-[A-Zeux]+\s+)*[\"']?([\w./-]+)"
 )
 _RUNNER_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8", "eslintConfig", "config")

@@ -23,8 +23,7 @@ class Workspace:
         self.copy = scratch / "copy" / (self.root.name or "root")
         self.cwd = self.copy / folder.relative_to(self.root)
         self._base, self.site = scratch / "base", scratch / "site"
-        project = copy_project(self.root, self.copy, self._base)
-        self.sources, self.linked = project.sources, project.linked
+        self.sources = copy_project(self.root, self.copy, self._base)
         self._at_first = self._scan()
         self._links = {
             name: (self.copy / name).readlink() for name, one in self._at_first.items() if stat.S_ISLNK(one[0])
