@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -77,8 +78,7 @@ class ProjectCheck:
         argv = [SHELL, "-c", f"exec 2>&1\ncd {shlex.quote(str(workspace.cwd))} || exit 127\n{self._line}"]
         env = workspace.environment()
         if self.sandbox:
-            tools = [Path(entry) for entry in os.get_exec_path() if Path(entry).is_absolute()]
-            readable = [workspace.site, workspace.root, *tools, *(tool.parent / "lib" for tool in tools)]
+            readable = [workspace.site, workspace.root, *_toolchains()]
             settings = workspace.python_settings() | {"PATH": env.get("PATH", os.defpath)}
             outcome = await self.sandbox.run_in(workspace.copy, argv, readable=readable, env=settings)
         else:
@@ -88,6 +88,13 @@ class ProjectCheck:
                 )
         said = _VOLATILE.sub("", workspace.relative(colourless(outcome.stdout + outcome.stderr)))
         return replace(outcome, stdout=said.strip())
+
+
+def _toolchains() -> Iterator[Path]:
+    """The folders on PATH with their libraries, and the Python on which an environment among them is built."""
+    for folder in (Path(entry) for entry in os.get_exec_path() if Path(entry).is_absolute()):
+        for programs in (folder, (folder / "python").resolve().parent):
+            yield from (programs, programs.parent / "lib", programs.parent / "pyvenv.cfg")
 
 
 def undone_note(patch: Patch) -> str:

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
+from difflib import SequenceMatcher
 
 from reflexion.core.errors import AttemptFailed, did_you_mean
 from reflexion.core.text import shorten
@@ -76,7 +77,7 @@ class Editing:
         """Replace each function that this code defines, and finish."""
         code = textwrap.dedent(code)
         written = definitions(code)
-        homes = {one: home for one in written if (home := self._home(one))}
+        homes = {one: home for one in written if (home := self._home(one, code))}
         if not homes:
             raise AttemptFailed("that code defines no function of the project; give a whole one, or use edit")
         for one, path in ((one, home.path) for one, home in homes.items()):
@@ -91,17 +92,25 @@ class Editing:
             self._save(path, _with_imports("\n".join(lines), code, new) if path.endswith(".py") else "\n".join(lines))
         return "Done."
 
-    def _home(self, written: Definition) -> Suspect | None:
-        """The function that `written` is a new version of: one that was shown, or the only one of its name."""
+    def _home(self, written: Definition, code: str) -> Suspect | None:
+        """The function that `written` is a new version of. Of namesakes: one that was shown, the most alike."""
+
+        def fit(one: Suspect) -> tuple[bool, bool, float]:
+            likeness = SequenceMatcher(None, one.definition.text_in(self._texts[one.path]), written.text_in(code))
+            return (
+                bool(written.owner) and one.definition.owner == written.owner,
+                one in self._suspects,
+                likeness.ratio(),
+            )
+
         files = (name for name in self._code if written.name in self._texts[name])
-        anywhere = (Suspect(name, one) for name in files for one in definitions(self._texts[name]))
-        for candidates in (self._suspects, anywhere):
-            named = [one for one in candidates if one.definition.name == written.name]
-            if len(named := [one for one in named if one.definition.owner == written.owner] or named) > 1:
-                raise AttemptFailed(f"{written.name} is defined more than once; use edit")
-            if named:
-                return named[0]
-        return None
+        named = [
+            Suspect(name, one) for name in files for one in definitions(self._texts[name]) if one.name == written.name
+        ]
+        ranked = sorted(named[:20], key=fit, reverse=True)
+        if len(ranked) > 1 and (fit(ranked[0]) == fit(ranked[1]) or not any(fit(ranked[0])[:2])):
+            raise AttemptFailed(f"{written.name} is defined more than once; use edit")
+        return ranked[0] if ranked else None
 
     def _known(self, path: str) -> str:
         for name in (posixpath.normpath(path), posixpath.normpath(f"{self._guard.within}/{path}")):
