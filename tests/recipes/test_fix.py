@@ -222,7 +222,7 @@ def test_a_linked_package_in_node_modules_is_the_copys():
     model = ScriptedModel(["```js\nfunction add(a, b) {\n  return a + b;\n}\n```"])
     result = recipes.fix("echo 'at packages/sum/index.js:2:3'; grep -q 'a + b' node_modules/sum/index.js", model=model)
     assert result.output.endswith("-  return a - b;\n+  return a + b;\n }\n \n module.exports = add;\n")
-    assert "# packages/sum/index.js\nfunction add(a, b) {\n  return a - b;\n}\n```" in model.prompts[0]
+    assert "# packages/sum/index.js\nfunction add(a, b) {\n  return a - b;\n}\n\n# calc.py" in model.prompts[0]
 
 
 def test_the_built_in_agent_reads_searches_and_edits_within_the_project():
