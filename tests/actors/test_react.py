@@ -113,6 +113,11 @@ def test_out_of_turns_is_a_failed_trial_whose_steps_the_reflector_sees():
     assert "What you did last time:\n```\nadd(a=1)" in model.prompts[3]
 
 
+def test_a_repeated_action_is_pointed_out():
+    _, model = react(["Action: add(1)", "Action: add(a=1)", "Answer: 2"])
+    assert ["seen this result before" in prompt for prompt in model.prompts] == [False, False, True]
+
+
 def test_a_budget_or_a_guardrail_ends_the_run():
     def forbidden():
         raise Halt("not allowed")

@@ -20,6 +20,7 @@ from reflexion.models.protocol import Turn, Unsupported, takes
 
 _NO_MOVE = 'Your reply had no action and no answer, and used a turn. Write "Action:" and a call, or "Answer:".'
 _CUT_OFF = "Your reply was cut off at the length limit, and used a turn. Write less."
+_REPEATED = "You have seen this result before. Do something else, or answer."
 _EMPTY = "Your reply was empty, and used a turn. Call a tool, or give the answer."
 
 
@@ -58,6 +59,7 @@ class ToolUser(ModelActor):
         native = self.protocol == "native" or (self.protocol == "auto" and takes(self.resolved, "tools"))
         tools = _by_name(dialogue.tools)
         settings = _with_tools(dialogue, native)
+        seen: dict[str, str] = {}
         for _ in range(self.turns):
             try:
                 reply = await ask(self.resolved, dialogue.draft, settings)
@@ -73,7 +75,9 @@ class ToolUser(ModelActor):
                 done, result = await self._run(call, tools)
                 if done:
                     return result
-                results.append(result if reply.calls else Draft(_observation(), {"observation": result}).render())
+                shown = result if reply.calls else Draft(_observation(), {"observation": result}).render()
+                repeated, seen[str(call)] = seen.get(str(call)) == result, result
+                results.append(f"{shown}\n{_REPEATED}" if repeated else shown)
             if not calls:
                 results.append(_CUT_OFF if reply.cut_off else _EMPTY if native else _NO_MOVE)
                 record(Step("observation", f"Error: {results[0]}"))

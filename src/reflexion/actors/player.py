@@ -23,7 +23,7 @@ _Move = tuple[str, str, float]  # an action, its observation and its reward
 
 _LONGEST_OBSERVATION = 6000
 _THOUGHT = re.compile(r"[>*\s]*(?:thought|think)(?: \d+)?\**:\**", re.IGNORECASE)
-_LABEL = re.compile(r"[>*\s-]*(?:(?:next )?(?:action|command)(?: \d+)?\**:\**)?", re.IGNORECASE)
+_LABEL = re.compile(r"[>*\s-]*(?:\d+[.)] )?(?:(?:next )?(?:action|command)(?: \d+)?\**:\**)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,11 @@ def _split(reply: str) -> tuple[str, str]:
     for line in re.sub(r"(?i)(?<=[.!?]) +(?=action:)", "\n", reply).splitlines():
         if label := _THOUGHT.match(line):
             thoughts.append(line[label.end() :].strip())
-        elif not line.startswith("```") and (action := _LABEL.sub("", line, count=1).rstrip(". ").strip(" `*\"'.")):
+        elif (
+            not line.startswith("```")
+            and not line.rstrip("* ").endswith(":")
+            and (action := _LABEL.sub("", line, count=1).rstrip(". ").strip(" `*\"'."))
+        ):
             return " ".join(thoughts), action
     return " ".join(thoughts), ""
 

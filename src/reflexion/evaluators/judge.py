@@ -53,16 +53,14 @@ class Judge(UsesModel):
         grading = Grading(self.resolved, draft, settings, attempt.text, scores=self.threshold is not None)
         samples = [await grading.of(self._named) for _ in range(self.samples)]
         grades = {name: _together([sample[name] for sample in samples]) for name in self._named}
-        checks = [
-            Check(name, self._meets(grade.score), f"{name.rstrip('.')}: {shorten(grade.reason, 500) or 'not met'}")
-            for name, grade in grades.items()
-        ]
+        checks = [self._check(name, grade) for name, grade in grades.items()]
         score = round(fmean(grade.score for grade in grades.values()), 9)
         passed = all(check.passed for check in checks) if self.threshold is None else score >= self.threshold
         return Verdict(passed, score, list_failures(checks), checks)
 
-    def _meets(self, score: float) -> bool:
-        return score > 0.5 if self.threshold is None else score >= self.threshold
+    def _check(self, name: str, grade: Grade) -> Check:
+        met = grade.score > 0.5 if self.threshold is None else grade.score >= self.threshold
+        return Check(name, met, f"{name.rstrip('.')}: {shorten(grade.reason, 500) or ('met' if met else 'not met')}")
 
 
 def named(criteria: Criteria) -> dict[str, str]:
