@@ -6,12 +6,13 @@ import asyncio
 import logging
 import secrets
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
-from reflexion.core import events
+from reflexion.core import events, pool
 from reflexion.core.budget import NOTHING, Budget, Usage
 from reflexion.core.errors import Halt, InputError, describe
 from reflexion.core.result import Progress, Result
@@ -44,6 +45,7 @@ class Run:
             run_id=secrets.token_hex(8),
         )
         self._progress = Progress(self._started)
+        self._asked: Counter[str] = parent._asked if parent else Counter()
 
     @property
     def result(self) -> Result:
@@ -147,8 +149,17 @@ class Run:
 
     def check_budget(self) -> None:
         for run, _ in self.lineage():
-            if reached := run.budget.reached(run.result.spent):
+            # Replays count, so that a run goes the same way with them as without.
+            if reached := run.budget.reached(run.result.spent.with_replays):
                 raise Halt(reached, reason="budget")
+        if reached := pool.current().reached():
+            raise Halt(reached, reason="budget")
+
+    def place(self, role: str, request: str) -> str:
+        runs = [(run.task.id, run.task.user, len(run.trials), role) for run, role in self.lineage(role)]
+        with self._lock:
+            self._asked[key := f"{request} {runs}"] += 1
+            return f"{key} {self._asked[key]}"
 
 
 def _runs() -> list[tuple[Run, str]]:
@@ -176,6 +187,7 @@ def charge(usage: Usage) -> None:
 
 
 def book(usage: Usage, call: events.Call | None = None) -> None:
+    pool.current().add(usage)
     for depth, (run, role) in enumerate(_runs()):
         run.emit(events.Charged(role, usage, None if depth else call))
 
@@ -186,7 +198,7 @@ def check_budget() -> None:
 
 
 def has_money_cap() -> bool:
-    return any(run.budget.money is not None for run, _ in _runs())
+    return any(budget.money is not None for budget in (pool.current().budget, *(run.budget for run, _ in _runs())))
 
 
 def refuse_money_cap(why: str) -> None:
@@ -196,9 +208,15 @@ def refuse_money_cap(why: str) -> None:
 
 
 def spent() -> Usage:
-    """What the outermost run has spent so far."""
+    """What the outermost run has spent so far, with its replays."""
     runs = _runs()
-    return runs[-1][0].result.spent if runs else NOTHING
+    return runs[-1][0].result.spent.with_replays if runs else NOTHING
+
+
+def place(request: str) -> str:
+    """`request` with its task, attempt, role and how often it was made there: the same in a rerun, and nowhere else."""
+    current = _current.get()
+    return current[0].place(current[1], request) if current else request
 
 
 def warn(message: str) -> None:

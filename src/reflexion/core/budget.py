@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reflexion.core.errors import InputError
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What model calls took. `cached_tokens` are part of `input_tokens`; `cost` is in US dollars, None if unknown."""
+    """What model calls took. `cached_tokens` are part of `input_tokens`; `cost` is in US dollars, None if unknown.
+
+    `replayed` is what was not paid again, because a reply was at hand. It is no part of the other fields.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None
     calls: int = 1
+    replayed: Usage | None = None
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def with_replays(self) -> Usage:
+        """What it would have taken if nothing had been replayed."""
+        return replace(self, replayed=None) + self.replayed if self.replayed else self
+
+    def as_replay(self) -> Usage:
+        return replace(NOTHING, replayed=self.with_replays)
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -28,6 +40,7 @@ class Usage:
             self.cached_tokens + other.cached_tokens,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.calls + other.calls,
+            self.replayed + other.replayed if self.replayed and other.replayed else self.replayed or other.replayed,
         )
 
 
@@ -36,7 +49,7 @@ NOTHING = Usage(cost=0.0, calls=0)
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Caps on one run, over all roles. `money` is in US dollars.
+    """Caps on one run or on a whole batch, over all roles. `money` is in US dollars.
 
     No model call starts once a cap is reached, so the last call may go over `tokens` or `money`. `seconds` also
     interrupts what is under way.

@@ -1,9 +1,17 @@
 """Reading the text files that users hand us, however their editor saved them."""
 
 import codecs
+import gzip
+import io
 import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import IO, BinaryIO, TypeAlias, cast
 
 from reflexion.core.ambient import warn
 from reflexion.core.errors import InputError
@@ -16,40 +24,86 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_file(path: PathLike, what: str, megabytes: int = 10) -> str:
     """The text of the file at `path`. `what` names its use in messages, such as "the test file"."""
-    try:
-        with Path(path).open("rb") as stream:
-            return read_stream(stream, f"{what} {path}", megabytes)
-    except FileNotFoundError:
-        raise InputError(f"{what} {path} does not exist; check the path") from None
-    except OSError as error:
-        raise InputError(f"{what} {path} cannot be read: {error.strerror}") from None
+    with _explained(f"{what} {path}"), Path(path).open("rb") as stream:
+        return read_stream(stream, f"{what} {path}", megabytes)
 
 
 def read_stream(stream: BinaryIO, name: str, megabytes: int = 10) -> str:
     data = stream.read(megabytes * 1_000_000 + 1)
     if len(data) > megabytes * 1_000_000:
         raise InputError(f"{name} is over the limit of {megabytes} MB; make it smaller")
+    return _decoded(io.BytesIO(data), name).read().lstrip("\ufeff").removesuffix("\x1a")
+
+
+@contextmanager
+def open_text(path: PathLike, what: str) -> Iterator[IO[str]]:
+    """A file of any size, to be read piece by piece. It may be gzipped or a pipe, and `-` is standard input."""
+    name = "standard input" if path == "-" else f"{what} {path}"
+    with _explained(name), ExitStack() as stack:
+        stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        if path == "-" or not stream.seekable():
+            shutil.copyfileobj(stream, stream := stack.enter_context(tempfile.TemporaryFile()))
+        if _start(stream).startswith(b"\x1f\x8b"):
+            stream = cast("IO[bytes]", stack.enter_context(gzip.open(stream)))
+        if _start(stream).startswith(_WORKBOOKS):
+            raise InputError(f"{name} is a workbook or an archive; save it as CSV")
+        yield _decoded(stream, name)
+
+
+def write_file(path: PathLike, text: str) -> None:
     try:
-        text = data.decode(_encoding(data))
+        Path(path).write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist; check the path") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _decoded(stream: IO[bytes], name: str) -> IO[str]:
+    encoding = _encoding(_start(stream))
+    try:
+        _require_text(stream, codecs.getincrementaldecoder(encoding)(), name)
     except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-        if "\0" not in text:
-            warn(f"{name} is not UTF-8 and was read as Windows-1252; if letters look wrong, save it as UTF-8")
-    if "\0" in text:
-        raise InputError(f"{name} is not a text file; save it as plain text in UTF-8")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+        _require_text(stream, codecs.getincrementaldecoder(encoding := "cp1252")("replace"), name)
+        warn(f"{name} is not UTF-8 and was read as Windows-1252; if letters look wrong, save it as UTF-8")
+    stream.seek(0)
+    return io.TextIOWrapper(cast("BinaryIO", stream), encoding, "replace")
 
 
-def _encoding(data: bytes) -> str:
+def _require_text(stream: IO[bytes], decoder: codecs.IncrementalDecoder, name: str) -> None:
+    stream.seek(0)
+    while piece := stream.read(1 << 16):
+        if "\0" in decoder.decode(piece):
+            raise InputError(f"{name} is not a text file; save it as plain text in UTF-8")
+    decoder.decode(b"", final=True)
+
+
+def _start(stream: IO[bytes]) -> bytes:
+    stream.seek(0)
+    start = stream.read(200)
+    stream.seek(0)
+    return start
+
+
+def _encoding(start: bytes) -> str:
     for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
+        if start.startswith(mark):
             return encoding
     # UTF-16 without a mark shows as a zero in every other byte.
-    for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if data[start:200:2].count(0) > len(data[:200]) / 3:
+    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
+        if start[offset::2].count(0) > len(start) / 3:
             return encoding
     return "utf-8"

@@ -4,7 +4,7 @@ import time
 import zlib
 from dataclasses import replace
 
-from reflexion.core import ambient
+from reflexion.core import ambient, pool
 from reflexion.core.errors import InputError, ModelError
 from reflexion.core.events import Call
 from reflexion.core.replies import without_thinking
@@ -18,6 +18,7 @@ _SHORTEST_PROMPT = 200
 
 async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
     """Send `draft` with the other fields of `settings`, and return the reply without its thinking."""
+    await pool.current().calls.wait()
     ambient.check_budget()
     for feature in ("images", "tools"):
         if getattr(settings, feature) and not takes(model, feature):

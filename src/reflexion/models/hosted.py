@@ -62,10 +62,14 @@ class Hosted:
         return {feature for feature, able in flags.items() if able} - self._refused
 
     async def prepare(self, task: Task) -> None:
+        if ambient.has_money_cap() and self.cost(Usage(1)) is None:
+            ambient.refuse_money_cap(f"{self.name} has none listed; give its price per million tokens")
+
+    def cost(self, usage: Usage) -> float | None:
+        """What `usage` would cost in US dollars, or None if the model has no price."""
         from pydantic_ai import RequestUsage
 
-        if ambient.has_money_cap() and self._cost(RequestUsage(input_tokens=1)) is None:
-            ambient.refuse_money_cap(f"{self.name} has none listed; give its price per million tokens")
+        return self._cost(RequestUsage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens))
 
     async def complete(self, request: Request) -> Reply:
         from reflexion.models import messages

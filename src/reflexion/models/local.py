@@ -51,6 +51,9 @@ class Local:
     def prepare(self, task: Task) -> None:
         self._engine()
 
+    def cost(self, usage: Usage) -> float:
+        return 0.0
+
     async def complete(self, request: Request) -> Reply:
         abandoned = threading.Event()
         try:

@@ -97,7 +97,8 @@ class Unsupported(InputError):
 class Model(Protocol):
     """A language model. Like any part, it may also have `prepare(task)`, which runs before the first attempt.
 
-    It is sent tools or images only if it has an attribute `takes`, a set that holds "tools" or "images".
+    It is sent tools or images only if it has an attribute `takes`, a set that holds "tools" or "images". With a method
+    `cost(usage)`, which gives US dollars, its cost can be estimated beforehand.
     """
 
     @property
@@ -109,3 +110,7 @@ class Model(Protocol):
 
 def takes(model: Model, feature: str) -> bool:
     return feature in getattr(model, "takes", ())
+
+
+def quote(model: Model, usage: Usage) -> float | None:
+    return cost(usage) if (cost := getattr(model, "cost", None)) else None

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from reflexion.core import folders
 from reflexion.core.errors import InputError, ModelError, ReflexionError, describe, missing_extra
 from reflexion.core.text import shorten
 
@@ -32,10 +33,7 @@ def check_source(source: str) -> None:
 
 
 def cached_path(repository: str) -> Path:
-    from platformdirs import user_cache_path
-
-    folder = Path(os.environ.get("REFLEXION_CACHE") or user_cache_path("reflexion"))
-    return folder / "models" / f"{repository.replace('/', '--')}.gguf"
+    return folders.downloads() / "models" / f"{repository.replace('/', '--')}.gguf"
 
 
 def fetch(source: str) -> Path:

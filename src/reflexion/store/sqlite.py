@@ -1,6 +1,5 @@
 """A store in a SQLite file, or in memory."""
 
-import os
 import sqlite3
 import threading
 import time
@@ -8,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_data_path
 from sqlalchemy import Connection, StaticPool, create_engine
 
+from reflexion.core import folders
 from reflexion.core.files import PathLike
 
 _FILE = "reflexion.db"
@@ -21,8 +20,7 @@ class SQLite:
     """One connection, which this process's threads take in turn."""
 
     def __init__(self, location: PathLike | None) -> None:
-        home = Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion"))
-        path = Path(location or home / _FILE).expanduser()
+        path = Path(location or folders.home() / _FILE).expanduser()
         self.name = str(path / _FILE if path.is_dir() else path)
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
         self._lock = threading.RLock()
@@ -60,9 +58,8 @@ class SQLite:
         raise sqlite3.OperationalError("another process keeps it locked")
 
     def _connect(self) -> sqlite3.Connection:
-        if self.name != ":memory:" and not (path := Path(self.name)).exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.touch(mode=0o600)
+        if self.name != ":memory:":
+            folders.make_private(Path(self.name))
         connection = sqlite3.connect(self.name, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
         connection.execute("PRAGMA synchronous = NORMAL")  # survives a killed process, without waiting for the disk
         connection.execute("PRAGMA secure_delete = ON")

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
 from reflexion.core.errors import ModelError
 from reflexion.core.values import Task
 from reflexion.models import Reply, Request
+from reflexion.models.prices import cost_of
 
 _Line = str | Reply | Exception
 
@@ -53,6 +55,8 @@ class ScriptedModel:
             raise line
         if isinstance(line, Reply):
             return line
-        read, written = len(request.text) // 4 + 1, len(line) // 4 + 1
-        cost = (read * self._price[0] + written * self._price[1]) / 1e6 if self._price else None
-        return Reply(line, Usage(read, written, cost=cost))
+        usage = Usage(len(request.text) // 4 + 1, len(line) // 4 + 1)
+        return Reply(line, replace(usage, cost=self.cost(usage)))
+
+    def cost(self, usage: Usage) -> float | None:
+        return cost_of(usage, self.name, self._price) if self._price else None

@@ -1,0 +1,23 @@
+"""Where reflexion keeps its own files."""
+
+import os
+from pathlib import Path
+
+
+def home() -> Path:
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion"))
+
+
+def downloads() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("REFLEXION_CACHE") or user_cache_path("reflexion"))
+
+
+def make_private(file: Path) -> None:
+    """Create `file`, unless it exists, so that only its owner can read it."""
+    if not file.exists():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)

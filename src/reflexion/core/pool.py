@@ -1,0 +1,69 @@
+"""What the runs of a batch share: one budget and one rate limit."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from reflexion.core.budget import NOTHING, Budget, Usage
+from reflexion.core.result import Result
+
+_IN_ALL = " in all"
+
+
+class Pacer:
+    """Lets waiters through evenly, `rate` of them a minute."""
+
+    def __init__(self, rate: float | None) -> None:
+        self._gap, self._free_at = 60 / rate if rate else 0.0, 0.0
+        self._lock = threading.Lock()
+
+    async def wait(self) -> None:
+        if self._gap:
+            with self._lock:
+                turn = max(self._free_at, time.monotonic())
+                self._free_at = turn + self._gap
+            await asyncio.sleep(turn - time.monotonic())
+
+
+class Pool:
+    """Starts are paced as well as calls, because an outside agent's calls are not ours to hold back."""
+
+    def __init__(self, budget: Budget | None = None, rate: float | None = None, spent: Usage = NOTHING) -> None:
+        self.budget, self.spent = budget or Budget(), spent
+        self.calls, self.starts = Pacer(rate), Pacer(rate)
+        self._started_at = time.monotonic()
+        self._lock = threading.Lock()
+
+    def add(self, usage: Usage) -> None:
+        with self._lock:
+            self.spent += usage
+
+    def reached(self) -> str | None:
+        """Which cap is reached, in words, or None."""
+        if self.budget.seconds and time.monotonic() - self._started_at >= self.budget.seconds:
+            return f"the limit was {self.budget.seconds:g} s{_IN_ALL}"
+        return (reached := self.budget.reached(self.spent)) and reached + _IN_ALL
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """The runs that start in the block draw on this pool."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Pool | None] = ContextVar("reflexion_pool", default=None)
+
+
+def current() -> Pool:
+    return _current.get() or Pool()
+
+
+def cut_short(result: Result) -> bool:
+    """Whether the run was ended by the pool's budget, and not by its own."""
+    return result.stop_reason == "budget" and result.detail.endswith(_IN_ALL)

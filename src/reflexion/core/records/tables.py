@@ -1,0 +1,118 @@
+"""CSV and its kin, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from reflexion.core.errors import InputError
+from reflexion.core.records.limit import LONGEST, too_long
+from reflexion.core.text import shorten
+
+_SEPARATORS = ",;\t|"
+
+
+class Row(dict[str, str]):
+    """A table's cells by the names in its header."""
+
+
+class NoHeader(InputError):
+    def __init__(self, column: str, lines: Sequence[str]) -> None:
+        rows = [(number, _cells(line, one)) for number, line in enumerate(lines[:5], 1) for one in _SEPARATORS]
+        widest = max(len([cell for cell in cells if cell.strip()]) for _, cells in rows)
+        number, cells = next(row for row in rows if len([cell for cell in row[1] if cell.strip()]) == widest)
+        super().__init__(f'line {number}: no column is headed "{column}", only {shorten(", ".join(cells), 100)}')
+
+
+@dataclass(frozen=True)
+class Header:
+    """`padded` says that spaces are there to line the columns up, and so belong to no value."""
+
+    line: int
+    separator: str
+    names: Sequence[str]
+    padded: bool
+
+
+def fold(name: str) -> str:
+    """A column's name as it is matched."""
+    return " ".join(name.casefold().split())
+
+
+def find_header(lines: Sequence[str], main: Sequence[str], others: Sequence[str], usual: str) -> Header | None:
+    best, most = None, (0, 0)
+    for number, line in enumerate(lines, 1):
+        for separator in usual + _SEPARATORS:
+            names = _cells(line, separator)
+            known = [fold(name) for name in names if fold(name) in (*main, *others)]
+            # Of two that fit, the wider wins: "Prompt" above the table is its title.
+            if set(known) & set(main) and (rank := (len(known), min(sum(map(bool, names)), 2))) > most:
+                padded = bool(re.search(f" {re.escape(separator)}|{re.escape(separator)} ", line))
+                best, most = Header(number, separator, [name.strip() for name in names], padded), rank
+    if best:
+        folded = [fold(name) for name in best.names]
+        if twice := next((name for name in (*main, *others) if folded.count(name) > 1), None):
+            raise InputError(f'line {best.line}: two columns are headed "{twice}"; rename one')
+    return best
+
+
+def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
+    """The rows of `lines`, which follow the header. Empty ones are skipped, and so is the header where it recurs."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST + 1))
+    names, rest = header.names, _Rest(lines, header.line)
+    heading = [fold(name) for name in names]
+    while (cells := _next_cells(rest, header)) is not None:
+        cells = [cell.strip() for cell in cells] if header.padded else cells
+        if len(names) == 1:
+            cells = [header.separator.join(cells)]  # with one column, a comma can only be part of the text
+        if any(cell.strip() for cell in cells[len(names) :]):
+            raise InputError(
+                f'line {rest.start}: more cells than the header has; put a text that has "{header.separator}" in quotes'
+            )
+        if not all(re.fullmatch(r"\s*(?::?-{3,}:?)?\s*", cell[:200]) for cell in cells) and (
+            len(names) == 1 or [fold(cell[:200]) for cell in cells] != heading
+        ):
+            yield f"line {rest.start}", Row((name, cell) for name, cell in zip(names, cells, strict=False) if name)
+
+
+class _Rest:
+    """The lines still to be read. Those of the row under way can be given back."""
+
+    def __init__(self, lines: Iterator[str], before: int) -> None:
+        self._lines, self._again = lines, deque[str]()
+        self.start, self.taken = before + 1, list[str]()
+
+    def row(self) -> Iterator[str]:
+        self.start, self.taken, size = self.start + len(self.taken), [], 0
+        while (line := self._again.popleft() if self._again else next(self._lines, None)) is not None:
+            self.taken.append(line)
+            if (size := size + len(line)) > LONGEST:
+                raise too_long(self.start)
+            yield line
+
+    def keep_first(self) -> None:
+        self._again.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
+
+
+def _next_cells(rest: _Rest, header: Header) -> list[str] | None:
+    try:
+        dialect = csv.reader((), delimiter=header.separator, skipinitialspace=header.padded, strict=True).dialect
+        return next(csv.reader(rest.row(), dialect), None)
+    except csv.Error:
+        line = rest.taken[0].rstrip("\n")
+    # Programs write tab-separated files without quoting, and people type single columns so.
+    plain = line.split(header.separator)
+    if line.count('"') % 2 == 0 and header.padded and len(cells := _cells(line, header.separator)) == len(header.names):
+        plain = cells  # spaces after a closing quote
+    elif not (header.separator == "\t" and len(plain) == len(header.names)) and (
+        len(header.names) > 1 or line.count('"') % 2
+    ):
+        raise InputError(f"line {rest.start}: a quote is not closed, or not doubled within quotes")
+    rest.keep_first()
+    return plain
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
