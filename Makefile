@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint requirements.lock
+# All but alfworld, which compiles for minutes and brings in GPL code.
+EXTRAS := anthropic encryption google local mcp postgres semantic
 
 .PHONY: demo test lint lock
 
@@ -17,7 +19,7 @@ lint: .venv/.test
 	$(BIN)/lint-imports
 
 lock: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 $(addprefix --extra ,$(EXTRAS)) --group dev \
 		--no-header --no-annotate pyproject.toml --output-file requirements.lock
 
 $(BIN)/uv:
@@ -30,5 +32,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.test: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable . --requirements pyproject.toml --all-extras --group dev
+	$(INSTALL) --editable . --requirements pyproject.toml $(addprefix --extra ,$(EXTRAS)) --group dev
 	@touch $@ .venv/.demo

@@ -1,7 +1,6 @@
-"""What the benchmarks share: resumable results, and intervals."""
+"""What the benchmarks share: resumable results."""
 
 import json
-import math
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results"
@@ -20,13 +19,3 @@ class Results:
         self.rows[key] = {"key": key, **row}
         with self.path.open("a") as file:
             print(json.dumps(self.rows[key]), file=file)
-
-
-def rate(hits: int, total: int) -> str:
-    """A count with its 95% Wilson interval."""
-    if not total:
-        return "0 of 0"
-    share, z = hits / total, 1.96
-    centre, spread = share + z * z / (2 * total), z * math.sqrt(share * (1 - share) / total + (z / (2 * total)) ** 2)
-    low, high = (max(bound, 0) / (1 + z * z / total) for bound in (centre - spread, centre + spread))
-    return f"{hits} of {total} ({low:.0%} to {high:.0%})"

@@ -7,9 +7,10 @@ import json
 import sys
 from pathlib import Path
 
-from common import Results, rate
+from common import Results
 
 from reflexion import jobs
+from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "orders"

@@ -8,10 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import Results, rate
+from common import Results
 from fix_projects import LIBRARY, SHOP
 
 from reflexion import Task, jobs
+from reflexion.core.intervals import rate
 from reflexion.recipes.repair.recipe import REQUEST
 
 name, *reflectors = sys.argv[1:] or ["shop"]

@@ -7,10 +7,11 @@ An arm is retry, feedback or critic, with or without +lessons.
 import argparse
 import random
 
-from common import RESULTS, Results, rate
+from common import RESULTS, Results
 from recurring_tasks import KINDS
 
 from reflexion import Reflexion, Task, Verdict, actors, reflectors
+from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
 parser = argparse.ArgumentParser()

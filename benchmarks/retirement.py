@@ -8,9 +8,8 @@ import random
 import statistics
 import sys
 
-from common import rate
-
 from reflexion import Reflexion, reflectors
+from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
 trials = int(sys.argv[1]) if sys.argv[1:] else 200

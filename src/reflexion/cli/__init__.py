@@ -4,17 +4,21 @@ import logging
 import os
 import signal
 import sys
+from functools import lru_cache
 from typing import Annotated
 
 import typer
 
-from reflexion.cli import doctor, fix, init, lessons, run, runs
+from reflexion.cli import batch, bench, compare, doctor, fix, init, lessons, run, runs
 from reflexion.cli.terminal import complain
 from reflexion.core.errors import InputError, describe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run.run)
 app.command()(fix.fix)
+app.command()(batch.batch)
+app.command()(compare.compare)
+app.add_typer(bench.app, name="bench")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(runs.app, name="runs")
 app.command()(init.init)
@@ -41,7 +45,13 @@ def _options(
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        complain("warning", record.getMessage())
+        _warn_once(record.getMessage())
+
+
+@lru_cache(maxsize=256)
+def _warn_once(message: str) -> None:
+    """Each run of a batch may have the same to say."""
+    complain("warning", message)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from reflexion.cli import options
-from reflexion.cli.job_options import takes_a_job
+from reflexion.cli.job_options import FIX, takes_a_job
 from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
 from reflexion.cli.story import print_ending
 from reflexion.cli.terminal import err, print_json, print_result, styled
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 @takes_a_job(
+    also=FIX,
     without=("tests", "schema", "expect", "human", "judge_threshold", "chain_of_thought", "extract"),
     model="The model of the built-in editing agent.",
     agent="A coding agent instead. It runs in the copy, with the brief on stdin.",

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from reflexion.cli import options
+from reflexion.core.errors import InputError
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
@@ -51,26 +52,38 @@ _OPTIONS: dict[str, Any] = {
     "seed": _value(int, "N", "Make sampling repeatable."),
     "context": _value(int, "TOKENS", "The model's window; longer prompts are cut to fit."),
     "check_timeout": _value(float, "S", "The longest that a check may take."),
-    "budget_tokens": _value(int, "N", "Stop after this many tokens."),
-    "budget_money": _value(float, "USD", "Stop after this much money."),
-    "budget_seconds": _value(float, "S", "Stop after this long."),
-    "budget_calls": _value(int, "N", "Stop after this many model calls."),
+    "budget_tokens": _value(int, "N", "Stop a run after this many tokens."),
+    "budget_money": _value(float, "USD", "Stop a run after this much money."),
+    "budget_seconds": _value(float, "S", "Stop a run after this long."),
+    "budget_calls": _value(int, "N", "Stop a run after this many model calls."),
+    "cache": _flag("--cache", "Keep the model's replies, so that a rerun costs nothing."),
+    "column": _value(list[str], "FIELD=NAME", "The file's own name for a column, as in prompt=question."),
+    "concurrency": _value(int, "N", "Tasks under way at once; 4 by default, 1 with the local model."),
+    "rate": _value(float, "N", "The most model calls a minute."),
+    "total_tokens": _value(int, "N", "Stop after this many tokens in all."),
+    "total_money": _value(float, "USD", "Stop after this much money in all."),
+    "total_seconds": _value(float, "S", "Stop after this long in all."),
+    "total_calls": _value(int, "N", "Stop after this many model calls in all."),
     "sandbox": _value(str, "NAME", "auto, bubblewrap, landlock, seatbelt; none is unprotected."),
     "user": options.User,
     "no_memory": _flag("--no-memory", "Neither recall nor keep lessons."),
     "store": options.Store,
 }
-FIX_ONLY = ("allow", "protect", "clean")
+CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
+FIX = ("allow", "protect", "clean")
+MANY = ("concurrency", "rate", "total_tokens", "total_money", "total_seconds", "total_calls")
+_SPECIAL = (*FIX, *MANY, "column")
 
 
 def takes_a_job(
-    *, without: tuple[str, ...] = FIX_ONLY, **helps: str
+    *, also: tuple[str, ...] = (), without: tuple[str, ...] = (), **helps: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Gives a command the job's options in place of its parameter `job`. `helps` rewords some for that command."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "job"]
-        added = [_parameter(name, kind, helps.get(name)) for name, kind in _OPTIONS.items() if name not in without]
+        names = [name for name in _OPTIONS if name not in without and (name in also or name not in _SPECIAL)]
+        added = [_parameter(name, _OPTIONS[name], helps.get(name)) for name in names]
 
         @functools.wraps(command)
         def with_job(**given: Any) -> None:
@@ -96,6 +109,19 @@ def _load(values: dict[str, Any]) -> Job:
     from reflexion import jobs
 
     given = {name: value for name, value in values.items() if value is not None and value is not False}
-    budget = {name.removeprefix("budget_"): given.pop(name) for name in list(given) if name.startswith("budget_")}
+    tables = {
+        table: {name.partition("_")[2]: given.pop(name) for name in list(given) if name.startswith(f"{table}_")}
+        for table in ("budget", "total")
+    }
+    tables["batch"] = {name: given.pop(name) for name in ("concurrency", "rate") if name in given}
+    if columns := given.pop("column", None):
+        tables["batch"]["columns"] = dict(map(_column, columns))
     memory = {"memory": False} if given.pop("no_memory", False) else {}
-    return jobs.load(given.pop("job", None), given | memory | {"budget": budget})
+    return jobs.load(given.pop("job", None), given | memory | tables)
+
+
+def _column(text: str) -> tuple[str, str]:
+    field, _, name = text.partition("=")
+    if not name.strip():
+        raise InputError(f'--column takes FIELD=NAME, as in --column prompt=question, not "{text}"')
+    return field, name

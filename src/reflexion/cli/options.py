@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Write here, not to standard output.")]
@@ -12,3 +12,12 @@ Store = Annotated[
     Option(metavar="PATH|URL", help="A SQLite file or a postgresql:// address. [default: in REFLEXION_HOME]"),
 ]
 User = Annotated[str | None, Option(metavar="NAME", help="Whose runs and lessons these are.")]
+
+TaskFile = Annotated[str, Argument(help="The tasks: JSONL, JSON, CSV or TSV, or - for standard input.")]
+Arms = Annotated[
+    str | None,
+    Option(metavar="A,B", help="once, retry, feedback, critic or panel, each with or without +lessons; or all."),
+]
+Estimate = Annotated[bool, Option("--estimate", help="Only estimate the cost.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report, with plots, as one HTML page.")]
+Sample = Annotated[int | None, Option("--n", "-n", metavar="N", help="Take a seeded sample of this many.")]

@@ -1,4 +1,4 @@
-"""What `run` and `fix` share: reading the task, keeping the record, and telling how it ended."""
+"""What `run`, `fix` and `batch` share: reading the task, keeping the record, and telling how it ended."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def read_task(argument: str | None, job: Job, default: str | None = None) -> Tas
     return Task(prompt or _text(argument), user=job.user, tags=job.tags, images=job.images)
 
 
-def record_keeping(job: Job) -> dict[str, Any]:
+def record_keeping(job: Job, *, story: bool = True) -> dict[str, Any]:
     """The loop's `memory` and `sinks`."""
     from reflexion import jobs
     from reflexion.journal import Journal
@@ -36,7 +36,8 @@ def record_keeping(job: Job) -> dict[str, Any]:
 
     store = Store(job.store)
     status = [] if job.human else [Status(err)]  # its line would write over the person's answer
-    return {"memory": jobs.lessons(job, store) if job.memory else None, "sinks": [Journal(store), Story(err), *status]}
+    sinks = [Journal(store), *([Story(err), *status] if story else [])]
+    return {"memory": jobs.lessons(job, store) if job.memory else None, "sinks": sinks}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from reflexion.cli.terminal import print_block, styled
 from reflexion.core import events
-from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.budget import NOTHING
 from reflexion.core.result import Result
 from reflexion.core.text import as_text, clip, plural, shorten
 
@@ -41,7 +41,7 @@ class Story:
                 text = step.text if self._whole or step.kind != "action" else shorten(step.text, 160)
                 yield step.kind.replace("observation", "observed"), "dim", text
             case events.Charged(role, usage, call) if call and self._prompts:
-                yield role, "blue", f"{call.model}, {spend(usage)}, {call.seconds:.1f} s"
+                yield role, "blue", f"{call.model}, {usage}, {call.seconds:.1f} s"
                 yield from (
                     (name, "dim", text) for name in ("system", "prompt", "reply") if (text := getattr(call, name))
                 )
@@ -77,15 +77,11 @@ class Status:
         self._doing = doing.get(type(event), self._doing)
         if isinstance(event, events.Charged):
             self._spent += event.usage
-        self._spinner.update(text=Text(f"{self._doing}; {spend(self._spent)} so far", "dim"))
+        self._spinner.update(text=Text(f"{self._doing}; {self._spent} so far", "dim"))
         if isinstance(event, events.Briefed) and self._live.console.is_terminal:
             self._live.start()
         elif isinstance(event, events.Ended) and self._live.is_started:
             self._live.stop()
-
-
-def spend(usage: Usage) -> str:
-    return plural(usage.tokens, "token") + (f", ${usage.cost:.4f}" if usage.cost else "")
 
 
 def print_ending(console: Console, result: Result, *, escalate: bool) -> None:
@@ -94,6 +90,6 @@ def print_ending(console: Console, result: Result, *, escalate: bool) -> None:
     console.print(styled(headline, "bold green" if result.passed else "bold red"))
     if rest:
         console.print(styled(rest + "\n"))
-    roles = "; ".join(f"{role} {spend(usage)}" for role, usage in result.usage.items())
-    cost = f"{spend(result.spent)} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
+    roles = "; ".join(f"{role} {usage}" for role, usage in result.usage.items())
+    cost = f"{result.spent} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
     console.print(styled(f"{cost}, {result.seconds:.1f} s\nRun {result.run_id}", "dim"))

@@ -34,6 +34,10 @@ def print_result(text: str) -> None:
     print(harmless(text) if sys.stdout.isatty() else text)
 
 
+def print_prose(text: str, style: str = "") -> None:
+    out.print(styled(text, style), soft_wrap=not out.is_terminal)
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 

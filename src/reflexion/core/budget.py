@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from reflexion.core.errors import InputError
+from reflexion.core.text import plural
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Usage:
 
     def as_replay(self) -> Usage:
         return replace(NOTHING, replayed=self.with_replays)
+
+    def __str__(self) -> str:
+        replayed = f" (and {self.replayed.tokens:,} replayed)" if self.replayed and self.replayed.tokens else ""
+        return plural(self.tokens, "token") + replayed + (f", ${self.cost:.4f}" if self.cost else "")
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(

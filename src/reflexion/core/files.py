@@ -62,6 +62,12 @@ def write_file(path: PathLike, text: str) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}") from None
 
 
+def require_writable(path: Path) -> None:
+    """Refuse, before anything is paid for, a file that is written only at the end."""
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"{path} cannot be written; name a file in a folder that exists and that you may write to")
+
+
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
     try:

@@ -45,6 +45,12 @@ class _Budget(_Table):
     calls: _Count | None = None
 
 
+class _Batch(_Table):
+    concurrency: _Count | None = None
+    rate: _Amount | None = None
+    columns: dict[str, str] = {}
+
+
 class _Prompts(_Table):
     actor: _File | None = None
     critic: _File | None = None
@@ -89,6 +95,7 @@ class Job(_Table):
     context: _Count | None = None
     timeout: _Amount = 300
     retries: Annotated[int, Field(ge=0)] = 4
+    cache: bool = False
     prices: dict[str, tuple[_Price, _Price]] = {}
 
     expect: str | None = None
@@ -118,6 +125,9 @@ class Job(_Table):
     budget: _Budget = _Budget()
     prompts: _Prompts = _Prompts()
 
+    batch: _Batch = _Batch()
+    total: _Budget = _Budget()
+
     memory: bool = True
     lessons: _Lessons = _Lessons()
     store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
@@ -139,7 +149,7 @@ def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None)
         job = _validate(settings, Path(path))
     given = _validate(options or {}, None)
     changes = {name: getattr(given, name) for name in given.model_fields_set}
-    for table in ("budget", "lessons"):
+    for table in ("budget", "total", "batch", "lessons"):
         changes[table] = getattr(job, table).model_copy(update=getattr(given, table).model_dump(exclude_unset=True))
     if "check" in changes:
         changes["check_folder"] = given.check_folder
@@ -152,7 +162,8 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
     except ValidationError as errors:
         error = errors.errors()[0]
     keys = [str(key) for key in error["loc"] if isinstance(key, str) and key.isidentifier()][:2]
-    name = f'"{".".join(keys)}" in {file}' if file else f"--{'-'.join(keys).removeprefix('lessons-').replace('_', '-')}"
+    option = "-".join(keys).removeprefix("lessons-").removeprefix("batch-").replace("_", "-")
+    name = f'"{".".join(keys)}" in {file}' if file else f"--{option}"
     if error["type"] != "extra_forbidden":
         found = shorten(repr(error["input"]), 80)
         raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")
@@ -161,7 +172,8 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
     if len(error["loc"]) > 1 and word in known:
         raise InputError(f"{name} is no setting; move {word} above the first [table]")
     hint = did_you_mean(
-        word.lower(), [*_Budget.model_fields, *_Lessons.model_fields] if len(error["loc"]) > 1 else known
+        word.lower(),
+        [*_Budget.model_fields, *_Lessons.model_fields, *_Batch.model_fields] if len(error["loc"]) > 1 else known,
     )
     raise InputError(
         f'"{".".join(map(str, error["loc"]))}" in {file} is no setting{hint or "; reflexion init lists them"}'

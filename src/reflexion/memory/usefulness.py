@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from reflexion.core.intervals import wilson
+
 WINDOW = 100  # outcomes; older ones drop out, so that a lesson that has stopped helping is found out
 _FREE_USES = 3
 _RARELY, _AT_MOST = 0.02, 0.5
 _LATELY = 10
-_Z = 1.96
 _MARGIN = 0.08  # the interval is looked at after every run, so merely being below 0 would happen by chance too often
 
 
@@ -75,6 +76,5 @@ class Usefulness:
 
 def _wilson(hits: int, total: int) -> tuple[float, float]:
     """How far Wilson's interval reaches below and above the observed rate."""
-    centre = (hits + _Z**2 / 2) / (total + _Z**2)
-    spread = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
-    return hits / total - (centre - spread), centre + spread - hits / total
+    low, high = wilson(hits, total)
+    return hits / total - low, high - hits / total

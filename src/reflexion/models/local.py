@@ -81,6 +81,7 @@ class _Engine:
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
         params.n_batch = 128  # between batches, a request that was abandoned can be stopped
         params.cache_ram_mib = 1024  # keeps the actor's prefix while the critic speaks
+        _hasten(params)
         # The library also listens on a loopback port; a key that nobody knows keeps other programs out.
         params.api_keys = [secrets.token_hex(16)]
         params.ui = params.warmup = False
@@ -155,6 +156,17 @@ class _Stream:
 
 
 _load = cache(_Engine)
+
+
+def _hasten(params: Any) -> None:
+    """Settings that change how fast a reply is written, and not how it is sampled."""
+    from xllamacpp import get_device_info, xllamacpp
+
+    if all(device["name"] == "CPU" for device in get_device_info()):
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    # A revision mostly copies its prompt, so what followed the last six tokens there is tried in one step.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 6, 7
 
 
 def _cores() -> int:

@@ -1,0 +1,100 @@
+"""An attempt that one arm has paid for serves every arm that reaches the same brief."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from reflexion.core import ambient, events
+from reflexion.core.contracts import Evaluator, judge, prepare
+from reflexion.core.errors import AttemptFailed
+from reflexion.core.threads import call
+from reflexion.core.values import Attempt, Brief, Task, Verdict, snapshot
+from reflexion.loop import Reflexion
+
+
+@dataclass
+class _Kept:
+    """One attempt: what happened while it was made and while it was checked, and what came of each."""
+
+    acting: list[events.Stepped | events.Charged] = field(default_factory=list)
+    acted: events.Acted | None = None
+    checking: list[events.Stepped | events.Charged] = field(default_factory=list)
+    verdict: Verdict | None = None
+
+
+class Attempts:
+    """The attempts at one task. The arms must take their turns one after another."""
+
+    def __init__(self) -> None:
+        self._kept: dict[object, _Kept] = {}
+
+    def shared_by(self, loop: Reflexion) -> tuple[Reflexion, list[events.Event]]:
+        """`loop` for one run, and the list to which that run's own events are added."""
+        turn = _Turn(loop, self._kept)
+        return replace(loop, actor=turn, evaluator=_Check(turn, loop.evaluator), sinks=[turn.hear]), turn.history
+
+
+class _Turn:
+    """One run's actor and sink. `now` is the attempt under way, which is a replay if it has its verdict."""
+
+    def __init__(self, loop: Reflexion, kept: dict[object, _Kept]) -> None:
+        self._loop, self._kept = loop, kept
+        self.instructions = getattr(loop.actor, "instructions", "")
+        self.history: list[events.Event] = []
+        self.now = _Kept()
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self._loop.actor)
+
+    async def __call__(self, brief: Brief) -> Any:
+        if self.now.verdict is None:
+            return await call(self._loop.actor, brief)
+        _replay(self.now.acting)
+        if self.now.acted is None:
+            raise AttemptFailed(self.now.verdict.feedback)
+        return snapshot(self.now.acted.output)
+
+    def hear(self, event: events.Event) -> None:
+        if self.history and event.run_id != self.history[0].run_id:
+            return  # a nested run's spending is told again by the run around it
+        self.history.append(event)
+        if isinstance(event, events.Briefed):
+            key = _key(event.brief)
+            if key not in self._kept or self._kept[key].verdict is None:
+                self._kept[key] = _Kept()
+            self.now = self._kept[key]
+        elif self.now.verdict is None:
+            match event:
+                case events.Stepped() | events.Charged():
+                    (self.now.checking if self.now.acted else self.now.acting).append(event)
+                case events.Acted():
+                    self.now.acted = event
+                case events.Judged(verdict):
+                    self.now.verdict = verdict
+
+
+@dataclass(frozen=True)
+class _Check:
+    turn: _Turn
+    evaluator: Evaluator
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self.evaluator)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        if (verdict := self.turn.now.verdict) is None:
+            return await judge(self.evaluator, task, attempt)
+        _replay(self.turn.now.checking)
+        return verdict
+
+
+def _key(brief: Brief) -> object:
+    lessons = tuple(lesson.text for lesson in brief.lessons)
+    return brief.attempt, lessons, brief.reflections, brief.last_output, brief.feedback, brief.last_actions
+
+
+def _replay(happened: list[events.Stepped | events.Charged]) -> None:
+    for event in happened:
+        if isinstance(event, events.Stepped):
+            ambient.record(event.step)
+        else:
+            ambient.book(event.usage.as_replay())

@@ -1,0 +1,86 @@
+"""Telling whether a result came from the same job and the same task."""
+
+import dataclasses
+import hashlib
+import inspect
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from reflexion.core.text import plain
+from reflexion.core.values import Task
+from reflexion.loop import Reflexion
+
+_PARTS = ("actor", "check", "reflector", "limits", "task")
+# They say where or how patiently the same work is done.
+_BESIDE_THE_POINT = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
+_SCRIPT = re.compile(r"[\w./~-]+\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)\b")
+_DEEPEST = 12
+
+
+def of_job(loop: Reflexion) -> str:
+    limits = (loop.attempts, loop.window, loop.stop, loop.budget, loop.memory is not None)
+    return ".".join(_digest(_described(part)) for part in (loop.actor, loop.evaluator, loop.reflector, limits))
+
+
+def of_task(job: str, task: Task) -> str:
+    images = [_digest(image.data.hex()) for image in task.images]
+    return f"{job}.{_digest(plain([task.prompt, task.target, task.user, task.tags, images]))}"
+
+
+def changed(old: str, new: str) -> list[str]:
+    """The parts in which two fingerprints differ."""
+    return [part for part, *pair in zip(_PARTS, old.split("."), new.split("."), strict=False) if len(set(pair)) > 1]
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _described(value: Any, depth: int = 0) -> Any:
+    """A part's settings. Those left at their defaults are left out, so that a new version's new ones change nothing."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, bytes | os.PathLike):
+        return value.hex() if isinstance(value, bytes) else Path(value).name
+    if depth > _DEEPEST:
+        return None
+    if isinstance(value, Mapping):
+        return {
+            str(key): _described(one, depth + 1) for key, one in value.items() if not str(key).startswith("_harness/")
+        }
+    if isinstance(value, list | tuple):
+        return [_described(one, depth + 1) for one in value]
+    if inspect.isroutine(value) or isinstance(value, type):
+        with suppress(OSError, TypeError):
+            return inspect.getsource(value).strip()
+        return value.__qualname__
+    if hasattr(value, "complete"):
+        return _described(getattr(value, "name", None), depth + 1)
+    if not dataclasses.is_dataclass(value) or not getattr(value, "__dataclass_params__").frozen:  # noqa: B009
+        return type(value).__qualname__  # what it holds may be state, not settings
+    settings = {
+        field.name: _described(one, depth + 1)
+        for field in dataclasses.fields(value)
+        if field.compare and field.name not in _BESIDE_THE_POINT
+        if not _is_default(one := getattr(value, field.name), field)
+    }
+    known = {name: _described(getattr(value, name, None), depth + 1) for name in ("resolved", "json_schema")}
+    return [type(value).__qualname__, settings, known, _scripts(value)]
+
+
+def _is_default(value: Any, field: "dataclasses.Field[Any]") -> bool:
+    return type(value) is type(field.default) and bool(value == field.default)
+
+
+def _scripts(part: Any) -> list[str]:
+    """The scripts that a part's command names."""
+    command, folder = getattr(part, "command", None), getattr(part, "cwd", None) or ""
+    paths = (
+        [Path(folder, Path(name).expanduser()) for name in _SCRIPT.findall(command)] if isinstance(command, str) else []
+    )
+    return [path.read_bytes().hex() for path in paths if path.is_file() and os.access(path, os.R_OK)]

@@ -1,0 +1,47 @@
+"""Batches and comparisons with a job's settings."""
+
+from typing import Any
+
+from reflexion import jobs
+from reflexion.batch.compare import Compare, arms
+from reflexion.batch.task_file import TaskFile, read_tasks
+from reflexion.core.budget import Budget
+from reflexion.core.contracts import Evaluator
+from reflexion.core.errors import InputError
+from reflexion.core.files import PathLike
+from reflexion.jobs import Job, parts
+from reflexion.loop import Reflexion
+from reflexion.models.names import is_local
+from reflexion.store import Store
+
+
+def tasks(job: Job, path: PathLike) -> TaskFile:
+    if path == "-" and job.human:
+        raise InputError("--human needs standard input for your answers; pass the tasks as a file")
+    return read_tasks(path, job.batch.columns, user=job.user, tags=job.tags, images=job.images)
+
+
+def pacing(job: Job) -> dict[str, Any]:
+    """The embedded model and a person each take one thing at a time."""
+    one_at_a_time = job.human or is_local(job.model or "")
+    concurrency = job.batch.concurrency or (1 if one_at_a_time else Compare.concurrency)
+    return {"concurrency": concurrency, "rate": job.batch.rate, "budget": Budget(**job.total.model_dump())}
+
+
+def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator | None = None) -> Compare:
+    usual = [
+        *arms.usual(bool(job.model or job.critic), job.memory),
+        *[job.reflect] * ("reflect" in job.model_fields_set),
+    ]
+    names = arms.names_of(wanted or usual)
+    kinds = {name.removesuffix(arms.LESSONS) for name in names} & {"critic", "panel", "rules"}
+    if not job.memory and any(name.endswith(arms.LESSONS) for name in names):
+        raise InputError("--no-memory rules out the arms with lessons; leave out one or the other")
+    return Compare(
+        loop,
+        names,
+        reflectors={kind: parts.reflector(job.model_copy(update={"reflect": kind})) for kind in sorted(kinds)},
+        lessons=lambda: jobs.lessons(job, Store(":memory:")),
+        grader=grader,
+        **pacing(job),
+    )

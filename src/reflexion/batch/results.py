@@ -1,0 +1,154 @@
+"""The results file: a line for each task, written as it finishes, from which a batch resumes."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from reflexion.batch.spool import Spool
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.errors import InputError, StoreError
+from reflexion.core.files import PathLike
+from reflexion.core.pool import cut_short
+from reflexion.core.result import Result
+
+
+def line_of(result: Result, fingerprint: str) -> dict[str, Any]:
+    """A run that an error or the total budget ended is not `done`, and is run again when the batch resumes."""
+    done = result.stop_reason != "error" and not cut_short(result)
+    return {"id": result.task.id, **result.to_dict(), "done": done, "fingerprint": fingerprint}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a batch needs to know of a line."""
+
+    fingerprint: str
+    done: bool
+    passed: bool
+    attempts: int
+    error: bool
+    spent: Usage
+
+    @classmethod
+    def of(cls, line: Mapping[str, Any]) -> Entry:
+        spent = sum((_usage(usage) for usage in line["usage"].values()), NOTHING)
+        error = line["stop_reason"] == "error"
+        return cls(str(line["fingerprint"]), line["done"], line["passed"], len(line["trials"]), error, spent)
+
+
+class ResultsFile:
+    """`spent` is what all the lines that were there at the start have cost."""
+
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self.path, self._file = path, file
+        self._index, self._outdated = Spool(), False
+        self.spent = NOTHING
+
+    def get(self, task_id: str) -> Entry | None:
+        known = self._index.get(task_id)
+        return Entry.of(known[1]) if known else None
+
+    def add(self, line: Mapping[str, Any]) -> None:
+        try:
+            start = self._file.seek(0, os.SEEK_END)
+            self._file.write(json.dumps(line).encode() + b"\n")
+            self._file.flush()
+        except OSError as error:
+            raise StoreError(f"{self.path} cannot be written: {error.strerror}; make room, and run again") from None
+        self._note(start, line)
+
+    def read(self) -> None:
+        """A last line that a kill has cut off is dropped."""
+        self._file.seek(start := 0)
+        for number, raw in enumerate(self._file, start=1):
+            try:
+                if raw.strip():
+                    self.spent += Entry.of(line := json.loads(raw)).spent
+                    self._note(start, line)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                ours = b'{"id": '.startswith(raw[:7]) and (number > 1 or b'"passed": ' in raw or len(raw) < 30)
+                if raw.endswith(b"\n") or not isinstance(error, json.JSONDecodeError) or not ours:
+                    raise InputError(
+                        f"{self.path}, line {number}: this is no result of a batch, so the file is left as it is;"
+                        " name another with --out"
+                    ) from None
+                self._file.truncate(start)
+                return
+            start += len(raw)
+            if not raw.endswith(b"\n"):
+                self._file.write(b"\n")
+                return
+
+    def compact(self) -> None:
+        """Drop the lines of tasks that were run again."""
+        if not self._outdated:
+            return
+        draft = self.path.with_name(f".{self.path.name}.new")
+        try:
+            with _opened(draft, "wb") as copy:
+                for start, _ in self._index.values():
+                    self._file.seek(start)
+                    copy.write(self._file.readline())
+                copy.flush()
+                os.fsync(copy.fileno())
+            shutil.copymode(self.path, draft)
+            draft.replace(self.path)
+        except OSError:
+            draft.unlink(missing_ok=True)  # the file is whole as it is, and a task's last line counts
+
+    def _note(self, start: int, line: Mapping[str, Any]) -> None:
+        task_id = str(line["id"])
+        self._outdated |= self._index.get(task_id) is not None
+        brief = {name: line[name] for name in ("fingerprint", "done", "passed", "stop_reason", "usage")}
+        self._index.put(task_id, (start, brief | {"trials": [0] * len(line["trials"])}))
+
+
+@contextmanager
+def open_results(location: PathLike) -> Iterator[ResultsFile]:
+    """The file, private to its owner if it is new, and locked against a second batch."""
+    path = Path(location).expanduser()
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise InputError(f"results are written as JSON Lines; name the file {path.stem}.jsonl")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is no ordinary file, so a batch could not resume from it; name a file")
+    try:
+        file = _opened(path, "a+b")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+    with file:
+        _lock(file, path)
+        results = ResultsFile(path.resolve() if path.is_symlink() else path, file)
+        results.read()
+        try:
+            yield results
+        finally:
+            results.compact()
+
+
+def _opened(path: Path, mode: str) -> IO[bytes]:
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def _lock(file: IO[bytes], path: Path) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another batch is writing {path}; wait for it, or name another file") from None
+        except OSError:
+            pass  # some network file systems have no locks
+
+
+def _usage(fields: Mapping[str, Any]) -> Usage:
+    replayed = fields.get("replayed")
+    return Usage(**{**fields, "replayed": replayed and _usage(replayed)})

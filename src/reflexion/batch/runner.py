@@ -1,0 +1,162 @@
+"""One loop over many tasks."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reflexion.batch import fingerprint, intake
+from reflexion.batch.results import Entry, ResultsFile, line_of, open_results
+from reflexion.batch.scheduling import Many, Scheduler
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.errors import InputError
+from reflexion.core.files import PathLike
+from reflexion.core.pool import Pool
+from reflexion.core.result import Result
+from reflexion.core.threads import wait_for
+from reflexion.core.values import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """How a batch stands. The counts and `spent` include the tasks that were `resumed`: done before this call.
+
+    `tasks` is None while a generator is still giving them. `stopped` says why any were left undone.
+    """
+
+    tasks: int | None = None
+    passed: int = 0
+    first_try: int = 0
+    failed: int = 0
+    errors: int = 0
+    resumed: int = 0
+    spent: Usage = NOTHING
+    stopped: str = ""
+
+    @property
+    def finished(self) -> int:
+        return self.passed + self.failed + self.errors
+
+
+@dataclass(frozen=True)
+class Batch(Many):
+    """Runs `loop` on many tasks, `concurrency` at a time, at no more than `rate` model calls a minute.
+
+    `budget` is for all of them together. One task's error is that task's result. A dead key, or ten errors in a row,
+    ends the batch and is raised.
+    """
+
+    async def run(
+        self,
+        tasks: intake.Tasks,
+        *,
+        out: PathLike | None = None,
+        accept_changes: bool = False,
+        on_result: Callable[[Result], object] | None = None,
+        on_progress: Callable[[Summary], object] | None = None,
+    ) -> Summary:
+        """`tasks` is a task file's path, or any iterable of texts or `Task`s. Results are not kept in memory.
+
+        Each is passed to `on_result`, and added to the file `out`, from which the same call resumes. Results there
+        from a job or a task that has changed are refused, unless `accept_changes`.
+        """
+        tasks = intake.opened(tasks)
+        with open_results(out) if out is not None else nullcontext() as results:
+            sitting = _Sitting(self, results, accept_changes, on_result, on_progress)
+            return await sitting.run(tasks)
+
+    def run_sync(self, tasks: intake.Tasks, **options: Any) -> Summary:
+        """`run`, from ordinary code or from under a running event loop."""
+        return wait_for(self.run(tasks, **options))
+
+
+class _Sitting:
+    """The state of one call of `Batch.run`."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        results: ResultsFile | None,
+        accept_changes: bool,
+        on_result: Callable[[Result], object] | None,
+        on_progress: Callable[[Summary], object] | None,
+    ) -> None:
+        self._loop, self._results, self._accept_changes = batch.loop, results, accept_changes
+        self._on_result, self._on_progress = on_result, on_progress
+        self._job = fingerprint.of_job(batch.loop)
+        pool = Pool(batch.budget, batch.rate, results.spent if results else NOTHING)
+        self._scheduler = Scheduler(pool, batch.concurrency)
+        self._summary = Summary()
+
+    async def run(self, tasks: Iterable[str | Task]) -> Summary:
+        once_only = isinstance(tasks, Iterator)
+        if not once_only:
+            with self._scheduler.pool.shared():
+                for place, task in self._pending(tasks, count=True):
+                    await intake.admit(self._loop, place, task)
+        self._report()
+        await self._scheduler.each((task for _, task in self._pending(tasks, count=once_only)), self._work)
+        if self._summary.finished != self._summary.tasks:
+            self._summary = replace(self._summary, stopped=self._scheduler.stopped)
+        self._report()
+        if self._scheduler.fatal:
+            raise self._scheduler.fatal
+        return self._summary
+
+    def _pending(self, tasks: Iterable[str | Task], *, count: bool) -> Iterator[tuple[str, Task]]:
+        total = 0
+        for total, (place, task) in enumerate(intake.placed(tasks), start=1):  # noqa: B007
+            entry = self._entry(task)
+            if not entry or not entry.done:
+                yield place, task
+            elif count:
+                self._require_same(entry, place, task)
+                self._count(entry, resumed=True)
+        self._summary = replace(self._summary, tasks=total)
+
+    def _entry(self, task: Task) -> Entry | None:
+        return self._results.get(str(task.id)) if self._results else None
+
+    def _require_same(self, entry: Entry, place: str, task: Task) -> None:
+        changed = fingerprint.changed(entry.fingerprint, fingerprint.of_task(self._job, task))
+        if changed and self._results and not self._accept_changes:
+            what = f"{place}: the task" if changed == ["task"] else f"the job's {' and '.join(changed[:4])}"
+            raise InputError(
+                f"{what} changed since {self._results.path} was written; name another file with --out to start afresh,"
+                " or keep the results that are there with --accept-changes"
+            )
+
+    async def _work(self, task: Task) -> None:
+        earlier = self._entry(task)
+        result = await self._scheduler.run(self._loop, task, suspect=bool(earlier and earlier.error))
+        result = replace(result, task=task)
+        entry = Entry.of(line := line_of(result, fingerprint.of_task(self._job, task)))
+        if not (entry.done or entry.error or result.trials or result.spent.calls):
+            return
+        if entry.error and not self._scheduler.fatal:
+            logging.getLogger("reflexion").warning("task %s ended in an error: %s", task.id, result.detail)
+        if self._results:
+            self._results.add(line)
+        self._count(entry)
+        if self._on_result:
+            self._on_result(result)
+        self._report()
+
+    def _count(self, entry: Entry, *, resumed: bool = False) -> None:
+        now = self._summary
+        self._summary = replace(
+            now,
+            passed=now.passed + entry.passed,
+            first_try=now.first_try + (entry.passed and entry.attempts == 1),
+            failed=now.failed + (entry.done and not entry.passed),
+            errors=now.errors + entry.error,
+            resumed=now.resumed + resumed,
+        )
+
+    def _report(self) -> None:
+        self._summary = replace(self._summary, spent=self._scheduler.pool.spent)
+        if self._on_progress:
+            self._on_progress(self._summary)

@@ -1,0 +1,140 @@
+"""Tasks from a file, all checked before the first is run."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from reflexion.batch.spool import Spool
+from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.files import PathLike
+from reflexion.core.records import NoHeader, Row, fold, listed, read_records
+from reflexion.core.text import shorten
+from reflexion.core.values import Task
+
+_FIELDS = ("prompt", "id", "target", "user", "tags", "images", "metadata")
+_MAPPING = "name the column of the tasks, as in --column prompt=question"
+
+
+class TaskFile:
+    """The tasks of a file as they were when it was read. They wait on disk, and can be gone through again and again."""
+
+    def __init__(self, rows: Spool) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[Task]:
+        return (task for _, task in self.placed())
+
+    def placed(self) -> Iterator[tuple[str, Task]]:
+        return ((place, Task(**fields)) for place, fields in self._rows.values())
+
+
+def read_tasks(
+    path: PathLike,
+    columns: Mapping[str, str] | None = None,
+    *,
+    user: str | None = None,
+    tags: Sequence[str] = (),
+    images: Sequence[PathLike] = (),
+) -> TaskFile:
+    """The tasks in a JSONL, JSON, CSV or TSV file, or one on each line of a text file. A bad row is named by its line.
+
+    A row has `prompt`, and may have `id` (by default its number), `target`, `user`, `tags`, `images` and `metadata`,
+    which takes the other columns too. `columns` maps those names to the file's own. `user` is for rows that have none;
+    `tags` and `images` are added to each.
+    """
+    names = _names(columns or {})
+    rows, found = Spool(), set[str]()
+    try:
+        records = read_records(path, "the task file", [names["prompt"]], [names[field] for field in _FIELDS[1:]])
+        for number, (place, record) in enumerate(records, start=1):
+            try:
+                fields = _fields(record, names, found)
+                fields["id"], fields["user"] = fields["id"] or str(number), fields["user"] or user
+                fields["tags"] = [*dict.fromkeys((*tags, *fields["tags"]))]
+                fields["images"] = [*map(str, images), *(_beside(path, image) for image in fields["images"])]
+                task_id = str(Task(**fields).id)
+                if earlier := rows.get(task_id):
+                    raise taken(task_id, earlier[0])
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from None
+            rows.put(task_id, (place, fields))
+    except NoHeader as error:
+        raise InputError(f"{error}; {_MAPPING}") from None
+    if not len(rows):
+        raise InputError(f"the task file {path} holds no tasks; give it a row for each, with a prompt")
+    if missing := [column for column in (columns or {}).values() if fold(column) not in found]:
+        raise InputError(f'the task file {path} has no column "{missing[0]}"{did_you_mean(fold(missing[0]), found)}')
+    return TaskFile(rows)
+
+
+def taken(task_id: str, place: str) -> InputError:
+    where = place[place.rfind(", line ") + 2 :] if ", line " in place else place.rpartition(", ")[2]
+    return InputError(f'the id "{shorten(task_id, 80)}" is that of {where} already; give each task an id of its own')
+
+
+def _names(columns: Mapping[str, str]) -> dict[str, str]:
+    """The file's name for each field. A column that is mapped to another field is not read under its own name too."""
+    mapped = {fold(field): fold(column) for field, column in columns.items()}
+    if unknown := [field for field in mapped if field not in _FIELDS]:
+        hint = did_you_mean(unknown[0], _FIELDS) or f"; write FIELD=COLUMN, where FIELD is one of {', '.join(_FIELDS)}"
+        raise InputError(f'a task has no field "{unknown[0]}"{hint}')
+    return {field: f"\0{field}" if field in mapped.values() else field for field in _FIELDS} | mapped
+
+
+def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str, Any]:
+    if isinstance(record, str):
+        record = {names["prompt"]: record}
+    if not isinstance(record, dict):
+        raise InputError(f'a task is a text or an object such as {{"prompt": "..."}}, not {_quoted(record)}')
+    cells = {fold(key): value for key, value in record.items()}
+    if len(cells) < len(record) and (twice := _doubled(record, names.values())):
+        raise InputError(f'two keys are called "{twice}"; rename one')
+    found.update(cells if len(found) < 1000 else cells.keys() & names.values())
+    if names["prompt"] not in cells and not isinstance(record, Row):
+        raise InputError(f'there is no "{names["prompt"]}", only {shorten(", ".join(record), 100)}; {_MAPPING}')
+    given = {field: cells.get(name) for field, name in names.items()}
+    others = {key: value for key, value in record.items() if fold(key) not in names.values()}
+    blank = isinstance(given["target"], str) and not given["target"].strip()
+    return {
+        "prompt": _text(given["prompt"], "prompt"),
+        "id": _text(given["id"], "id").strip(),
+        "user": _text(given["user"], "user").strip(),
+        "target": None if blank else given["target"],
+        "tags": _texts(listed(given["tags"]), "tag"),
+        "images": _texts(listed(given["images"], ";|\n"), "image"),
+        "metadata": others | _metadata(given["metadata"]),
+    }
+
+
+def _doubled(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
+    folded = [fold(key) for key in keys]
+    return next((name for name in wanted if folded.count(name) > 1), None)
+
+
+def _text(value: Any, field: str) -> str:
+    if isinstance(value, list | dict | bool):
+        raise InputError(f"the {field} must be text, not {_quoted(value)}")
+    return "" if value is None else str(value)
+
+
+def _texts(values: Any, field: str) -> list[str]:
+    return [_text(value, field) for value in (values if isinstance(values, list | tuple) else [values])]
+
+
+def _metadata(value: Any) -> dict[str, Any]:
+    with suppress(TypeError, ValueError, RecursionError):
+        value = json.loads(value)
+    return value if isinstance(value, dict) else {} if value in (None, "") else {"metadata": value}
+
+
+def _beside(task_file: PathLike, image: str) -> str:
+    return image if "://" in image else str((Path(task_file).parent / Path(image).expanduser()).absolute())
+
+
+def _quoted(value: Any) -> str:
+    return shorten(json.dumps(value), 60)

@@ -1,0 +1,77 @@
+"""A benchmark as a comparison."""
+
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from reflexion.batch import Compare
+from reflexion.batch.from_job import comparison
+from reflexion.bench.suites import Suite
+from reflexion.core.errors import InputError, require_count
+from reflexion.core.values import Attempt, Task
+from reflexion.jobs import parts
+from reflexion.loop import Reflexion
+from reflexion.reflectors import Retry
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    compare: Compare
+    tasks: Sequence[Task]
+    about: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Grader:
+    suite: Suite
+
+    async def prepare(self, task: Task) -> None:
+        await self.suite.prepare(task)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> bool:
+        return await self.suite.grade(task, attempt)
+
+
+def experiment(
+    suite: Suite, *, n: int | None, signal: str | None, actor: str | None, split: str | None, arms: str | None
+) -> Experiment:
+    job = suite.job
+    signal, actor = _choice("signal", signal, suite.signals), _choice("actor", actor, suite.actors)
+    split = _choice("split", split, suite.splits)
+    if actor != "expert":
+        parts.require_actor(job)
+    chosen = sample(everything := suite.ids(split), n, job.seed)
+    if not chosen:
+        raise InputError(f"the data has no tasks in the {split} split; check --data")
+    tasks = [Task(suite.prompt(suite.rows[name], actor), id=name) for name in chosen]
+    loop = Reflexion(suite.actor(actor), suite.signal(signal), Retry(), **parts.limits(job))
+    about = {
+        "Data": suite.credit,
+        "Sample": f"{len(tasks):,} of {len(everything):,} tasks"
+        + f" in the {split} split" * (len(suite.splits) > 1)
+        + f", seed {job.seed or 0}.",
+        "Model": ", ".join(dict.fromkeys(filter(None, (job.agent, job.model, job.critic, job.judge_model)))) or "none",
+        "Actor": f"{actor}: {suite.actors[actor]}",
+        "Signal": f"{signal}: {suite.signals[signal]}".replace("gold: gold", "gold"),
+        "Grader": suite.grading,
+        "Paper": suite.published,
+    }
+    usual = "once" if actor == "expert" else "once,feedback" + ",critic" * bool(job.model or job.critic)
+    return Experiment(comparison(job, loop, arms or usual, grader=Grader(suite)), tasks, about)
+
+
+def sample(items: Iterable[T], n: int | None, seed: int | None) -> list[T]:
+    """A seeded sample, of which a larger one with the same seed is an extension."""
+    if n is not None:
+        require_count("--n", n, least=1)
+    draw = random.Random(seed or 0).random  # the one method whose values Python keeps from version to version
+    return sorted(items, key=lambda item: draw())[:n]
+
+
+def _choice(option: str, given: str | None, choices: Iterable[str]) -> str:
+    if given is not None and given not in choices:
+        raise InputError(f'--{option} must be {" or ".join(choices)} for this set, not "{given}"')
+    return given or next(iter(choices))

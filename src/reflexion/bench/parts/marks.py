@@ -1,0 +1,54 @@
+"""Marking a reflection by its words, with no model. The rules are for English."""
+
+import re
+from dataclasses import astuple, dataclass
+
+from reflexion.bench.parts.examples import Pair
+from reflexion.core.replies import substance
+
+_CHANGE = re.compile(
+    r"\b(?:instead|rather than|should|must|needs? to|to fix|try)\b|(?:^|[.,:;!] |\bto |\bby )(?:us|replac|chang|add"
+    r"|remov|mov|writ|return|start|convert|assign|swap|call|set|put|divid|multipl|loop|wrap|drop|initiali[sz]|handl"
+    r"|includ|compar|sort|giv|mak|keep|leav|avoid|modif|updat|check)(?:e|y|[a-z]?ing)?\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Marks:
+    cause: bool
+    specific: bool
+    actionable: bool
+    no_echo: bool
+
+    @property
+    def score(self) -> float:
+        return sum(astuple(self)) / 4
+
+
+def mark(reflection: str, pair: Pair, feedback: str) -> Marks:
+    """Specific is naming something of the output's that the task lacks. An echo has under a third of its own to say."""
+    said, task, output = substance(reflection), substance(pair.task), substance(pair.output)
+    new = said - task - substance(feedback)
+    return Marks(
+        cause=_names_the_cause(reflection, pair, feedback),
+        specific=bool(said & ((output | substance(pair.reflection)) - task)),
+        actionable=bool(said and _CHANGE.search(reflection)),
+        no_echo=len(new) >= max(len(said) / 3, 1),
+    )
+
+
+def _names_the_cause(reflection: str, pair: Pair, feedback: str) -> bool:
+    """Without phrases to look for, it takes a third of what the ideal reflection adds to the task and the feedback."""
+    if pair.cause:
+        return any(_has(reflection, phrase) for phrase in pair.cause)
+    ideal = substance(pair.reflection)
+    telling = ideal - substance(pair.task) - substance(feedback) or ideal
+    return len(substance(reflection) & telling) >= max(len(telling) / 3, 1)
+
+
+def _has(text: str, phrase: str) -> bool:
+    """Spacing does not count. A phrase starts where a word does, and a number is matched whole."""
+    pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", phrase)))
+    start, end = r"(?<!\w)" * phrase[:1].isalnum(), r"(?!\d)" * phrase[-1:].isdigit()
+    return bool(pattern and re.search(start + pattern + end, text, re.IGNORECASE))

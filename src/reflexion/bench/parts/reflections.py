@@ -1,0 +1,135 @@
+"""Scoring a critic on failed attempts whose cause is known."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from statistics import fmean
+from typing import Any
+
+from reflexion.batch.from_job import pacing
+from reflexion.batch.scheduling import Scheduler
+from reflexion.bench.parts.examples import Pair
+from reflexion.bench.parts.marks import Marks, mark
+from reflexion.bench.parts.ranking import ranking
+from reflexion.core.budget import Usage
+from reflexion.core.contracts import Actor, Evaluator, Reflector, judge, prepare
+from reflexion.core.errors import InputError
+from reflexion.core.pool import Pool
+from reflexion.core.text import plain
+from reflexion.core.threads import call
+from reflexion.core.values import Attempt, Brief, Task, Verdict
+from reflexion.evaluators import Tests
+from reflexion.jobs import Job, parts
+from reflexion.loop import Reflexion
+from reflexion.reflectors import Feedback, Retry
+from reflexion.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One source's reflection on one pair. `fixed` is whether a retry with it passed, and None without tests."""
+
+    reflection: str
+    marks: Marks | None
+    fixed: bool | None
+    error: str = ""
+
+
+class Reflections:
+    """Each pair's failed output is the first attempt of a real loop, once for each source of reflections."""
+
+    def __init__(self, job: Job, pairs: Sequence[Pair], *, retry: bool) -> None:
+        parts.require_actor(job)
+        self._pairs, self._job, self._retry, self.tested = pairs, job, retry, job.reflect
+        self._actor = parts.actor(job.model_copy(update={"extract": "python"}))
+        self._reflector = parts.reflector(job)
+        limits = pacing(job)
+        self.scheduler = Scheduler(Pool(limits["budget"], limits["rate"]), limits["concurrency"])
+        self.outcomes: dict[str, dict[str, Outcome]] = {}
+
+    async def run(self, on_progress: Callable[[int, Usage], object]) -> None:
+        firsts = [await self._first_verdict(pair) for pair in self._pairs]
+        with self.scheduler.pool.shared():
+            await prepare(Task("?"), self._actor, self._reflector)
+
+        async def work(case: tuple[Pair, Verdict]) -> None:
+            pair, first = case
+            sources: dict[str, Reflector] = {self.tested: self._reflector, "ideal": lambda trials: pair.reflection}
+            sources |= {"feedback": Feedback(), "retry": Retry()}
+            outcomes = {}
+            for name, reflector in sources.items():
+                if not (outcome := await self._outcome(pair, first, reflector)):
+                    return
+                outcomes[name] = outcome
+            self.outcomes[pair.id] = outcomes
+            on_progress(len(self.outcomes), self.scheduler.pool.spent)
+
+        await self.scheduler.each(zip(self._pairs, firsts, strict=True), work)
+
+    def to_dict(self) -> dict[str, Any]:
+        """`prediction` is how well the score foretells a retry's success: for the tested source, and for all."""
+        rows = list(self.outcomes.values())
+
+        def prediction(names: Sequence[str]) -> Any:
+            groups = ([row[name] for name in names] for row in rows)
+            scored = [
+                [(one.marks.score, one.fixed) for one in group if one.marks and one.fixed is not None]
+                for group in groups
+            ]
+            return plain(ranking(scored))
+
+        names = list(rows[0]) if rows else []
+        return {
+            "pairs": len(rows),
+            "planned": len(self._pairs),
+            "stopped": self.scheduler.stopped,
+            "sources": {name: _totals([row[name] for row in rows]) for name in names},
+            "prediction": {self.tested: prediction([self.tested]), "all": prediction(names)},
+            "paid": plain(self.scheduler.pool.spent),
+            "by_pair": plain(self.outcomes),
+        }
+
+    def _tests(self, pair: Pair) -> Evaluator:
+        return Tests(pair.tests, sandbox=Sandbox(self._job.sandbox, self._job.check_timeout or Sandbox.seconds))
+
+    async def _first_verdict(self, pair: Pair) -> Verdict:
+        if not pair.tests:
+            return Verdict(False, feedback=pair.feedback)
+        try:
+            verdict = await judge(self._tests(pair), Task(pair.task), Attempt(pair.output))
+        except InputError as error:
+            raise InputError(f"pair {pair.id}: {error}") from None
+        if verdict.passed:
+            raise InputError(f"pair {pair.id}: its output passes its tests; give an output that fails them")
+        return replace(verdict, feedback=pair.feedback or verdict.feedback)
+
+    async def _outcome(self, pair: Pair, first: Verdict, reflector: Reflector) -> Outcome | None:
+        retries = self._retry and bool(pair.tests)
+        actor: Actor = self._actor
+
+        async def act(brief: Brief) -> Any:
+            return await call(actor, brief) if brief.attempt > 1 and retries else pair.output
+
+        async def check(task: Task, attempt: Attempt) -> Verdict:
+            return first if attempt.output == pair.output else await judge(self._tests(pair), task, attempt)
+
+        result = await self.scheduler.run(Reflexion(act, check, reflector, attempts=2), Task(pair.task, id=pair.id))
+        if result.stop_reason == "budget" or (result.stop_reason == "error" and self.scheduler.fatal):
+            return None
+        text = "".join(result.reflections)
+        marks = None if isinstance(reflector, Retry) else mark(text, pair, first.feedback)
+        failure = result.detail or next((one for one in result.warnings if one.startswith("the reflector failed")), "")
+        return Outcome(text, marks, result.passed if retries else None, failure)
+
+
+def _totals(outcomes: Sequence[Outcome]) -> Mapping[str, Any]:
+    marked = [one.marks for one in outcomes if one.marks]
+    counts = {
+        field.name: sum(getattr(one, field.name) for one in marked) if marked else None for field in fields(Marks)
+    }
+    return {
+        "score": fmean(one.score for one in marked) if marked else None,
+        **counts,
+        "retried": sum(one.fixed is not None for one in outcomes),
+        "fixed": sum(bool(one.fixed) for one in outcomes),
+        "errors": sum(bool(one.error) for one in outcomes),
+    }

@@ -1,0 +1,35 @@
+"""`reflexion compare`"""
+
+from typing import TYPE_CHECKING
+
+from reflexion.cli import options
+from reflexion.cli.comparing import run_comparison
+from reflexion.cli.job_options import MANY, takes_a_job
+
+if TYPE_CHECKING:
+    from reflexion.jobs import Job
+
+
+@takes_a_job(
+    also=(*MANY, "column"),
+    expect='Check against this answer; "{target}" is each task\'s own.',
+    reflect="Add this arm to the usual ones.",
+    no_memory="Leave out the arms with lessons.",
+    store="Not used: a comparison neither reads nor writes your store.",
+)
+def compare(
+    job: "Job",
+    file: options.TaskFile,
+    arms: options.Arms = None,
+    estimate: options.Estimate = False,
+    html: options.Html = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find out whether reflection pays on your tasks, against plain retry at equal spend."""
+    from reflexion import jobs
+    from reflexion.batch import from_job
+
+    tasks = from_job.tasks(job, file)
+    comparison = from_job.comparison(job, jobs.build(job), arms)
+    about = {"Tasks": file, "Model": ", ".join(dict.fromkeys(filter(None, (job.model, job.critic)))) or "your agent"}
+    run_comparison(comparison, tasks, about, estimate=estimate, html=html, as_json=as_json, bar=not job.human)

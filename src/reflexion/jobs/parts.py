@@ -1,0 +1,142 @@
+"""The parts of a loop, each from a job."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from reflexion import actors, adapters, evaluators, models, reflectors
+from reflexion.actors.prompt import Extract
+from reflexion.core.budget import Budget
+from reflexion.core.contracts import Actor, Evaluator, Reflector
+from reflexion.core.errors import InputError
+from reflexion.core.files import read_file
+from reflexion.core.stop import DEFAULT_STOP, NoProgress
+from reflexion.core.templates import beside
+from reflexion.jobs.job import Job
+from reflexion.models.names import is_bare, is_local
+from reflexion.sandbox import Sandbox
+
+
+def require_actor(job: Job) -> None:
+    if not job.model and not job.agent:
+        raise InputError("no model is given; add --model local, --model provider:name, or --agent CMD")
+    names = [name for name in (job.model, job.critic, job.judge_model) if name]
+    if job.base_url and not any(map(is_bare, names)):
+        bare = job.model.partition(":")[2] if job.model and not is_local(job.model) else "NAME"
+        raise InputError(f"--base-url serves models with a bare name, and none is given; write --model {bare}")
+
+
+def actor(job: Job, schema: evaluators.Schema | None = None) -> Actor:
+    if job.agent:
+        return adapters.Shell(job.agent, instructions=_instructions(job, schema))
+    return actors.Prompt(
+        model(job.model, job),
+        chain_of_thought=job.chain_of_thought,
+        extract=job.extract or _extract(job),
+        template=_template(job.prompts.actor),
+        instructions=_instructions(job, schema),
+        **sampling(job),
+    )
+
+
+def sampling(job: Job) -> dict[str, Any]:
+    return {"temperature": job.temperature, "max_tokens": job.max_tokens, "seed": job.seed}
+
+
+def limits(job: Job) -> dict[str, Any]:
+    stop = (*DEFAULT_STOP, NoProgress(job.patience)) if job.patience else DEFAULT_STOP
+    return {"attempts": job.attempts, "window": job.window, "stop": stop, "budget": Budget(**job.budget.model_dump())}
+
+
+def model(name: str | None, job: Job, option: str = "--model") -> models.Model:
+    """The model `name`, or else the job's own. `option` is how a user would name one."""
+    if not (name := name or job.model):
+        raise InputError(f"an agent command cannot judge or reflect; add {option} M")
+    return models.Cached(_uncached(name, job)) if job.cache else _uncached(name, job)
+
+
+def _uncached(name: str, job: Job) -> models.Model:
+    if is_local(name):
+        return models.Local(name.partition(":")[2], context=job.context or models.Local.context)
+    base_url = job.base_url if job.base_url and is_bare(name) else None
+    return models.Hosted(
+        name,
+        base_url=base_url,
+        timeout=job.timeout,
+        retries=job.retries,
+        context=job.context,
+        price=job.prices.get(name),
+    )
+
+
+def evaluator(job: Job, schema: evaluators.Schema | None) -> Evaluator:
+    """The job's checks, cheapest first."""
+    checks: list[Evaluator] = [schema] if schema else []
+    if job.expect is not None:
+        checks.append(evaluators.Exact(None if job.expect == "{target}" else job.expect))
+    if job.tests:
+        sandbox = Sandbox(job.sandbox, seconds=job.check_timeout or Sandbox.seconds)
+        checks.append(evaluators.Tests(*job.tests, files=job.test_files, sandbox=sandbox))
+    timeout = job.check_timeout or evaluators.Command.timeout
+    checks += [evaluators.Command(command, timeout=timeout, cwd=job.check_folder) for command in job.check]
+    if job.judge:
+        checks.append(judge(job))
+    elif job.judge_model:
+        raise InputError("--judge-model has nothing to judge; add --judge CRITERIA")
+    if job.human:
+        checks.append(evaluators.Human())
+    if not checks:
+        raise InputError(
+            "no check is given; add --tests FILE, --check CMD, --schema FILE, --expect TEXT or --judge CRITERIA"
+        )
+    return checks[0] if len(checks) == 1 else evaluators.All(*checks)
+
+
+def judge(job: Job) -> evaluators.Judge:
+    return evaluators.Judge(
+        model(job.judge_model, job, "--judge-model"),
+        job.judge,
+        template=_template(job.prompts.judge),
+        threshold=job.judge_threshold,
+        samples=job.judge_samples,
+        seed=job.seed,
+    )
+
+
+def _instructions(job: Job, schema: evaluators.Schema | None) -> str:
+    if not schema:
+        return job.instructions.strip()
+    compact = json.dumps(schema.json_schema, ensure_ascii=False, separators=(",", ":"))
+    return f"{job.instructions}\n\n{beside(__file__, 'schema.txt').replace('{schema}', compact)}".strip()
+
+
+def _extract(job: Job) -> Extract:
+    """What the checks expect the answer to be."""
+    if job.schema_ or job.tests:
+        return "json" if job.schema_ else "python"
+    return "answer" if job.expect is not None and "\n" not in job.expect else "auto"
+
+
+def reflector(job: Job) -> Reflector:
+    match job.reflect:
+        case "critic" if not (job.critic or job.model or "reflect" in job.model_fields_set):
+            return reflectors.Feedback()  # an agent command alone, with no model to be the critic
+        case "critic":
+            critic = model(job.critic, job, "--critic")
+            return reflectors.Critic(critic, template=_template(job.prompts.critic), seed=job.seed)
+        case "panel":
+            return reflectors.Panel(model(job.critic, job, "--critic"), seed=job.seed)
+        case "feedback":
+            return reflectors.Feedback()
+        case "rules" if not job.rules:
+            raise InputError(
+                'reflecting by rules needs a [rules] table in the job file, with lines "pattern" = "advice"'
+            )
+        case "rules":
+            return reflectors.Rules(job.rules)
+        case "retry":
+            return reflectors.Retry()
+
+
+def _template(path: Path | None) -> str | None:
+    return read_file(path, "the prompt file") if path else None
