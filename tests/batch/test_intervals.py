@@ -22,7 +22,7 @@ def test_the_dearer_arm_is_read_off_between_two_attempts():
 
 def test_arms_that_agree_on_every_task_still_have_an_interval():
     low, high = at_equal_spend([course(True, 100)] * 10, [course(True, 100)] * 10, "tokens").interval()
-    assert (low, high) == pytest.approx((-0.163, 0.163), abs=0.001)
+    assert (low, high) == pytest.approx((-0.183, 0.183), abs=0.001)
 
 
 @pytest.mark.parametrize(("lift", "dearer"), [(0.3, 3), (0, 3), (0.3, 0.7)])

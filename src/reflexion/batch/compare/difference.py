@@ -17,13 +17,14 @@ class Difference:
 
     share: float
     spend: float
-    centre: float
     error: float
+    tasks: int
 
     def interval(self, among: int = 1) -> tuple[float, float]:
         """At 95%, for `among` such intervals to hold all at once (Bonferroni)."""
-        reach = NormalDist().inv_cdf(1 - 0.025 / among) * self.error
-        return max(min(self.centre - reach, self.share), -1), min(max(self.centre + reach, self.share), 1)
+        z = NormalDist().inv_cdf(1 - 0.025 / among)
+        reach = (z + (z**3 + z) / (4 * self.tasks)) * self.error  # close to Student's t
+        return max(self.share - reach, -1), min(self.share + reach, 1)
 
 
 def at_equal_spend(arm: Sequence[Course], baseline: Sequence[Course], unit: Unit) -> Difference:
@@ -39,7 +40,9 @@ def at_equal_spend(arm: Sequence[Course], baseline: Sequence[Course], unit: Unit
     upper = next((at for at in range(1, len(curve)) if curve[at] > spend), len(curve) - 1)
     step = curve[upper] - curve[upper - 1]
     fraction = (spend - curve[upper - 1]) / step if step else 1.0
-    rate = fmean(one.solved_by(upper) - one.solved_by(upper - 1) for one in cut) / step if step else 0.0
+    start = max(upper // 2, min(upper - 1, 1))  # few tasks are solved by one late attempt, so the rate is over several
+    span = curve[upper] - curve[start]
+    rate = fmean(one.solved_by(upper) - one.solved_by(start) for one in cut) / span if span else 0.0
 
     def lead(ours: Course, theirs: Course) -> float:
         solved = _between(theirs.solved_by(upper - 1), theirs.solved_by(upper), fraction)
@@ -50,7 +53,7 @@ def at_equal_spend(arm: Sequence[Course], baseline: Sequence[Course], unit: Unit
     weight = len(leads) + len(_PSEUDO_TASKS) / 2
     centre = sum(leads) / weight
     squares = sum((one - centre) ** 2 for one in leads) + sum((one - centre) ** 2 for one in _PSEUDO_TASKS) / 2
-    return Difference(round(fmean(leads), 12) + 0.0, spend, centre, math.sqrt(squares) / weight)
+    return Difference(round(fmean(leads), 12) + 0.0, spend, math.sqrt(squares) / weight, len(leads))
 
 
 def depth(courses: Sequence[Course]) -> int:
