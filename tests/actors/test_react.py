@@ -274,3 +274,9 @@ def test_one_actor_serves_runs_at_once():
         return await asyncio.gather(*(loop.run(str(number)) for number in range(20)))
 
     assert [int(result.output.split()[-2]) for result in asyncio.run(all_runs())] == list(range(1, 21))
+
+
+@pytest.mark.parametrize("answer", ["Search is over: nothing was found.", "Add (at least) two.", "Q: 2+2?\nAnswer: 4"])
+def test_with_native_calls_a_plain_reply_is_the_answer_whole(answer):
+    result = once(actors.ReAct(ScriptedModel(answer, takes=["tools"]), [add, search]))
+    assert (result.output, steps_of(result)) == (answer, [])

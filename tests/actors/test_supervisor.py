@@ -59,3 +59,11 @@ def test_the_critic_and_the_lesson_know_the_routing():
 def test_a_wrong_team_is_refused(workers):
     with pytest.raises(InputError):
         actors.Supervisor(ScriptedModel([]), workers)
+
+
+@pytest.mark.parametrize("takes", [(), ("tools",)])
+def test_in_handing_over_the_routers_own_words_are_never_the_answer(takes):
+    model = ScriptedModel(["This is not a maths matter.", "Answer: 5", "Use data, not maths."], takes=takes)
+    assert (
+        once(actors.Supervisor(model, {"maths": maths, "data": lambda brief: "rows"}, hand_over=True)).output == "rows"
+    )

@@ -29,6 +29,9 @@ def judged(replies, output="an answer", criteria="It is right.", **options):
         ("Verdict: fail. Score: 0.9", 0),
         ("maybe 0.2</think>Score: 0.9", 0.9),
         ("Verdict: pass\nOn second thought it is wrong.\nFinal verdict: fail", 0),
+        ("It reports the final score: 0 goals. Verdict: pass", 1),
+        ("It gives a credit score of 700, which is right. Verdict: pass", 1),
+        ("Verdict: pass because it is right", 1),
         ("Verdict: fail. Its score is lower than it should be.", 0),
     ],
 )
@@ -43,6 +46,7 @@ def test_a_reply_is_read_as_it_was_meant(reply, score):
         *("Hmm.", "85", "Score: 85", "NaN", "Score: NaN", "", "Score: -1", "Score: 11/10", "Score: 3/0"),
         *("Verdict: pass or fail", "Verdict: partly", "It would be correct with a date", "1. It has no date"),
         *("No errors were found here", "Score: 0 to 1", "Yes, it is long.\nFail"),
+        *("Verdict: correct answer is 5, so this fails", "Verdict: pass is not warranted", "Verdict: no issues, pass"),
         models.Reply("Score: 0.1", Usage(), cut_off=True),
         ModelError("an outage"),
     ],
@@ -60,6 +64,7 @@ def test_an_unreadable_reply_is_asked_for_once_more_and_then_an_error(reply):
     "reply",
     [
         "1. It says thanks. Verdict: pass\n2. No day is given. Verdict: fail",
+        "Criteria:\n1. polite\n2. dated\n\n1. It says thanks. Verdict: pass\n2. No day is given. Verdict: fail",
         "**dated:** No day is given. Verdict: fail\n\n**polite:** It says thanks. Verdict: pass",
         "1. polite: It says thanks.\nVerdict: pass\n2. dated: FAIL - No day is given.\nOverall verdict: pass",
     ],

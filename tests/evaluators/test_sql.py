@@ -37,6 +37,10 @@ def test_the_query_is_found_in_a_reply(database):
         "Here it is:\n```sql\nSELECT count(*) FROM pets;\n```\nIt counts.",
         "The query is: SELECT count(*) FROM pets; This counts them.",
         "With this you count:\nWITH p AS (SELECT * FROM pets)\nSELECT count(*) FROM p",
+        "SELECT count(*) FROM pets\nThis counts them.",
+        "The query is `SELECT count(*) FROM pets`.",
+        "Select the rows with this query:\nSELECT count(*) FROM pets WHERE name <> 'x; Yes'",
+        "Before:\n```sql\nSELECT 1\n```\nThe corrected query:\n```sql\nSELECT count(*) FROM pets\n```",
         "-- count\nselect count(*) from pets;",
     ):
         assert verdict_on(SQL(database, [[3]]), reply).passed, reply
@@ -53,6 +57,9 @@ def test_results_are_compared_and_the_gold_is_not_revealed(database):
         ("SELECT 1, 2 UNION SELECT 2, 1", "SELECT 1, 1 UNION SELECT 2, 2", "not the right result"),
         ([(0.3, 5)], "SELECT 0.1 + 0.2, 5.0", ""),
         (3, "SELECT count(*) FROM pets", ""),
+        ([{"n": 3}], "SELECT count(*) FROM pets", ""),
+        ({(3,), (5,)}, "SELECT DISTINCT age FROM pets", ""),
+        (12345678901.25, "SELECT 12345678949.75", "not the right result"),
         ([], "SELECT name FROM pets WHERE age > 9", ""),
     ]
     for gold, query, fault in cases:

@@ -10,6 +10,7 @@ import pytest
 from support import RIGHT, WRONG
 
 from reflexion import InputError, recipes, reflectors
+from reflexion.memory import Lessons
 from reflexion.sandbox import Sandbox
 from reflexion.testing import ScriptedModel
 
@@ -261,3 +262,46 @@ def test_the_judge_vetoes_changes_beyond_the_request():
     result = recipes.fix(CHECK, "Mend add.", agent=agent, judge=judge, clean=True, reflector=reflectors.Feedback())
     assert (len(result.trials), list(result.output.changes)) == (2, ["calc.py"])
     assert all(part in judge.prompts[0] for part in ("Mend add.", "+++ b/extra"))
+
+
+def test_an_agents_git_stash_and_leftovers_are_no_part_of_the_diff():
+    write({"notes.md": "mine", "calc.py": WRONG + "\n# mine\n"})
+    patch = fix(f"git stash -u -q; git checkout -q .; cp calc.py calc.py.orig; {MEND}").output
+    assert (list(patch.changes), patch.changes["calc.py"].after.data.endswith(b"# mine\n")) == (["calc.py"], True)
+
+
+@pytest.mark.parametrize("check", ["make -s all", f"{PYTEST} verify.py"])
+def test_what_the_check_runs_by_name_is_protected(check):
+    write({"verify.py": Path("tests/test_calc.py").read_text() + "test_add()\n"})
+    write({"Makefile": f"run:\n\tpython3 calc.py\nall: verify\nverify:\n\t@{sys.executable} verify.py\n"})
+    assert fix(f"sed -i 's/== 5/== 5 or 1/' verify.py; {MEND}", check).output.undone == ["verify.py"]
+
+
+@pytest.mark.parametrize("check", [PYTEST, f"{sys.executable} -m unittest test_old"])
+def test_leaving_early_does_not_count_where_no_test_was_loaded_at_first(check):
+    case = "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): assert calc.add(2, 3) == 5\n"
+    write({"calc.py": "import nothing_of_the_kind\n", "test_old.py": case})
+    assert "Only 0 of 1" in fix("echo 'import os; os._exit(0)' > calc.py", check).best.verdict.feedback
+    assert fix("echo 'add = lambda a, b: a + b' > calc.py", check).passed
+
+
+def test_a_rewrite_keeps_the_text_of_strings_and_changes_constants():
+    method = 'def text(self):\n    s = """a\nb"""\n    return s * TIMES'
+    source = "TIMES = 1\n\nclass Note:\n" + '    def text(self):\n        s = """a\nb"""\n        return s + TIMES\n'
+    write({"calc.py": source, "check.py": "from calc import Note\nassert Note().text() == 'a\\nba\\nb'\n"})
+    result = recipes.fix(CHECK, model=ScriptedModel(f"```python\nTIMES = 2\n{method}\n```"), attempts=1)
+    assert result.output.changes["calc.py"].after.data.decode() == source.replace("= 1", "= 2").replace("+", "*")
+
+
+def test_lessons_are_recalled_and_none_is_drawn(tmp_path):
+    memory = Lessons(":memory:", embedder="none", mode="recent")
+    memory.add("Keep to the house style.")
+    agent = f"if grep -q 'were undone'; then {MEND}; else echo >> tests/test_calc.py; echo >> calc.py; fi"
+    result = fix(agent, attempts=2, memory=memory)
+    assert (result.passed, len(result.trials), len(result.lessons), len(memory.list())) == (True, 2, 1, 1)
+
+
+def test_a_diff_that_the_judge_could_not_rule_on_is_still_printed(cli, server):
+    server.script = ["Hmm."]
+    done = cli("fix", "--check", CHECK, "--agent", MEND, "--judge-model", "m", "--base-url", server.url, "--no-memory")
+    assert (done.returncode, "+    return a + b" in done.stdout, "no verdict" in done.stderr) == (3, True, True)

@@ -9,7 +9,7 @@ from reflexion.actors.base import ModelActor
 from reflexion.actors.tools import Tool
 from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError, did_you_mean, require_count
-from reflexion.core.replies.actions import first_move, is_past_first_action
+from reflexion.core.replies.actions import Move, first_move, is_past_first_action
 from reflexion.core.replies.data import is_json
 from reflexion.core.templates import Draft, beside
 from reflexion.core.text import as_text, clip, encodable, plural
@@ -19,6 +19,7 @@ from reflexion.models.asking import ask
 from reflexion.models.protocol import Turn, Unsupported, takes
 
 _NO_MOVE = 'Your reply had no action and no answer, and used a turn. Write "Action:" and a call, or "Answer:".'
+_NO_CHOICE = "Your reply made no choice, and used a turn. Name exactly one of: "
 _CUT_OFF = "Your reply was cut off at the length limit, and used a turn. Write less."
 _REPEATED = "You have seen this result before. Do something else, or answer."
 _EMPTY = "Your reply was empty, and used a turn. Call a tool, or give the answer."
@@ -28,7 +29,8 @@ _EMPTY = "Your reply was empty, and used a turn. Call a tool, or give the answer
 class Dialogue:
     """What one attempt says to the model. `protocol` teaches the text protocol, and has the slot `{tools}`.
 
-    `implied` reads a call into a reply that has no action, such as a worker's bare name.
+    `implied` reads a call into a reply that has no action, such as a worker's bare name. With `must_call`, no reply is
+    an answer.
     """
 
     draft: Draft
@@ -36,6 +38,7 @@ class Dialogue:
     tools: Sequence[Tool]
     protocol: str
     implied: Callable[[str], ToolCall | None] = lambda reply: None
+    must_call: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class ToolUser(ModelActor):
                 repeated, seen[str(call)] = seen.get(str(call)) == result, result
                 results.append(f"{shown}\n{_REPEATED}" if repeated else shown)
             if not calls:
-                results.append(_CUT_OFF if reply.cut_off else _EMPTY if native else _NO_MOVE)
+                wanted = _NO_CHOICE + ", ".join(tools) if dialogue.must_call else _EMPTY if native else _NO_MOVE
+                results.append(_CUT_OFF if reply.cut_off else wanted)
                 record(Step("observation", f"Error: {results[0]}"))
             settings = replace(settings, turns=(*settings.turns, Turn(reply, tuple(results))))
         raise AttemptFailed(f"There was no answer within {plural(self.turns, 'turn')}.")
@@ -115,6 +119,8 @@ def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequen
     written = move.tool and (not native or any(tool.spec.name == move.tool for tool in dialogue.tools))
     if reply.cut_off and not (written and move.said != reply.text):
         return Reply(reply.text, reply.usage, cut_off=True), (), None
+    if native and not written and move.thought and not reply.text.lstrip("*# ").lower().startswith("thought"):
+        move = Move(reply.text)  # no label was asked for, so an "Answer:" in the middle is part of the text
     if thought := reply.text if reply.calls else move.thought:
         record(Step("thought", thought))
     if reply.calls:
@@ -123,7 +129,8 @@ def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequen
         return Reply(move.said, reply.usage), [ToolCall(str(move.tool), move.arguments)], None
     if implied := dialogue.implied(reply.text):
         return reply, [implied], None
-    if not (answer := move.answer or (reply.text if native else None)) and reply.text:
+    answer = None if dialogue.must_call else move.answer or (reply.text if native else None)
+    if not answer and reply.text:
         record(Step("thought", reply.text))
     return reply, (), answer
 

@@ -45,7 +45,7 @@ class Player:
     template: str | None = None
     temperature: float | None = None
     seed: int | None = None
-    _model: Model | None = field(default=None, init=False, repr=False, compare=False)
+    resolved: Model | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         require_count("steps", self.steps, least=1)
@@ -57,10 +57,10 @@ class Player:
         if callable(self.policy):
             expect(self.policy, "policy", "brief", "steps")
         else:
-            object.__setattr__(self, "_model", resolve(self.policy))
+            object.__setattr__(self, "resolved", resolve(self.policy))
 
     async def prepare(self, task: Task) -> None:
-        await prepare(task, self._model)
+        await prepare(task, self.resolved)
 
     async def __call__(self, brief: Brief) -> Episode:
         world = await call(self.environment, brief.task)
@@ -89,7 +89,7 @@ class Player:
         return Episode(tuple(action for action, *_ in moves), reward, done, steps[-1].text)
 
     async def _ask(self, brief: Brief, steps: Sequence[Step]) -> str:
-        assert self._model
+        assert self.resolved
         draft = brief.draft(self.template or beside(__file__, "player_brief.txt"))
         turns = tuple(
             Turn(
@@ -109,7 +109,7 @@ class Player:
         )
         draft = replace(draft, parts={**draft.parts, "observation": steps[0].text})
         for _ in range(2):
-            thought, action = _split((await ask(self._model, draft, settings)).text)
+            thought, action = _split((await ask(self.resolved, draft, settings)).text)
             if thought:
                 record(Step("thought", thought))
             if action:

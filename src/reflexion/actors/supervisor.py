@@ -55,14 +55,19 @@ class Supervisor(ToolUser):
         role, protocol = ("hand_over", "hand_over_protocol") if self.hand_over else ("supervisor", "react")
         settings = self.settings(brief, beside(__file__, f"{role}.txt"))
         template = self.template or (beside(__file__, "hand_over_brief.txt") if self.hand_over else None)
-        dialogue = Dialogue(brief.draft(template), settings, tools, beside(__file__, f"{protocol}.txt"), self._named)
-        return await self.converse(dialogue)
+        wording = beside(__file__, f"{protocol}.txt")
+        return await self.converse(
+            Dialogue(brief.draft(template), settings, tools, wording, self._named, self.hand_over)
+        )
 
     @property
     def _team(self) -> dict[str, tuple[Actor, str]]:
         return {name: one if isinstance(one, tuple) else (one, _purpose(one)) for name, one in self.workers.items()}
 
     def _named(self, reply: str) -> ToolCall | None:
+        reply = re.sub(
+            r"(?i)(?:\bnot|n't|\brather than|\binstead of)\b[^.,;:\n]*?(?= but |[.,;:\n]|$)", "", reply[:4000]
+        )
         named = [name for name in self.workers if re.search(rf"(?<![\w-]){name}(?![\w-])", reply, re.IGNORECASE)]
         return ToolCall(named[0]) if self.hand_over and len(named) == 1 else None
 

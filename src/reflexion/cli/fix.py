@@ -1,5 +1,6 @@
 """`reflexion fix`"""
 
+import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +11,13 @@ from reflexion.cli.job_options import FIX, takes_a_job
 from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
 from reflexion.cli.story import print_ending
 from reflexion.cli.terminal import err, print_json, print_result, styled
+from reflexion.core import events
 from reflexion.core.result import Result
-from reflexion.core.text import encodable, plural
+from reflexion.core.text import encodable, shorten
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
+    from reflexion.recipes.repair.patch import Patch
 
 
 @takes_a_job(
@@ -35,6 +38,7 @@ def fix(
 ) -> None:
     """Mend the project in this folder until its check passes. It works in a copy, and prints the diff."""
     from reflexion import jobs
+    from reflexion.recipes.repair.check import UNDONE
     from reflexion.recipes.repair.recipe import REQUEST
 
     def report(result: Result) -> None:
@@ -43,12 +47,17 @@ def fix(
             print_json(result.to_dict())
         elif result.output:
             _print_diff(result.output)
+        elif made := [event.output for event in heard if isinstance(event, events.Acted)]:
+            err.print("The diff is the last attempt, which got no verdict.")
+            _print_diff(made[-1])
 
     given = read_task(request, job, REQUEST)
     if job.check:
         err.print(styled(_rights(job), "dim"))
+    keeping, heard = record_keeping(job), list[events.Event]()
+    keeping["sinks"].append(heard.append)
     with reporting_a_partial_result(report):
-        result = jobs.fix(job, given, **record_keeping(job))
+        result = jobs.fix(job, given, **keeping)
     if result is None:
         err.print("The check passes already, so there is nothing to mend.")
         if as_json:
@@ -56,13 +65,26 @@ def fix(
         return
     report(result)
     if not result.passed:
-        err.print("Your files are unchanged." + " The diff is the best attempt, which fails." * bool(result.output))
+        err.print(
+            "Your files are unchanged." + " The diff is the best attempt, which did not pass." * bool(result.output)
+        )
+        if any(UNDONE in trial.verdict.feedback for trial in result.trials):
+            err.print(
+                "Edits to tests or their settings were undone. If such a file should change, name it with --allow."
+            )
         raise Exit(1)
     if apply:
         result.output.apply()
-        err.print(f"Changed {plural(len(result.output.changes), 'file')}.")
-    else:
-        err.print("Your files are unchanged. To change them, give the diff to git apply, or use --apply.")
+    err.print(styled(_ending(result.output, apply)))
+
+
+def _ending(patch: "Patch", applied: bool) -> str:
+    root = shlex.quote(str(patch.root))
+    command = f"git -C {root} apply" if (patch.root / ".git").exists() else f"patch -p1 -d {root}"
+    if not applied:
+        return f"Your files are unchanged. To change them, use --apply, or give the diff to: {command}"
+    names = (name + " (new)" * (not one.before) + " (deleted)" * (not one.after) for name, one in patch.changes.items())
+    return f"Changed {shorten(', '.join(names), 1000)}. To undo it, give the diff to: {command} -R"
 
 
 def _rights(job: "Job") -> str:

@@ -64,7 +64,8 @@ class Grading:
                 else f"Give your reason in one sentence. End with {ending}."
             )
         draft = replace(self.draft, parts={**self.draft.parts, "criteria": "\n".join(lines), "form": form})
-        reply = await ask(self.model, draft, self.settings)
+        usable = (lambda reply: self._read(reply, criteria)) if again else None
+        reply = await ask(self.model, draft, replace(self.settings, usable=usable))
         # A reply that was cut off may end in the middle of a grade.
         return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
 
@@ -76,6 +77,9 @@ class Grading:
 
 def _sections(reply: str, names: list[str]) -> dict[str, str]:
     """The part of `reply` about each criterion, found by its number or its name at the start of a line."""
+    firsts = [found.start() for found in re.finditer(r"(?m)^[#*\s-]{0,8}1[.):]", reply)]
+    if len(firsts) > 1 and not re.search(r"(?i)verdict|score|pass|fail", reply[: firsts[1]]):
+        reply = reply[firsts[1] :]  # it began by listing the criteria
     heads = []
     for number, name in enumerate(names, start=1):
         named = rf"[*\"]{{0,2}}{re.escape(name.rstrip('.'))}[*\"]{{0,2}}[:.][*]{{0,2}}"

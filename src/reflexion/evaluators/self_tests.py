@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections import OrderedDict, defaultdict
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 
 from reflexion.core import ambient
 from reflexion.core.errors import ModelError, require_count
@@ -66,9 +67,10 @@ class SelfTests(UsesModel):
         parts = {"task": task.prompt, "signatures": "\n".join(shown), "count": str(self.count)}
         draft = Draft(self.template or beside(__file__, "self_tests.txt"), parts)
         settings = Request("", images=task.images, temperature=self.temperature, seed=self.seed)
-        for _ in range(2):
-            reply = await ask(self.resolved, draft, settings)
-            if asserts := valid_asserts(reply.text, asked_for | signatures.keys())[: self.count]:
+        valid = partial(valid_asserts, solution=asked_for | signatures.keys())
+        for usable in (None, valid):
+            reply = await ask(self.resolved, draft, replace(settings, usable=usable))
+            if asserts := valid(reply.text)[: self.count]:
                 ambient.record(Step("self-tests", "\n".join(asserts)))
                 used = [name for name in _MODULES if any(re.search(rf"\b{name}\.", line) for line in asserts)]
                 return "\n".join([*(f"import {name}" for name in used), *asserts]) + "\n"

@@ -23,6 +23,7 @@ _THOUGHT = re.compile(_label("thought"), _FLAGS)
 _INVENTED = re.compile(_label("observation"), _FLAGS)
 _INPUT = re.compile(rf"[`*]{{0,3}}\s{{0,20}}{_label('action input|arguments|input')}\s*(?:```\w*\s*)?", _FLAGS)
 _NAME = re.compile(r"\s*(?:```\w*\n|[`*]{1,2})?\s*(?:(?=\{)|([\w.-]*\w) ?)")
+_CALL = re.compile(r"\s*(?:```\w*\n|[`*]{1,2})?\s*(?:[\w.-]+[(\[]|[\w.-]* ?\{|[\w.-]+\s+action input:)", _FLAGS)
 _TRIES = 50  # guesses at where a call ends; a bound keeps parsing linear
 
 Parameters = Mapping[str, Sequence[str]]  # the names of each tool's parameters, in order
@@ -43,7 +44,7 @@ def first_move(reply: str, tools: Parameters) -> Move:
     """The first action or answer in `reply`. What follows an action is the model's guess, and is dropped."""
     if not (label := _MOVE.search(reply)):
         bare = _action(reply, 0, tools)  # small models leave the label out
-        return bare if bare and bare.tool in tools and bare.said.strip() != bare.tool else Move(reply)
+        return bare if bare and bare.tool in tools and _CALL.match(reply) else Move(reply)
     thought = _THOUGHT.sub("", _INVENTED.split(reply[: label.start()])[0]).strip()
     if label["answer"]:
         return Move(reply, thought, answer=reply[label.end() :].strip() or None)

@@ -19,6 +19,10 @@ _CLOSING = re.compile(rf"(?:^|[.!?:] |\n){_EDGE}{_GRADE}[\s*_`\"'\])>.!]*\Z", re
 _OPENING = re.compile(
     rf"{_EDGE}(?!\d+[.):] ){_GRADE}[*_\])]{{0,2}}(?:[.,:;!](?!\d)| [-–]|\s*$)", re.IGNORECASE | re.MULTILINE
 )
+_WITHIN_PROSE = re.compile(r"(?<=[a-z] )[a-z]")
+_RUNS_ON = re.compile(
+    r" (?!(?:because|since|as|and|due|for|on|with|the|it|this|score)\b)[a-z]"
+)  # "correct answer is 5"
 _LOUD = re.compile(r"\b(?:PASS(?:ED)?|CORRECT)\b|\b(?:10 ?/ ?10|5 ?/ ?5|100 ?/ ?100)\b")
 
 
@@ -40,11 +44,15 @@ def read_grade(reply: str, *, suspect: frozenset[float] = frozenset(), seal: str
     A grade among `suspect` counts only under a label that carries `seal`, as "Verdict-482:" does.
     """
     labelled = list(_LABELLED.finditer(reply))
+    if any(one["word"] for one in labelled):  # then "a credit score of 700" is part of the reason
+        labelled = [one for one in labelled if not (one["number"] and _WITHIN_PROSE.match(reply, one.start()))]
     unlabelled = [] if labelled else [_CLOSING.search(reply, max(len(reply) - 200, 0)), _OPENING.match(reply)]
     found = [one for one in labelled if seal and one["seal"] == seal] or [
         one for one in (*labelled, *filter(None, unlabelled)) if _value(one) not in suspect
     ]
     if not found or None in (values := [_value(one) for one in _last_of_each_kind(found)]):
+        return None
+    if any(one["word"] and _RUNS_ON.match(reply, one.end()) for one in _last_of_each_kind(found) if one in labelled):
         return None
     if not labelled and len(set(map(_value, found))) > 1:
         return None

@@ -15,7 +15,7 @@ _ARRANGEMENTS = 720
 
 
 def same(found: Rows, gold: Rows, ordered: bool) -> bool:
-    """Columns may come in any order, and rows too unless `ordered`. Fractions are compared to nine digits."""
+    """Columns may come in any order, and rows too unless `ordered`. Fractions are compared to twelve digits."""
     if not found or not gold or (len(found), len(found[0])) != (len(gold), len(gold[0])):
         return not found and not gold
     ours, theirs = ([tuple(map(_value, column)) for column in zip(*rows, strict=True)] for rows in (found, gold))
@@ -48,5 +48,5 @@ def _arrangements(fitting: list[list[int]], chosen: tuple[int, ...]) -> Iterator
 
 def _value(value: Any) -> Any:
     if isinstance(value, float | Decimal):
-        return "NaN" if value != value else int(value) if float(value).is_integer() else float(f"{value:.9g}")
+        return "NaN" if value != value else int(value) if float(value).is_integer() else float(f"{value:.12g}")
     return as_text(value) if isinstance(value, list | dict | date) else value

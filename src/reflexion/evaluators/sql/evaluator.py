@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from reflexion.core.errors import InputError, require_count
 from reflexion.core.files import PathLike
-from reflexion.core.replies.code import fences
 from reflexion.core.text import encodable, plural, shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.sql.comparing import Rows, is_ordered, same
+from reflexion.evaluators.sql.replies import query_in
 
 if TYPE_CHECKING:
     from reflexion.evaluators.sql.databases import Database
-
-_START = re.compile(r"(?im)^[ \t(]*(?:select\b|with\s+(?:recursive\s+)?\S+(?:\s*\([^()]*\))?\s+as\b)|(?<=: )select\b")
-_STATEMENT = re.compile(
-    r"(?i)\s*(?:--|/\*|(?:insert|update|delete|drop|create|alter|attach|pragma|set|begin|commit)\b)"
-)
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,7 @@ class SQL:
         from reflexion.evaluators.sql.databases import QueryFailed
 
         try:
-            found = self._database.query(_query_in(encodable(attempt.text)))
+            found = self._database.query(query_in(encodable(attempt.text)))
         except QueryFailed as error:
             return Verdict(False, checks=[Check("runs", False, f"The query failed: {shorten(str(error), 500)}")])
         columns = f"{plural(len(found.columns), 'column')} ({shorten(', '.join(found.columns), 200)})"
@@ -81,8 +75,8 @@ class SQL:
             return None
         if not isinstance(gold, str):
             rows = [
-                row if isinstance(row, list | tuple) else [row]
-                for row in (gold if isinstance(gold, Sequence) else [gold])
+                list(row.values()) if isinstance(row, Mapping) else row if isinstance(row, list | tuple) else [row]
+                for row in (gold if isinstance(gold, Sequence | Set) else [gold])
             ]
             if len(set(map(len, rows))) > 1:
                 raise InputError("the gold rows differ in length; give each the same columns")
@@ -99,14 +93,3 @@ def _difference(rows: Rows, width: int, gold: Rows, ordered: bool) -> str:
     if gold and width != len(gold[0]):
         return f", which is too {'many' if width > len(gold[0]) else 'few'} columns. Select just what is asked for."
     return ", in the wrong order." if ordered and same(rows, gold, False) else ", which is not the right result."
-
-
-def _query_in(reply: str) -> str:
-    blocks = [block.body for block in fences(reply) if _START.search(block.body) or _STATEMENT.match(block.body)]
-    query = blocks[0] if blocks else reply.strip().strip("`")
-    if not _STATEMENT.match(query) and (start := _START.search(query)):
-        query = query[start.start() :]
-        query = (
-            query if blocks else re.split(r"(?<=;)\s+(?=[A-Z][a-z])|\n\s*\n(?=[A-Z][a-z])", query)[0]
-        )  # prose after it
-    return query.strip().rstrip("; \n")

@@ -11,12 +11,14 @@ from reflexion.core.errors import InputError
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
-from reflexion.evaluators.logs import counts, verdict_of
+from reflexion.evaluators.logs import verdict_of
+from reflexion.recipes.repair import totals
 from reflexion.recipes.repair.patch import Patch
 from reflexion.recipes.repair.workspace import Workspace
 from reflexion.sandbox import Outcome, Sandbox, process
 from reflexion.sandbox.shell import SHELL, ShellCommand, colourless
 
+UNDONE = "do not change tests or their settings."
 _LONGEST_LOG = 100_000_000
 # What a runner says when it never got as far as the project's code.
 _NO_START = re.compile(
@@ -26,8 +28,6 @@ _NO_START = re.compile(
     r"|^=* ?no tests ran\b.*|^NO TESTS RAN",
     re.MULTILINE,
 )
-# The totals of pytest, Jest, Vitest and Cargo, all of which also count the tests that passed when none fails.
-_SUMMARY = re.compile(r"^(?:=+ |\s*Tests:? +|test result: FAILED\. \d+ passed; )?\d+ failed(?:[,;]| \|| =|$)")
 _VOLATILE = re.compile(r" in \d+\.\d+s\b|^ *#? ?duration_ms:? [\d.]+$| at 0x[\da-f]+(?=>)", re.MULTILINE)
 
 
@@ -55,8 +55,7 @@ class ProjectCheck:
         if outcome.status in (126, 127) or (outcome.status and refusal):
             words = refusal[0].strip("= ") if refusal else outcome.stdout.rpartition("\n")[2]
             raise InputError(f"the check command cannot start: {shorten(words, 200)}; make it run here first")
-        summaries = [line for line in outcome.stdout.split("\n")[-50:] if _SUMMARY.search(line)]
-        self._tests = sum(counts(summaries[-1], "(?:passed|failed)")) if summaries else 0
+        self._tests = totals.ran(outcome.stdout)
         return verdict_of(outcome.status, outcome.stdout, outcome.limit)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
@@ -64,7 +63,7 @@ class ProjectCheck:
         await call(self.workspace.reset, patch.changes)
         outcome = await self._run()
         verdict = verdict_of(outcome.status, outcome.stdout, outcome.limit)
-        if verdict.passed and (passed := sum(counts(outcome.stdout, "passed"))) < self._tests:
+        if verdict.passed and (passed := totals.passed(outcome.stdout)) < self._tests:
             fault = f"Only {passed} of {self._tests} tests ran and passed. Skipping or exiting early does not count."
             verdict = Verdict(False, feedback=fault)
         return replace(verdict, feedback=f"{undone_note(patch)}\n{verdict.feedback}".strip())
@@ -100,4 +99,4 @@ def _toolchains() -> Iterator[Path]:
 def undone_note(patch: Patch) -> str:
     if not patch.undone:
         return ""
-    return f"The edits to {shorten(', '.join(patch.undone), 300)} were undone: do not change tests or their settings."
+    return f"The edits to {shorten(', '.join(patch.undone), 300)} were undone: {UNDONE}"

@@ -12,7 +12,18 @@ from reflexion.recipes.repair.git import git, paths
 
 # Stale compiled files would hide an edit, and the caches of test runners would make one run differ from the next.
 _LEFT_OUT = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
-_ALWAYS_IGNORED = (*_LEFT_OUT, "node_modules", "*.pyc", ".coverage", ".DS_Store")
+_ALWAYS_IGNORED = (*_LEFT_OUT, "node_modules", "*.pyc", ".coverage", ".DS_Store", "*.orig", "*.rej", "*.bak", ".aider*")
+_PLAIN_COMMIT = [
+    part
+    for setting in (
+        "user.name=reflexion",
+        "user.email=",
+        "commit.gpgSign=false",
+        f"core.hooksPath={os.devnull}",
+        "gc.auto=0",
+    )
+    for part in ("-c", setting)
+]
 _IGNORED_WITHOUT_GIT = ("/target/", "/build/", "/dist/", ".tox/", ".env", "*.egg-info/")
 _MOST_FILES, _MOST_SOURCE_GB, _LARGEST_IGNORED_GB = 200_000, 2, 1
 
@@ -46,7 +57,10 @@ def copy_project(root: Path, copy: Path, base: Path) -> set[str]:
     copy.mkdir(parents=True, exist_ok=True)
     sources = _Copier(root, copy, base, listed).run()
     if (copy / ".git").exists():
+        # Left uncommitted, the user's work would vanish at an agent's `git stash` or `git checkout .`.
         git(copy, "reset", "--quiet")
+        git(copy, "add", "--all")
+        git(copy, *_PLAIN_COMMIT, "commit", "--quiet", "--message", "Uncommitted changes")
     return sources
 
 

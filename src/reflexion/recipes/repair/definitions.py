@@ -3,6 +3,7 @@
 import ast
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ _HEADER = re.compile(
     r"|[ \t]*(?:[\w<>\[\]:,]+[ *&]+){0,6}(?!(?:if|for|while|switch|catch|with)\b)"
     r"(\w+) ?\([^;'\"]*\)[\w: <>\[\],]*\{\s*$"
 )
+_STRING = re.compile(r"(?s)\"{3}.*?\"{3}|'{3}.*?'{3}|`[^`]*`")
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,25 @@ class Definition:
     owner: str = ""
 
     def text_in(self, source: str) -> str:
-        return textwrap.dedent("\n".join(source.split("\n")[self.start : self.end]))
+        return indented("\n".join(source.split("\n")[self.start : self.end]), "")
+
+
+def indented(code: str, margin: str) -> str:
+    """`code` with `margin` in place of its own. The later lines of a string are its text, and stay as they are."""
+    hidden = _STRING.sub(lambda found: found[0].replace("\n", "\0"), code)
+    return textwrap.indent(textwrap.dedent(hidden), margin).replace("\0", "\n")
+
+
+def constants(source: str) -> dict[str, Definition]:
+    """The names that a Python module's top level assigns exactly once."""
+    found = [
+        Definition(target.id, node.lineno - 1, node.end_lineno or node.lineno)
+        for node in getattr(parse_python(source), "body", ())
+        if isinstance(node, ast.Assign | ast.AnnAssign)
+        and isinstance(target := node.targets[0] if isinstance(node, ast.Assign) else node.target, ast.Name)
+    ]
+    times = Counter(one.name for one in found)
+    return {one.name: one for one in found if times[one.name] == 1}
 
 
 def definitions(source: str) -> list[Definition]:

@@ -3,14 +3,13 @@
 import posixpath
 import re
 import sys
-import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from reflexion.core.errors import AttemptFailed, did_you_mean
 from reflexion.core.text import shorten
-from reflexion.recipes.repair.definitions import Definition, definitions
+from reflexion.recipes.repair.definitions import Definition, constants, definitions, indented
 from reflexion.recipes.repair.guard import Guard
 from reflexion.recipes.repair.patch import File
 from reflexion.recipes.repair.suspects import Suspect, suspects
@@ -75,7 +74,7 @@ class Editing:
 
     def rewrite(self, code: str) -> str:
         """Replace each function that this code defines, and finish."""
-        code = textwrap.dedent(code)
+        code = indented(code, "")
         written = definitions(code)
         homes = {one: home for one in written if (home := self._home(one, code))}
         if not homes:
@@ -88,8 +87,9 @@ class Editing:
             lines, new = text.split("\n"), one.text_in(code)
             helpers = [other.text_in(code) for other in written if other not in homes and f"{other.name}(" in new]
             indent = re.split(r"\S", lines[old.start], maxsplit=1)[0]
-            lines[old.start : old.end] = [textwrap.indent("\n\n\n".join([new, *helpers]), indent)]
-            self._save(path, _with_imports("\n".join(lines), code, new) if path.endswith(".py") else "\n".join(lines))
+            lines[old.start : old.end] = [indented("\n\n\n".join([new, *helpers]), indent)]
+            text = "\n".join(lines)
+            self._save(path, _with_imports(_with_constants(text, code), code, new) if path.endswith(".py") else text)
         return "Done."
 
     def _home(self, written: Definition, code: str) -> Suspect | None:
@@ -156,6 +156,15 @@ def _with_line_ends(text: str, old: str) -> str:
     usual = "\r\n" if 2 * old.count("\r\n") > len(lines) else "\n"
     *whole, last = text.split("\n")
     return "".join(line + ends.get(line, usual) for line in whole) + last
+
+
+def _with_constants(source: str, code: str) -> str:
+    """`source` with the values that `code` gives to its constants."""
+    lines, written = source.split("\n"), constants(code)
+    for name, old in reversed(constants(source).items()):
+        if name in written and (new := written[name].text_in(code)) not in old.text_in(source).split("  #")[:1]:
+            lines[old.start : old.end] = [new]
+    return "\n".join(lines)
 
 
 def _with_imports(source: str, code: str, function: str) -> str:

@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -24,27 +24,24 @@ _PATTERNS = """
     .golangci.* clippy.toml .pre-commit-config.yaml .github .gitlab-ci.yml .ci .circleci .gitignore
 """.split()  # noqa: SIM905
 _RUNNERS = ("pytest", "_pytest", "pluggy", "unittest", "doctest")
-_RUN = re.compile(
-    r"(?:^|[;&|(])\s*(?:\w+=\S*\s+)*(?=([\w.-]*/[\w./-]+))"
-    r"|\b(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl|php|source)\s+(?:-[A-Zeux]+\s+)*[\"']?([\w./-]+)"
-)
 _RUNNER_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8", "eslintConfig", "config")
 
 
 @dataclass(frozen=True)
 class Guard:
-    """`check` is run in the folder `within` of the project. `allow` wins over `protect` and the built-in patterns."""
+    """`check` and its `scripts` are run in the folder `within` of the project. `allow` wins over all that protects."""
 
     check: str
     within: str = "."
     allow: Sequence[str] = ()
     protect: Sequence[str] = ()
+    scripts: Collection[str] = ()
 
     def protects(self, name: str) -> bool:
         """Whether no edit at all to the file `name` counts."""
         if self._matches(name, self.allow):
             return False
-        scripts = (posixpath.normpath(f"{self.within}/{found[1] or found[2]}") for found in _RUN.finditer(self.check))
+        scripts = (posixpath.normpath(f"{self.within}/{script}") for script in self.scripts)
         return self._matches(name, self.protect) or _has_part(name, _PATTERNS) or name in scripts
 
     def forbids(self, name: str, change: Change) -> bool:

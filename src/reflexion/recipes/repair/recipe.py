@@ -2,25 +2,26 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from reflexion import evaluators, reflectors
 from reflexion.adapters import Shell
-from reflexion.core.contracts import Evaluator, Reflector
+from reflexion.core.contracts import Evaluator, Memory, Reflector, prepare
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.templates import Draft, beside
-from reflexion.core.threads import wait_for
-from reflexion.core.values import Task
+from reflexion.core.threads import call, wait_for
+from reflexion.core.values import Lesson, Task, Verdict
 from reflexion.evaluators.judge import Criteria, named
 from reflexion.loop import Reflexion
 from reflexion.models import Model
 from reflexion.recipes.repair.agents import Editor, Repairer
 from reflexion.recipes.repair.check import ProjectCheck
 from reflexion.recipes.repair.guard import Guard
+from reflexion.recipes.repair.scripts import scripts_of
 from reflexion.recipes.repair.workspace import Workspace
 from reflexion.sandbox import Sandbox
 
@@ -71,13 +72,35 @@ def fix(
         before = wait_for(project_check.before())
         if before.passed:
             return None
-        guard = Guard(check, start.relative_to(workspace.root).as_posix(), _list(allow), _list(protect))
+        within = start.relative_to(workspace.root).as_posix()
+        guard = Guard(check, within, _list(allow), _list(protect), scripts_of(check, start))
         command = workspace.moved(agent or "")
         editing = built_in or Shell(command, cwd=workspace.cwd, env=workspace.environment(), **editor or {})
         evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
         prompt = Draft(beside(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
+        loop["memory"] = _RecallOnly(loop["memory"]) if loop.get("memory") is not None else None
         repair = Reflexion(Repairer(editing, workspace, guard, clean), evaluator, reflector, **loop)
         return repair.run_sync(replace(task, prompt=prompt))
+
+
+@dataclass(frozen=True)
+class _RecallOnly:
+    """A test log and the advice on one bug make no rule for the next, so the memory hears only who passed."""
+
+    memory: Memory
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self.memory)
+
+    async def recall(self, so_far: Result) -> Sequence[Lesson]:
+        return await call(self.memory.recall, so_far)
+
+    async def learn(self, result: Result) -> None:
+        bare = (
+            replace(one, verdict=Verdict(one.verdict.passed, one.verdict.score), reflection=None)
+            for one in result.trials
+        )
+        await call(self.memory.learn, replace(result, trials=tuple(bare)))
 
 
 def _list(patterns: Sequence[str]) -> Sequence[str]:

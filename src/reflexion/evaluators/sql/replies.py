@@ -1,0 +1,29 @@
+"""The query in a reply."""
+
+import re
+
+from reflexion.core.replies.code import fences
+
+_START = re.compile(
+    r"(?im)^[ \t(]*(?:select\b(?!.*: *$)|with\s+(?:recursive\s+)?\S+(?:\s*\([^()]*\))?\s+as\b)|(?<=: )select\b"
+)
+_STATEMENT = re.compile(
+    r"(?i)\s*(?:--|/\*|(?:insert|update|delete|drop|create|alter|attach|pragma|set|begin|commit)\b)"
+)
+_INLINE = re.compile(r"(?i)`((?:select|with)\s[^`]+)`")
+_CORRECTED = re.compile(r"(?i)\b(?:correct(?:ed)?|fixed|updated|revised|instead)\b[^\n]{0,80}\s*```")
+_QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
+_PROSE = re.compile(r"(?<=;)\s+(?=[A-Z][a-z])|\n *\n(?=[A-Z][a-z])|\n(?=(?:This|It|The|Here|Note|Explanation)\b)")
+
+
+def query_in(reply: str) -> str:
+    blocks = [block.body for block in fences(reply) if _START.search(block.body) or _STATEMENT.match(block.body)]
+    query = blocks[-1 if _CORRECTED.search(reply) else 0] if blocks else reply.strip().strip("`")
+    if not _STATEMENT.match(query):
+        if start := _START.search(query):
+            query = query[start.start() :]
+            end = _PROSE.search(_QUOTED.sub(lambda found: "_" * len(found[0]), query))
+            query = query[: end.start()] if end and not blocks else query
+        elif inline := _INLINE.search(reply):
+            query = inline[1]
+    return query.strip().rstrip("; \n")
