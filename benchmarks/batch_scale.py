@@ -26,13 +26,17 @@ if sys.argv[1:]:
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, time.monotonic() - started)
     sys.exit()
 
-print("| Tasks | Peak memory, MB | Against 1,000 | ms a task | Resuming: MB | Resuming: ms a task |\n" + "|---" * 6 + "|")
+print(
+    "| Tasks | Peak memory, MB | Against 1,000 | ms a task | Resuming: MB | Resuming: ms a task |\n" + "|---" * 6 + "|"
+)
 smallest = None
 for size in (1_000, 10_000, 100_000):
     with tempfile.TemporaryDirectory() as name:
         with Path(name, "tasks.csv").open("w") as file:
             file.write("prompt,target\n")
-            file.writelines(f"Say {number} and nothing else. {'Some context. ' * 30},{number}\n" for number in range(size))
+            file.writelines(
+                f"Say {number} and nothing else. {'Some context. ' * 30},{number}\n" for number in range(size)
+            )
         runs = [map(float, subprocess.check_output([sys.executable, __file__, name]).split()) for _ in range(2)]
     (memory, seconds), (memory_again, seconds_again) = runs
     smallest = smallest or memory

@@ -124,6 +124,7 @@ def test_a_changed_job_is_noticed(change, message):
     ("name", "before", "after", "check"),
     [
         ("check.sh", "true", "true # now", lambda: evaluators.Command("sh check.sh")),
+        ("check", "#!/bin/sh", "#!/bin/sh\ntrue", lambda: evaluators.Command("sh check >> log")),
         ("schema.json", '{"type": "number"}', '{"type": "string"}', lambda: evaluators.Schema("schema.json")),
         ("test_it.py", "assert f() == 1", "assert f() == 2", lambda: evaluators.Tests("test_it.py")),
     ],
@@ -142,6 +143,33 @@ def test_a_changed_task_is_noticed_before_anything_is_paid():
     with pytest.raises(InputError, match="task 2: the task changed"):
         Batch(loop := echoing()).run_sync(["new", Task("other", id="a")], out=OUT)
     assert loop.actor.resolved.requests == []
+
+
+def test_accepting_changes_runs_a_changed_task_again():
+    Batch(echoing()).run_sync(["good", "good too"], out=OUT)
+    summary = Batch(echoing()).run_sync(["bad", "good too"], out=OUT, accept_changes=True)
+    assert (summary.resumed, summary.failed, len(lines())) == (1, 1, 2)
+
+
+def test_what_a_replaced_line_cost_still_counts():
+    def run():
+        return Batch(replace(echoing(), evaluator=lambda task, attempt: 1 / 0)).run_sync(["t"], out=OUT)
+
+    assert [run().spent.calls for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_money_cap_cannot_resume_from_results_without_a_price():
+    Batch(echoing()).run_sync(["good"], out=OUT)
+    with pytest.raises(InputError, match="have no price"):
+        Batch(echoing(ScriptedModel("good", price=(1, 1))), budget=Budget(money=1)).run_sync(["good", "b"], out=OUT)
+
+
+def test_the_critics_dead_key_ends_the_batch_too(server):
+    server.script = [refusal(401, "no")]
+    loop = replace(echoing(), reflector=reflectors.Critic(Hosted("m", base_url=server.url)))
+    with pytest.raises(ModelError, match="401"):
+        Batch(loop, concurrency=1).run_sync(["bad"] * 5, out=OUT)
+    assert [(line["done"], line["output"]) for line in lines()] == [(False, "bad")]
 
 
 def test_a_task_that_a_part_refuses_is_named_before_anything_is_paid():

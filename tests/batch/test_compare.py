@@ -140,6 +140,17 @@ def test_a_task_that_the_budget_cut_short_is_in_no_arm():
     assert report.notes[0].startswith("Only 2 of 20 tasks were finished: 1,100 of 1,100 tokens")
 
 
+def test_a_cap_that_stops_plain_retry_from_catching_up_is_told():
+    actor = priced(lambda brief: f"bad {brief.attempt}", lambda brief: 500 if brief.feedback else 100)
+    report = compare(actor, tasks=TASKS[:2], budget=Budget(calls=11), concurrency=1)
+    assert (report.tasks, report.arms["feedback"].gain.spend) == (2, 300)
+    assert report.notes[1].startswith("Plain retry was stopped (11 of 11 model calls")
+
+
+def test_where_every_run_errs_it_says_so():
+    assert compare(lambda brief: 1 / 0, tasks=TASKS[:2]).summary.startswith("Every run ended in an error")
+
+
 def test_the_report_so_far_survives_a_fatal_error():
     reports = []
     actor = priced(lambda brief: "good" if int(brief.task.id) < 4 else 1 / 0)

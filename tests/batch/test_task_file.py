@@ -51,7 +51,7 @@ def test_numbers_in_json_stay_as_typed_where_text_is_wanted():
     assert (task.id, task.prompt, task.user, task.target) == ("1.10", "42", "7", [1, 2])
 
 
-@pytest.mark.parametrize(("name", "content"), [("t.txt", "One, two\n\nThree\n"), ("t.json", '["One, two", "Three"]')])
+@pytest.mark.parametrize(("name", "content"), [("t.txt", "One, two\n\nThree\n"), ("piped", '["One, two", "Three"]')])
 def test_bare_tasks_are_numbered(name, content):
     assert [(task.id, task.prompt) for task in read(name, content)] == [("1", "One, two"), ("2", "Three")]
 
@@ -61,6 +61,11 @@ def test_columns_are_mapped_and_the_rest_is_metadata():
     (task,) = read("t.csv", text, {"prompt": "question", "target": "ANSWER"}, user="ada", tags=["all"])
     assert (task.prompt, task.target, task.user, task.tags) == ("Why?", "Because", "ada", ("all", "a", "b"))
     assert task.metadata == {"Region": "north"}
+
+
+def test_stray_quotes_do_not_join_the_rows_of_a_tab_separated_file():
+    tasks = read("t.tsv", 'prompt\tid\n"Open\ta\nplain\tb\nsize 12"\tc\n')
+    assert [task.prompt for task in tasks] == ['"Open', "plain", 'size 12"']
 
 
 def test_images_are_found_beside_the_file():
@@ -87,6 +92,7 @@ def test_images_are_found_beside_the_file():
         ("t.jsonl", '{"prompt": "x", "Prompt": "y"}', "two keys"),
         ("t.jsonl", '{"prompt": "x"}\n5\n', "line 2: a task is a text or an object"),
         ("t.json", '[{"prompt": "x"},', "the list is not closed"),
+        ("piped", "question,answer\nWhat is 2+2?,4\n", 'no column is headed "prompt"'),
         ("t.xlsx", "PK\x03\x04", "save it as CSV"),
     ],
 )

@@ -90,7 +90,7 @@ def test_a_bad_example_is_named(read, text, message):
 
 
 def test_a_lenient_judge_gets_a_higher_threshold(cli, server):
-    rows = [(0.95, "yes")] * 6 + [(0.9, "no")] * 4 + [(0.2, "no")] * 2 + [("what", "no")]
+    rows = [(0.9566667, "yes")] * 6 + [(0.9, "no")] * 4 + [(0.2, "no")] * 2 + [("what", "no")]
     Path("own.csv").write_text("task,output,passed\n" + "".join(f"t,worth {score} here,{ok}\n" for score, ok in rows))
     server.script = [lambda request: "Fine. Score: " + re.search(r"worth (\S+)", request["messages"][-1]["content"])[1]]
     report = json.loads(cli("bench", "judge", *server.options, "--data", "own.csv", "--json").stdout)

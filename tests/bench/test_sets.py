@@ -125,10 +125,11 @@ def test_a_query_that_runs_need_not_be_right(bench, server, second, right):
 
 def test_answers_made_elsewhere_are_graded(cli):
     right = ["    return 2 * x", "return math.floor(2 * x)", "Here:\n```python\ndef double(x):\n    return x + x\n```"]
+    right += ["from __future__ import annotations\ndef double(x):\n    return x + x"]
     wrong = ["    return 4", "    return x\nraise SystemExit", "    import os; os._exit(0)", "    return (", ""]
     Path("a.jsonl").write_text(jsonl(*({"task_id": "HumanEval/0", "completion": code} for code in right + wrong)))
     score = json.loads(cli("bench", "humaneval", "--data", "data", "--score", "a.jsonl", "--json").stdout)
-    assert (score["passed"], score["total"]) == (3, 8)
+    assert (score["passed"], score["total"]) == (4, 9)
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,16 @@ def test_wrong_input_is_explained(cli, server, arguments, message):
     Path("a.jsonl").write_text(jsonl({"task_id": 7, "completion": ""}))
     done = cli("bench", *arguments, *server.options)
     assert (done.returncode, message in done.stderr, server.requests) == (2, True, [])
+
+
+def test_grading_the_sets_own_answers_is_pointed_out(cli):
+    Path("a.jsonl").write_text(jsonl({"id": "q", "answer": "the Wend", "mine": "no"}))
+    assert "the set's own answers" in cli("bench", "hotpotqa", "--data", "data", "--score", "a.jsonl").stderr
+
+
+def test_missing_examples_are_named(cli, server):
+    Path("data/visible_tests.jsonl").unlink()
+    assert "has no visible_tests.jsonl" in cli("bench", "humaneval", "--data", "data", *server.options).stderr
 
 
 def test_alfworld_names_its_extra(monkeypatch):

@@ -99,6 +99,10 @@ def test_wrong_usage_costs_nothing(cli, server, arguments, message):
     assert (done.returncode, message in done.stderr, server.requests) == (2, True, [])
 
 
+def test_another_slot_than_target_is_refused(cli, server):
+    assert '--column "target=answer"' in cli("batch", "tasks.csv", *server.options, "--expect", "{answer}").stderr
+
+
 def test_compare_ends_in_one_sentence_and_leaves_the_store_alone(cli, server):
     server.script = [needs_feedback]
     done = cli("compare", "tasks.csv", *server.options, *EXPECT, "--html", "report.html")
@@ -111,7 +115,7 @@ def test_compare_ends_in_one_sentence_and_leaves_the_store_alone(cli, server):
 
 def test_with_the_cache_a_second_comparison_is_free_and_the_same(cli, server):
     server.script = [needs_feedback]
-    command = ("compare", "tasks.csv", *server.options, *EXPECT, "--no-memory", "--cache", "--json")
+    command = ("compare", "tasks.csv", *server.options, *EXPECT, "--cache", "--json")
     first, paid = json.loads(cli(*command).stdout), len(server.requests)
     second = json.loads(cli(*command).stdout)
     assert (len(server.requests), second["paid"]["calls"], first["paid"]["calls"]) == (paid, 0, paid)

@@ -1,8 +1,9 @@
 from pathlib import Path
 
-from support import is_good
+import pytest
+from support import is_good, once
 
-from reflexion import Budget, Reflexion, Task, actors, reflectors
+from reflexion import Budget, ModelError, Reflexion, Task, actors, evaluators, reflectors
 from reflexion.models import Cached
 from reflexion.testing import ScriptedModel
 
@@ -30,6 +31,15 @@ def test_another_request_task_or_user_is_no_replay():
 
 def test_a_rerun_stops_at_its_budget_as_the_first_run_did():
     assert [len(run(replies, budget=Budget(calls=2))[0].trials) for replies in (["a", "b", "c"], [])] == [2, 2]
+
+
+def test_a_reply_that_ends_in_an_error_is_not_kept():
+    def judged(*replies):
+        return once(str, evaluator=evaluators.Judge(Cached(ScriptedModel(replies), "replies.db")))
+
+    with pytest.raises(ModelError, match="no readable verdict"):
+        judged("Hm.", "Hm.")
+    assert judged("Verdict: pass").passed
 
 
 def test_a_broken_cache_costs_a_warning():

@@ -6,8 +6,9 @@ import inspect
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from reflexion.loop import Reflexion
 _PARTS = ("actor", "check", "reflector", "limits", "task")
 # They say where or how patiently the same work is done.
 _BESIDE_THE_POINT = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
-_SCRIPT = re.compile(r"[\w./~-]+\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)\b")
+_SCRIPT = re.compile(r"\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)$")
 _DEEPEST = 12
 
 
@@ -29,7 +30,7 @@ def of_job(loop: Reflexion) -> str:
 
 def of_task(job: str, task: Task) -> str:
     images = [_digest(image.data.hex()) for image in task.images]
-    return f"{job}.{_digest(plain([task.prompt, task.target, task.user, task.tags, images]))}"
+    return f"{job}.{_digest(plain([task.prompt, task.target, task.user, task.tags, task.metadata, images]))}"
 
 
 def changed(old: str, new: str) -> list[str]:
@@ -55,6 +56,8 @@ def _described(value: Any, depth: int = 0) -> Any:
         }
     if isinstance(value, list | tuple):
         return [_described(one, depth + 1) for one in value]
+    if isinstance(value, partial):
+        return _described([value.func, value.args, value.keywords], depth + 1)
     if inspect.isroutine(value) or isinstance(value, type):
         with suppress(OSError, TypeError):
             return inspect.getsource(value).strip()
@@ -70,17 +73,19 @@ def _described(value: Any, depth: int = 0) -> Any:
         if not _is_default(one := getattr(value, field.name), field)
     }
     known = {name: _described(getattr(value, name, None), depth + 1) for name in ("resolved", "json_schema")}
-    return [type(value).__qualname__, settings, known, _scripts(value)]
+    return [type(value).__qualname__, settings, known, *_scripts(value)]
 
 
 def _is_default(value: Any, field: "dataclasses.Field[Any]") -> bool:
     return type(value) is type(field.default) and bool(value == field.default)
 
 
-def _scripts(part: Any) -> list[str]:
-    """The scripts that a part's command names."""
+def _scripts(part: Any) -> Iterator[str]:
+    """The scripts that a part's command names. Other files, such as its log, may change as they like."""
     command, folder = getattr(part, "command", None), getattr(part, "cwd", None) or ""
-    paths = (
-        [Path(folder, Path(name).expanduser()) for name in _SCRIPT.findall(command)] if isinstance(command, str) else []
-    )
-    return [path.read_bytes().hex() for path in paths if path.is_file() and os.access(path, os.R_OK)]
+    for word in re.findall(r"[\w./~-]+", command) if isinstance(command, str) else ():
+        with suppress(OSError, RuntimeError):
+            if (path := Path(folder, Path(word).expanduser())).is_file():
+                with path.open("rb") as file:
+                    if (start := file.read(2)) == b"#!" or _SCRIPT.search(word):
+                        yield (start + file.read()).hex()

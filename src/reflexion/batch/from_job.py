@@ -1,5 +1,6 @@
 """Batches and comparisons with a job's settings."""
 
+import re
 from typing import Any
 
 from reflexion import jobs
@@ -18,12 +19,14 @@ from reflexion.store import Store
 def tasks(job: Job, path: PathLike) -> TaskFile:
     if path == "-" and job.human:
         raise InputError("--human needs standard input for your answers; pass the tasks as a file")
+    if (slot := re.fullmatch(r"\{([A-Za-z][\w ]+)\}", job.expect or "")) and slot[1] != "target":
+        raise InputError(f'--expect knows only "{{target}}"; write --expect "{{target}}" --column "target={slot[1]}"')
     return read_tasks(path, job.batch.columns, user=job.user, tags=job.tags, images=job.images)
 
 
-def pacing(job: Job) -> dict[str, Any]:
+def pacing(job: Job, *, in_order: bool = False) -> dict[str, Any]:
     """The embedded model and a person each take one thing at a time."""
-    one_at_a_time = job.human or is_local(job.model or "")
+    one_at_a_time = in_order or job.human or is_local(job.model or "")
     concurrency = job.batch.concurrency or (1 if one_at_a_time else Compare.concurrency)
     return {"concurrency": concurrency, "rate": job.batch.rate, "budget": Budget(**job.total.model_dump())}
 
@@ -35,7 +38,8 @@ def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator 
     ]
     names = arms.names_of(wanted or usual)
     kinds = {name.removesuffix(arms.LESSONS) for name in names} & {"critic", "panel", "rules"}
-    if not job.memory and any(name.endswith(arms.LESSONS) for name in names):
+    learns = any(name.endswith(arms.LESSONS) for name in names)
+    if learns and not job.memory:
         raise InputError("--no-memory rules out the arms with lessons; leave out one or the other")
     return Compare(
         loop,
@@ -43,5 +47,5 @@ def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator 
         reflectors={kind: parts.reflector(job.model_copy(update={"reflect": kind})) for kind in sorted(kinds)},
         lessons=lambda: jobs.lessons(job, Store(":memory:")),
         grader=grader,
-        **pacing(job),
+        **pacing(job, in_order=learns and job.cache),  # or else timing decides which lessons a prompt holds
     )

@@ -45,7 +45,7 @@ async def admit(loop: Reflexion, place: str, task: Task) -> None:
     except InputError as error:
         try:
             await loop.prepare(Task("?", target=1))
-        except InputError as anyway:
+        except Exception as anyway:
             if str(anyway) == str(error):
                 raise error from None
         raise InputError(f"{place}: {error}") from None

@@ -18,17 +18,19 @@ from reflexion.core.errors import InputError, StoreError
 from reflexion.core.files import PathLike
 from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
+from reflexion.core.text import plain
 
 
-def line_of(result: Result, fingerprint: str) -> dict[str, Any]:
+def line_of(result: Result, fingerprint: str, earlier: Entry | None) -> dict[str, Any]:
     """A run that an error or the total budget ended is not `done`, and is run again when the batch resumes."""
     done = result.stop_reason != "error" and not cut_short(result)
-    return {"id": result.task.id, **result.to_dict(), "done": done, "fingerprint": fingerprint}
+    before = plain(earlier and earlier.spent)
+    return {"id": result.task.id, **result.to_dict(), "done": done, "fingerprint": fingerprint, "spent_before": before}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """What a batch needs to know of a line."""
+    """What a batch needs to know of a line. `spent` includes the task's earlier runs."""
 
     fingerprint: str
     done: bool
@@ -39,18 +41,18 @@ class Entry:
 
     @classmethod
     def of(cls, line: Mapping[str, Any]) -> Entry:
-        spent = sum((_usage(usage) for usage in line["usage"].values()), NOTHING)
+        spent = sum((_usage(usage) for usage in (*line["usage"].values(), line["spent_before"]) if usage), NOTHING)
         error = line["stop_reason"] == "error"
         return cls(str(line["fingerprint"]), line["done"], line["passed"], len(line["trials"]), error, spent)
 
 
 class ResultsFile:
-    """`spent` is what all the lines that were there at the start have cost."""
-
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self.path, self._file = path, file
         self._index, self._outdated = Spool(), False
-        self.spent = NOTHING
+
+    def spent(self) -> Usage:
+        return sum((Entry.of(line).spent for _, line in self._index.values()), NOTHING)
 
     def get(self, task_id: str) -> Entry | None:
         known = self._index.get(task_id)
@@ -71,7 +73,7 @@ class ResultsFile:
         for number, raw in enumerate(self._file, start=1):
             try:
                 if raw.strip():
-                    self.spent += Entry.of(line := json.loads(raw)).spent
+                    Entry.of(line := json.loads(raw))
                     self._note(start, line)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 ours = b'{"id": '.startswith(raw[:7]) and (number > 1 or b'"passed": ' in raw or len(raw) < 30)
@@ -107,7 +109,7 @@ class ResultsFile:
     def _note(self, start: int, line: Mapping[str, Any]) -> None:
         task_id = str(line["id"])
         self._outdated |= self._index.get(task_id) is not None
-        brief = {name: line[name] for name in ("fingerprint", "done", "passed", "stop_reason", "usage")}
+        brief = {name: line[name] for name in ("fingerprint", "done", "passed", "stop_reason", "usage", "spent_before")}
         self._index.put(task_id, (start, brief | {"trials": [0] * len(line["trials"])}))
 
 

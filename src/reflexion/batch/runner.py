@@ -14,7 +14,6 @@ from reflexion.batch.scheduling import Many, Scheduler
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
-from reflexion.core.pool import Pool
 from reflexion.core.result import Result
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Task
@@ -61,7 +60,7 @@ class Batch(Many):
         """`tasks` is a task file's path, or any iterable of texts or `Task`s. Results are not kept in memory.
 
         Each is passed to `on_result`, and added to the file `out`, from which the same call resumes. Results there
-        from a job or a task that has changed are refused, unless `accept_changes`.
+        from a job or a task that has changed are refused. With `accept_changes`, only changed tasks run again.
         """
         tasks = intake.opened(tasks)
         with open_results(out) if out is not None else nullcontext() as results:
@@ -87,8 +86,10 @@ class _Sitting:
         self._loop, self._results, self._accept_changes = batch.loop, results, accept_changes
         self._on_result, self._on_progress = on_result, on_progress
         self._job = fingerprint.of_job(batch.loop)
-        pool = Pool(batch.budget, batch.rate, results.spent if results else NOTHING)
-        self._scheduler = Scheduler(pool, batch.concurrency)
+        spent = results.spent() if results else NOTHING
+        if results and spent.cost is None and batch.budget and batch.budget.money:
+            raise InputError(f"a money cap cannot count the results in {results.path}, which have no price; cap tokens")
+        self._scheduler = Scheduler(batch.concurrency, batch.rate, batch.budget, spent)
         self._summary = Summary()
 
     async def run(self, tasks: Iterable[str | Task]) -> Summary:
@@ -110,30 +111,31 @@ class _Sitting:
         total = 0
         for total, (place, task) in enumerate(intake.placed(tasks), start=1):  # noqa: B007
             entry = self._entry(task)
-            if not entry or not entry.done:
+            if not entry or not entry.done or not self._stands(entry, place, task):
                 yield place, task
             elif count:
-                self._require_same(entry, place, task)
                 self._count(entry, resumed=True)
         self._summary = replace(self._summary, tasks=total)
 
     def _entry(self, task: Task) -> Entry | None:
         return self._results.get(str(task.id)) if self._results else None
 
-    def _require_same(self, entry: Entry, place: str, task: Task) -> None:
+    def _stands(self, entry: Entry, place: str, task: Task) -> bool:
+        """Whether an earlier result may be kept."""
         changed = fingerprint.changed(entry.fingerprint, fingerprint.of_task(self._job, task))
         if changed and self._results and not self._accept_changes:
             what = f"{place}: the task" if changed == ["task"] else f"the job's {' and '.join(changed[:4])}"
             raise InputError(
                 f"{what} changed since {self._results.path} was written; name another file with --out to start afresh,"
-                " or keep the results that are there with --accept-changes"
+                " or go on with --accept-changes, which keeps the results of unchanged tasks"
             )
+        return "task" not in changed
 
     async def _work(self, task: Task) -> None:
         earlier = self._entry(task)
         result = await self._scheduler.run(self._loop, task, suspect=bool(earlier and earlier.error))
         result = replace(result, task=task)
-        entry = Entry.of(line := line_of(result, fingerprint.of_task(self._job, task)))
+        entry = Entry.of(line := line_of(result, fingerprint.of_task(self._job, task), earlier))
         if not (entry.done or entry.error or result.trials or result.spent.calls):
             return
         if entry.error and not self._scheduler.fatal:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeVar
 
-from reflexion.core.budget import Budget
+from reflexion.core.budget import NOTHING, Budget, Usage
 from reflexion.core.errors import InputError, ModelError, SandboxError, describe, expect_kind, require_count
 from reflexion.core.pool import Pool
 from reflexion.core.result import Result
@@ -39,8 +39,8 @@ class Many:
 class Scheduler:
     """Once the pool is spent or an error is `fatal`, nothing new starts. What is under way is left to finish."""
 
-    def __init__(self, pool: Pool, concurrency: int) -> None:
-        self.pool, self._concurrency = pool, concurrency
+    def __init__(self, concurrency: int, rate: float | None, budget: Budget | None, spent: Usage = NOTHING) -> None:
+        self.pool, self._concurrency = Pool(budget, rate, spent, _is_fatal), concurrency
         self.fatal: Exception | None = None
         self._errors_in_a_row = 0
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from reflexion.bench.suites import Suite
 from reflexion.bench.suites.alfworld import ALFWorld
+from reflexion.core.ambient import warn
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
 from reflexion.core.records import fold, read_records
@@ -12,7 +13,7 @@ from reflexion.core.text import as_text, shorten
 from reflexion.core.values import Attempt, Task
 
 _IDS = ("task_id", "id", "_id")
-_ANSWERS = ("completion", "output", "solution", "prediction", "canonical_solution", "code", "query", "answer")
+_ANSWERS = ("completion", "output", "solution", "prediction", "code", "query", "answer", "canonical_solution")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ async def score(suite: Suite, path: PathLike, concurrency: int) -> Score:
 
 
 def _read(suite: Suite, path: PathLike) -> list[tuple[Task, str]]:
-    answers, known = [], suite.rows
+    answers, known, own = [], suite.rows, list[str]()
     for place, record in read_records(path, "the answers", _IDS, _ANSWERS):
         row = {fold(key): value for key, value in record.items()} if isinstance(record, dict) else {}
         keys = [next((key for key in keys if key in row), None) for keys in (_IDS, _ANSWERS)]
@@ -54,6 +55,9 @@ def _read(suite: Suite, path: PathLike) -> list[tuple[Task, str]]:
             example = next(iter(known), "")
             raise InputError(f'{place}: {suite.name} has no task "{shorten(task_id, 60)}"; its ids are like {example}')
         answers.append((Task("?", id=task_id), as_text(row[keys[1]])))
+        own += [keys[1]] * (row[keys[1]] == known[task_id].get(keys[1]))
     if not answers:
         raise InputError(f"{path} holds no answers; give it a line for each, with task_id and completion")
+    if len(own) == len(answers):
+        warn(f'"{own[0]}" is graded, and holds the set\'s own answers; if yours are elsewhere, call them "output"')
     return answers

@@ -53,7 +53,7 @@ def run_comparison(
             _show(replace(latest, about=about), html, as_json)
         raise
     _show(replace(report, about=about), html, as_json)
-    raise Exit(0 if report.tasks == report.planned else 1)
+    raise Exit(3 if report.all_errors else 1 if report.stopped else 0)
 
 
 def _show(report: Report, html: Path | None, as_json: bool) -> None:

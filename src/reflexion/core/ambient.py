@@ -124,7 +124,7 @@ class Run:
             with self.role(role):
                 yield
         except Exception as error:
-            if isinstance(error, Halt) and not self.stopped:
+            if (isinstance(error, Halt) or pool.current().is_fatal(error)) and not self.stopped:
                 raise
             self.warn(f"the {role} failed ({describe(error)}), so {consequence}")
 

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -29,10 +29,19 @@ class Pacer:
 
 
 class Pool:
-    """Starts are paced as well as calls, because an outside agent's calls are not ours to hold back."""
+    """Starts are paced as well as calls, because an outside agent's calls are not ours to hold back.
 
-    def __init__(self, budget: Budget | None = None, rate: float | None = None, spent: Usage = NOTHING) -> None:
-        self.budget, self.spent = budget or Budget(), spent
+    An error that `is_fatal` ends a run even where it would else cost a warning.
+    """
+
+    def __init__(
+        self,
+        budget: Budget | None = None,
+        rate: float | None = None,
+        spent: Usage = NOTHING,
+        is_fatal: Callable[[Exception], bool] = lambda error: False,
+    ) -> None:
+        self.budget, self.spent, self.is_fatal = budget or Budget(), spent, is_fatal
         self.calls, self.starts = Pacer(rate), Pacer(rate)
         self._started_at = time.monotonic()
         self._lock = threading.Lock()

@@ -50,7 +50,8 @@ class Cached(UsesModel):
             return Reply(reply["text"], Usage(**reply["usage"]).as_replay(), reply["cut_off"], calls)
         fresh = await self.resolved.complete(request)
         to_keep = replace(fresh, text=without_thinking(fresh.text), usage=fresh.usage.with_replays, raw=None)
-        await call(self._execute, "INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(plain(to_keep))))
+        if request.usable is None or request.usable(to_keep.text):
+            await call(self._execute, "INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(plain(to_keep))))
         return fresh
 
     def _digest(self, request: Request) -> str:

@@ -56,7 +56,8 @@ class Turn:
 class Request:
     """At most one system message, a user message with its `images`, and then `turns`. None is the model's default.
 
-    `enough` is given the reply so far; a model that streams may stop once it returns True.
+    `enough` is given the reply so far; a model that streams may stop once it returns True. A reply that is not `usable`
+    will end in an error, so no cache may keep it.
     """
 
     prompt: str
@@ -69,6 +70,7 @@ class Request:
     temperature: float | None = None
     seed: int | None = None
     enough: Callable[[str], bool] | None = None
+    usable: Callable[[str], object] | None = None
 
     @property
     def text(self) -> str:

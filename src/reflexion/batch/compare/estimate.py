@@ -13,12 +13,12 @@ from reflexion.models.protocol import quote
 from reflexion.reflectors import Feedback, Panel, Retry
 
 # Guesses, in tokens.
-_REPLY, _FEEDBACK, _ADVICE, _WORDING, _SHOWN_LESSONS = 250, 80, 70, 60, 100
+_REPLY, _FEEDBACK, _ADVICE, _WORDING, _SHOWN_LESSONS, _TURN = 250, 80, 70, 60, 100, 150
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`least` is if every first attempt passes, and `most` if none ever does. An agent's own loop is one call here."""
+    """`least` is if every first attempt passes, and `most` if none ever does. An outside agent is one call here."""
 
     tasks: int
     least: Usage
@@ -45,10 +45,14 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     )
     prompt, reply = characters // 4 + _WORDING // 2, min(getattr(loop.actor, "max_tokens", None) or _REPLY, _REPLY)
 
-    def attempt(extra: int) -> Usage:
+    limit = getattr(loop.actor, "turns", None) or getattr(loop.actor, "steps", None)
+    most_turns = limit if isinstance(limit, int) else 1
+
+    def attempt(extra: int, turns: int = most_turns) -> Usage:
         judges = loop.evaluator.evaluators if isinstance(loop.evaluator, All) else [loop.evaluator]
         judging = (_call(one, prompt + reply + _WORDING, _ADVICE) for one in judges if hasattr(one, "resolved"))
-        return sum(judging, _call(loop.actor, prompt + extra, reply))
+        acting = _call(loop.actor, prompt + extra + _TURN * (turns - 1) // 2, reply if turns == 1 else _ADVICE)
+        return sum(judging, _times(acting, turns))
 
     def retries(name: str, arm: Reflexion) -> Usage:
         shown = _SHOWN_LESSONS * name.endswith(LESSONS)
@@ -63,7 +67,7 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     # Plain retry goes on until it has spent as much as the dearest arm.
     matching = max(-(-max(one.tokens for one in later) // max(first.tokens, 1)) - (arms["retry"].attempts - 1), 0)
     most = sum(later, _times(first, 1 + matching))
-    return Estimate(len(tasks), _times(first, len(tasks)), _times(most, len(tasks)))
+    return Estimate(len(tasks), _times(attempt(0, turns=1), len(tasks)), _times(most, len(tasks)))
 
 
 def _call(part: object, read: int, written: int) -> Usage:

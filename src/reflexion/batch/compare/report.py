@@ -19,7 +19,7 @@ from reflexion.core.text import plain, plural, shorten
 class Report:
     """`arms` has the figures and `summary` the advice. `paid` is the real bill, in which shared attempts count once.
 
-    `unit` is what was held equal. `stopped` says why fewer tasks than `planned` were finished. `about` is free text by
+    `unit` is what was held equal. `stopped` says why it ended early, if it did. `about` is free text by
     heading, which the report shows. With a grader, `check` counts the distinct outputs by how each of the two ruled.
     """
 
@@ -42,6 +42,10 @@ class Report:
     def arms(self) -> dict[str, Arm]:
         gains = {name: Gain(one.share, *one.interval(), one.spend) for name, one in self._differences.items()}
         return {name: figures_of(name, self._of(name), self.attempts, gains.get(name)) for name in self.names}
+
+    @property
+    def all_errors(self) -> bool:
+        return bool(self.tasks) and all(arm.errors == self.tasks for arm in self.arms.values())
 
     @property
     def recommended(self) -> str | None:
@@ -97,6 +101,9 @@ class Report:
     def _of(self, name: str) -> list[Course]:
         return [courses[name] for courses in self.courses.values()]
 
+    def _spend(self, name: str) -> float:
+        return sum(course.amount_by(self.attempts, self.unit) for course in self._of(name)) / self.tasks
+
     def _ending(self, course: Course) -> dict[str, Any]:
         attempts = min(len(course.solved), self.attempts)
         ending = {
@@ -113,6 +120,8 @@ class Report:
 
     @cached_property
     def _advice(self) -> tuple[str | None, str]:
+        if self.all_errors:
+            return None, "Every run ended in an error, so the sample cannot tell whether reflection pays."
         return advise(self._differences, self.tasks, any(depth(self._of(name)) > 1 for name in self.names))
 
     def _notes(self) -> Iterator[str]:
@@ -122,9 +131,12 @@ class Report:
             longer = (deepest := depth(self._of(RETRY))) > self.attempts
             yield (
                 f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
-                + f" To spend as much as the dearest arm, plain retry got up to {deepest} attempts." * longer
+                + f" For that, plain retry got up to {deepest} attempts." * longer
             )
-        if self.unit == "attempts" and self.tasks:
+        if cut := [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]:
+            why = f"was stopped ({self.stopped})" if self.stopped else "went no further"
+            yield f"Plain retry {why}, so it is held against only the earlier attempts of {' and '.join(cut)}."
+        if self.unit == "attempts" and self._differences and not self.all_errors:
             yield "The agent reports no tokens, so arms are held to equal attempts, and a critic's cost is left out."
         if any(name.endswith(LESSONS) for name in self.names):
             yield "Lessons start empty and tie the tasks together, so those arms' intervals are somewhat too narrow."

@@ -16,7 +16,7 @@ from reflexion.batch.compare.report import Report
 from reflexion.batch.compare.sharing import Attempts
 from reflexion.batch.scheduling import Many, Scheduler
 from reflexion.core.contracts import Evaluator, Memory, Reflector, expect, judge, prepare
-from reflexion.core.pool import Pool, cut_short
+from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Task, Trial
@@ -76,7 +76,7 @@ class _Work:
     task: Task
     attempts: Attempts = field(default_factory=Attempts)
     courses: dict[str, Course] = field(default_factory=dict)
-    right: dict[str, bool] = field(default_factory=dict)
+    right: dict[object, bool] = field(default_factory=dict)
     may_retry: bool = False
 
 
@@ -87,8 +87,9 @@ class _Sitting:
         self, compare: Compare, loops: Mapping[str, Reflexion], on_progress: Callable[[Report], object] | None
     ) -> None:
         self._grader, self._loops, self._on_progress = compare.grader, loops, on_progress
-        self._scheduler = Scheduler(Pool(compare.budget, compare.rate), compare.concurrency)
+        self._scheduler = Scheduler(compare.concurrency, compare.rate, compare.budget)
         self._finished: list[_Work] = []
+        self._complete = False
         self._planned, self._models, self._actor_spends = 0, set[str](), False
         self._courses: dict[str, dict[str, Course]] = {}
         self._graded: Counter[tuple[bool, bool]] = Counter()
@@ -105,7 +106,7 @@ class _Sitting:
                     await loop.prepare(task)
         self._report()
         await self._scheduler.each((_Work(task) for _, task in tasks), self._run_arms)
-        await self._match_the_dearest_arm()
+        self._complete = await self._match_the_dearest_arm() and len(self._finished) == len(tasks)
         report = self._report()
         if self._scheduler.fatal:
             raise self._scheduler.fatal
@@ -123,18 +124,19 @@ class _Sitting:
         self._courses[str(work.task.id)] = work.courses
         self._report()
 
-    async def _match_the_dearest_arm(self) -> None:
+    async def _match_the_dearest_arm(self) -> bool:
         """Give plain retry one more attempt at each task that it has not passed, until it has spent as much."""
         retry = self._loops[RETRY]
         for attempts in range(retry.attempts + 1, retry.attempts * _LONGEST_RETRY + 1):
             waiting = [work for work in self._finished if work.may_retry]
             if not waiting or max(map(self._spent_in, self._loops)) <= self._spent_in(RETRY):
-                return
+                break
             longer = await self._retry(waiting, replace(retry, attempts=attempts))
             if len(longer) < len(waiting):
-                return  # half a round would favour the tasks that had their turn
+                return False  # half a round would favour the tasks that had their turn
             for work, course in longer:
                 work.courses[RETRY] = course
+        return True
 
     async def _retry(self, waiting: Sequence[_Work], loop: Reflexion) -> list[tuple[_Work, Course]]:
         longer = []
@@ -158,13 +160,13 @@ class _Sitting:
         if self._grader is None:
             return course_of(result, history, lambda trial: trial.verdict.passed)
         await self._grade(self._grader, work, result.trials)
-        return course_of(result, history, lambda trial: work.right.get(trial.attempt.text, False))
+        return course_of(result, history, lambda trial: work.right.get(_answer(trial), False))
 
     async def _grade(self, grader: Evaluator, work: _Work, trials: Sequence[Trial]) -> None:
         for trial in trials:
-            if trial.attempt.output is not None and (text := trial.attempt.text) not in work.right:
-                work.right[text] = (await judge(grader, work.task, trial.attempt)).passed
-                self._graded[trial.verdict.passed, work.right[text]] += 1
+            if trial.attempt.output is not None and (answer := _answer(trial)) not in work.right:
+                work.right[answer] = (await judge(grader, work.task, trial.attempt)).passed
+                self._graded[trial.verdict.passed, work.right[answer]] += 1
 
     def _note(self, result: Result) -> None:
         self._models.update(result.models.values())
@@ -187,8 +189,8 @@ class _Sitting:
             planned=self._planned,
             attempts=self._loops[RETRY].attempts,
             unit=self._unit,
-            paid=self._scheduler.pool.spent,
-            stopped=self._scheduler.stopped,
+            paid=replace(self._scheduler.pool.spent, replayed=None),
+            stopped="" if self._complete else self._scheduler.stopped,
             names=tuple(self._loops),
             courses=dict(self._courses),
             check={name: self._graded[rulings] for name, rulings in _RULINGS.items()} if self._grader else None,
@@ -197,3 +199,7 @@ class _Sitting:
         if self._on_progress:
             self._on_progress(report)
         return report
+
+
+def _answer(trial: Trial) -> object:
+    return trial.attempt.text, trial.attempt.actions

@@ -1,5 +1,6 @@
 """Holding a judge against verdicts that are known."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from reflexion.bench.parts.ranking import Scored, ranking
 from reflexion.core.budget import Usage
 from reflexion.core.contracts import prepare
 from reflexion.core.errors import InputError
-from reflexion.core.pool import Pool
 from reflexion.core.text import plain
 from reflexion.core.values import Task
 from reflexion.evaluators.judge import DOES_THE_TASK
@@ -44,8 +44,7 @@ class Calibration:
         self._outputs, self.threshold = outputs, job.judge_threshold or _THRESHOLD
         settings = {"judge": job.judge or [DOES_THE_TASK], "judge_threshold": self.threshold}
         self._judge = parts.judge(job.model_copy(update=settings))
-        limits = pacing(job.model_copy(update={"model": job.judge_model or job.model}))
-        self.scheduler = Scheduler(Pool(limits["budget"], limits["rate"]), limits["concurrency"])
+        self.scheduler = Scheduler(**pacing(job.model_copy(update={"model": job.judge_model or job.model})))
         self.rulings: list[Ruling] = []
 
     async def run(self, on_progress: Callable[[int, Usage], object]) -> None:
@@ -106,4 +105,5 @@ def _best(counts: Counter[Scored]) -> float:
         wrongly = ((truth, count) for (score, truth), count in counts.items() if (score >= threshold) != truth)
         return round(sum(count / totals[truth] for truth, count in wrongly), 9)
 
-    return min(sorted({score for score, _ in counts if score} or {1.0}, reverse=True), key=errors)
+    candidates = {math.floor(round(score * 100, 9)) / 100 for score, _ in counts} - {0}
+    return min(sorted(candidates or {1.0}, reverse=True), key=errors)

@@ -77,7 +77,8 @@ def _rows(
     for place, record in read_records(path, "the examples", ("task", "prompt"), ("id", "output", label, *others)):
         row = {fold(key): value for key, value in record.items()} if isinstance(record, dict) else {}
         row.setdefault("task", row.get("prompt"))
-        if missing := [name for name in ("task", "output", label) if not as_text(row.get(name)).strip()]:
+        missing = [name for name in ("task", label) if not as_text(row.get(name)).strip()]
+        if missing := missing + ["output"] * ("output" not in row):
             raise InputError(f'{place}: there is no "{missing[0]}"; each example needs task, output and {label}')
         if (name := as_text(row.get("id")).strip() or str(len(ids) + 1)) in ids:
             raise InputError(f'{place}: the id "{shorten(name, 60)}" is taken; give each example an id of its own')

@@ -13,7 +13,6 @@ from reflexion.bench.parts.ranking import ranking
 from reflexion.core.budget import Usage
 from reflexion.core.contracts import Actor, Evaluator, Reflector, judge, prepare
 from reflexion.core.errors import InputError
-from reflexion.core.pool import Pool
 from reflexion.core.text import plain
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Brief, Task, Verdict
@@ -42,8 +41,7 @@ class Reflections:
         self._pairs, self._job, self._retry, self.tested = pairs, job, retry, job.reflect
         self._actor = parts.actor(job.model_copy(update={"extract": "python"}))
         self._reflector = parts.reflector(job)
-        limits = pacing(job)
-        self.scheduler = Scheduler(Pool(limits["budget"], limits["rate"]), limits["concurrency"])
+        self.scheduler = Scheduler(**pacing(job))
         self.outcomes: dict[str, dict[str, Outcome]] = {}
 
     async def run(self, on_progress: Callable[[int, Usage], object]) -> None:
@@ -116,8 +114,8 @@ class Reflections:
         if result.stop_reason == "budget" or (result.stop_reason == "error" and self.scheduler.fatal):
             return None
         text = "".join(result.reflections)
-        marks = None if isinstance(reflector, Retry) else mark(text, pair, first.feedback)
         failure = result.detail or next((one for one in result.warnings if one.startswith("the reflector failed")), "")
+        marks = None if isinstance(reflector, Retry) or (failure and not text) else mark(text, pair, first.feedback)
         return Outcome(text, marks, result.passed if retries else None, failure)
 
 

@@ -82,6 +82,7 @@ class _Reader(UsesModel):
 
     agent: ReAct
     suite: Suite
+    turns: int = _TURNS
 
     async def __call__(self, brief: Brief) -> str:
         return await replace(self.agent, tools=Pages(self.suite.row(brief.task)["context"]).tools)(brief)

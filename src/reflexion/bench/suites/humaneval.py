@@ -10,6 +10,7 @@ from reflexion.bench.suites.base import Row
 from reflexion.bench.suites.code import CodeSuite
 from reflexion.core.errors import InputError
 
+_FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+\n")
 _GITHUB = "https://raw.githubusercontent.com"
 TASKS = Source(
     ("HumanEval.jsonl.gz", "HumanEval.jsonl"),
@@ -38,9 +39,11 @@ class HumanEval(CodeSuite):
 
     def program(self, row: Row, code: str) -> str:
         """A body goes on from the prompt. A whole function replaces the prompt's, which keeps its imports."""
+        future = "".join(_FUTURE.findall(code))  # it has to come first
+        code = _FUTURE.sub("", code)
         if not re.search(r"(?m)^(?:def|class) ", code) and re.match(r"\n*\S", code):
             code = textwrap.indent(code, "    ")
-        return f"{row['prompt']}{code}"
+        return f"{future}{row['prompt']}{code}"
 
     def examples(self, row: Row) -> str:
         if not (asserts := self._examples.get(str(row["task_id"]))):

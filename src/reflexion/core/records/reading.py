@@ -12,6 +12,7 @@ from reflexion.core.records import objects, tables
 from reflexion.core.records.limit import LONGEST, too_long
 
 _JSON = re.compile(r'\ufeff?\s*(?:```\w*\s*)?(?:\[\s*)?\{\s*"')
+_TEXTS = re.compile(r'\ufeff?\s*\[\s*"')
 _FENCE = re.compile(r"```\w*\s*")
 _ABOVE_THE_HEADER = 20
 
@@ -44,16 +45,16 @@ def listed(value: Any, separators: str = ",;|") -> Any:
 
 
 def _records(text: IO[str], suffix: str, main: Sequence[str], others: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    is_json = suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(text.read(10_000))
+    start = text.read(10_000)
     text.seek(0)
-    if is_json:
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(start) or (suffix != ".txt" and _TEXTS.match(start)):
         return objects.read(text, main)
     lines = _lines(text)
     top = list(islice(lines, _ABOVE_THE_HEADER))
     header = tables.find_header(top, main, others, "\t" if suffix == ".tsv" else ",")
     if header and (suffix in (".csv", ".tsv") or len(header.names) > 1):
         return tables.read(chain(top[header.line :], lines), header)
-    if suffix in (".csv", ".tsv") and any(line.strip() for line in top):
+    if (suffix in (".csv", ".tsv") and any(line.strip() for line in top)) or tables.is_table(top):
         raise tables.NoHeader(main[0], top)
     return (
         (f"line {number}", Line(line.rstrip("\n"))) for number, line in enumerate(chain(top, lines), 1) if line.strip()

@@ -57,6 +57,17 @@ def find_header(lines: Sequence[str], main: Sequence[str], others: Sequence[str]
     return best
 
 
+def is_table(lines: Sequence[str]) -> bool:
+    """Whether the first line is a row of short names, and the next has as many cells."""
+    rows = [line for line in lines if line.strip()][:2]
+    return len(rows) == 2 and any(
+        len(names := _cells(rows[0], one)) == len(_cells(rows[1], one)) > 1
+        and f"{one} " not in rows[0]
+        and all(re.fullmatch(r"[^\W\d]\w*(?: \w+)?", name[:100]) for name in names)
+        for one in _SEPARATORS
+    )
+
+
 def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
     """The rows of `lines`, which follow the header. Empty ones are skipped, and so is the header where it recurs."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST + 1))
@@ -99,9 +110,13 @@ class _Rest:
 def _next_cells(rest: _Rest, header: Header) -> list[str] | None:
     try:
         dialect = csv.reader((), delimiter=header.separator, skipinitialspace=header.padded, strict=True).dialect
-        return next(csv.reader(rest.row(), dialect), None)
+        row = next(csv.reader(rest.row(), dialect), None)
+        # Two stray quotes would join the rows between them.
+        if not (len(rest.taken) > 1 and all(one.count("\t") == len(header.names) - 1 > 0 for one in rest.taken)):
+            return row
     except csv.Error:
-        line = rest.taken[0].rstrip("\n")
+        pass
+    line = rest.taken[0].rstrip("\n")
     # Programs write tab-separated files without quoting, and people type single columns so.
     plain = line.split(header.separator)
     if line.count('"') % 2 == 0 and header.padded and len(cells := _cells(line, header.separator)) == len(header.names):
