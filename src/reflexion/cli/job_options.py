@@ -50,6 +50,7 @@ _OPTIONS: dict[str, Any] = {
     "chain_of_thought": _flag("--chain-of-thought", "Ask for reasoning first."),
     "extract": _value(str, "WHAT", "The answer in a reply: auto, python, json, answer or text."),
     "seed": _value(int, "N", "Make sampling repeatable."),
+    "max_tokens": _value(int, "N", "The actor's longest reply."),
     "context": _value(int, "TOKENS", "The model's window; longer prompts are cut to fit."),
     "check_timeout": _value(float, "S", "The longest that a check may take."),
     "budget_tokens": _value(int, "N", "Stop a run after this many tokens."),

@@ -10,6 +10,7 @@ from functools import partial
 
 from reflexion.core import ambient
 from reflexion.core.errors import ModelError, require_count
+from reflexion.core.replies import without_thinking
 from reflexion.core.replies.code import parse_python, python_code
 from reflexion.core.templates import Draft, beside, replacement
 from reflexion.core.values import Attempt, Step, Task, Verdict
@@ -68,8 +69,13 @@ class SelfTests(UsesModel):
         draft = Draft(self.template or beside(__file__, "self_tests.txt"), parts)
         settings = Request("", images=task.images, temperature=self.temperature, seed=self.seed)
         valid = partial(valid_asserts, solution=asked_for | signatures.keys())
+
+        def enough(reply: str) -> bool:
+            said = without_thinking(reply) if reply.endswith("\n") else ""
+            return len(valid(said)) >= self.count or said.count("assert") > 3 * self.count
+
         for usable in (None, valid):
-            reply = await ask(self.resolved, draft, replace(settings, usable=usable))
+            reply = await ask(self.resolved, draft, replace(settings, enough=enough, usable=usable))
             if asserts := valid(reply.text)[: self.count]:
                 ambient.record(Step("self-tests", "\n".join(asserts)))
                 used = [name for name in _MODULES if any(re.search(rf"\b{name}\.", line) for line in asserts)]
