@@ -44,6 +44,7 @@ class Player:
     repeats: int = 3
     template: str | None = None
     temperature: float | None = None
+    max_tokens: int | None = None
     seed: int | None = None
     resolved: Model | None = field(default=None, init=False, repr=False, compare=False)
 
@@ -104,6 +105,7 @@ class Player:
             images=brief.task.images,
             turns=turns,
             temperature=self.temperature,
+            max_tokens=self.max_tokens,
             seed=self.seed,
             enough=lambda reply: bool(_split(without_thinking(reply + ".").rpartition("\n")[0])[1]),
         )

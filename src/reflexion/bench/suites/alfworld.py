@@ -67,8 +67,7 @@ class ALFWorld(Suite):
             environment,
             instructions=f"{self.job.instructions}\n\n{rules}".strip(),
             steps=_STEPS,
-            temperature=self.job.temperature,
-            seed=self.job.seed,
+            **parts.sampling(self.job),
         )
 
     def signal(self, name: str) -> Evaluator:
