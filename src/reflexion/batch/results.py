@@ -16,6 +16,7 @@ from reflexion.batch.spool import Spool
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.errors import InputError, StoreError
 from reflexion.core.files import PathLike
+from reflexion.core.folders import private_opener
 from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
 from reflexion.core.text import plain
@@ -52,11 +53,11 @@ class ResultsFile:
         self._index, self._outdated = Spool(), False
 
     def spent(self) -> Usage:
-        return sum((Entry.of(line).spent for _, line in self._index.values()), NOTHING)
+        return sum((_usage(entry["spent"]) for _, entry in self._index.values()), NOTHING)
 
     def get(self, task_id: str) -> Entry | None:
         known = self._index.get(task_id)
-        return Entry.of(known[1]) if known else None
+        return Entry(**{**known[1], "spent": _usage(known[1]["spent"])}) if known else None
 
     def add(self, line: Mapping[str, Any]) -> None:
         try:
@@ -73,8 +74,7 @@ class ResultsFile:
         for number, raw in enumerate(self._file, start=1):
             try:
                 if raw.strip():
-                    Entry.of(line := json.loads(raw))
-                    self._note(start, line)
+                    self._note(start, json.loads(raw))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 ours = b'{"id": '.startswith(raw[:7]) and (number > 1 or b'"passed": ' in raw or len(raw) < 30)
                 if raw.endswith(b"\n") or not isinstance(error, json.JSONDecodeError) or not ours:
@@ -95,7 +95,7 @@ class ResultsFile:
             return
         draft = self.path.with_name(f".{self.path.name}.new")
         try:
-            with _opened(draft, "wb") as copy:
+            with open(draft, "wb", opener=private_opener) as copy:
                 for start, _ in self._index.values():
                     self._file.seek(start)
                     copy.write(self._file.readline())
@@ -109,8 +109,7 @@ class ResultsFile:
     def _note(self, start: int, line: Mapping[str, Any]) -> None:
         task_id = str(line["id"])
         self._outdated |= self._index.get(task_id) is not None
-        brief = {name: line[name] for name in ("fingerprint", "done", "passed", "stop_reason", "usage", "spent_before")}
-        self._index.put(task_id, (start, brief | {"trials": [0] * len(line["trials"])}))
+        self._index.put(task_id, (start, plain(Entry.of(line))))
 
 
 @contextmanager
@@ -122,7 +121,7 @@ def open_results(location: PathLike) -> Iterator[ResultsFile]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is no ordinary file, so a batch could not resume from it; name a file")
     try:
-        file = _opened(path, "a+b")
+        file = open(path, "a+b", opener=private_opener)  # noqa: SIM115
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}") from None
     with file:
@@ -133,10 +132,6 @@ def open_results(location: PathLike) -> Iterator[ResultsFile]:
             yield results
         finally:
             results.compact()
-
-
-def _opened(path: Path, mode: str) -> IO[bytes]:
-    return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def _lock(file: IO[bytes], path: Path) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from reflexion.cli.terminal import err, styled
 from reflexion.core.errors import InputError
+from reflexion.core.folders import private_opener
 from reflexion.core.text import plural
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def write_records(records: Iterable[Any], file: Path | None, as_list: bool, noun
         write(sys.stdout)
         return
     try:
-        with open(file, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        with open(file, "w", encoding="utf-8", opener=private_opener) as stream:
             if file.is_file():
                 file.chmod(0o600)  # it may have been there before
             count = write(stream)

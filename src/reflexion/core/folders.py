@@ -21,3 +21,8 @@ def make_private(file: Path) -> None:
     if not file.exists():
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.touch(mode=0o600)
+
+
+def private_opener(path: str, flags: int) -> int:
+    """For `open(opener=)`: a new file can be read by its owner alone."""
+    return os.open(path, flags, 0o600)

@@ -1,6 +1,6 @@
 """How a run would have ended if it had been cut off after each of its attempts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -30,6 +30,10 @@ class Course:
         if unit == "attempts":
             return min(attempts, len(self.solved))
         return self.spent_by(attempts).tokens if unit == "tokens" else self.spent_by(attempts).cost or 0.0
+
+
+def spent_in_all(courses: Iterable[Course], unit: Unit) -> float:
+    return sum(course.amount_by(len(course.solved), unit) for course in courses)
 
 
 def course_of(result: Result, history: Sequence[events.Event], is_right: Callable[[Trial], bool]) -> Course:

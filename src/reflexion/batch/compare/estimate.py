@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reflexion.batch.compare.arms import LESSONS
+from reflexion.batch.compare.arms import LESSONS, RETRY
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.text import plural
 from reflexion.core.values import Task
@@ -65,7 +65,7 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     first = attempt(0)
     later = [retries(name, arm) for name, arm in arms.items()]
     # Plain retry goes on until it has spent as much as the dearest arm.
-    matching = max(-(-max(one.tokens for one in later) // max(first.tokens, 1)) - (arms["retry"].attempts - 1), 0)
+    matching = max(-(-max(one.tokens for one in later) // max(first.tokens, 1)) - (arms[RETRY].attempts - 1), 0)
     most = sum(later, _times(first, 1 + matching))
     return Estimate(len(tasks), _times(attempt(0, turns=1), len(tasks)), _times(most, len(tasks)))
 

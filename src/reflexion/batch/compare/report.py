@@ -7,7 +7,7 @@ from typing import Any
 
 from reflexion.batch.compare.advice import advise
 from reflexion.batch.compare.arms import LESSONS, ONCE, RETRY
-from reflexion.batch.compare.courses import Course, Unit
+from reflexion.batch.compare.courses import Course, Unit, spent_in_all
 from reflexion.batch.compare.difference import Difference, at_equal_spend, depth
 from reflexion.batch.compare.figures import Arm, Gain, figures_of
 from reflexion.core.budget import Usage
@@ -102,7 +102,7 @@ class Report:
         return [courses[name] for courses in self.courses.values()]
 
     def _spend(self, name: str) -> float:
-        return sum(course.amount_by(self.attempts, self.unit) for course in self._of(name)) / self.tasks
+        return spent_in_all(self._of(name), self.unit) / self.tasks
 
     def _ending(self, course: Course) -> dict[str, Any]:
         attempts = min(len(course.solved), self.attempts)

@@ -10,7 +10,7 @@ from typing import Any
 from reflexion.batch import intake
 from reflexion.batch.compare import arms as arms_module
 from reflexion.batch.compare.arms import RETRY
-from reflexion.batch.compare.courses import Course, Unit, course_of
+from reflexion.batch.compare.courses import Course, Unit, course_of, spent_in_all
 from reflexion.batch.compare.estimate import Estimate, estimate
 from reflexion.batch.compare.report import Report
 from reflexion.batch.compare.sharing import Attempts
@@ -181,8 +181,7 @@ class _Sitting:
         return "money" if len(self._models) > 1 and self._scheduler.pool.spent.with_replays.cost else "tokens"
 
     def _spent_in(self, name: str) -> float:
-        courses = (work.courses[name] for work in self._finished)
-        return sum(course.amount_by(len(course.solved), self._unit) for course in courses)
+        return spent_in_all((work.courses[name] for work in self._finished), self._unit)
 
     def _report(self) -> Report:
         report = Report(
