@@ -10,7 +10,8 @@ demo: .venv/.demo
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/orders/demo.sh
 
 test: lint
-	$(BIN)/pytest -q
+	@$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -82,7 +82,8 @@ def test_a_check_that_passes_already_costs_no_call(cli, server):
         "if then",
         f"{sys.executable} -m no_such_runner",
         f"{PYTEST} nope.py",
-        "make test",
+        "MAKELEVEL=0 make test",
+        "MAKELEVEL=1 make test",
     ],
 )
 def test_a_check_that_cannot_start_costs_no_call(check):

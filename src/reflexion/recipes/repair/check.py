@@ -23,7 +23,8 @@ _LONGEST_LOG = 100_000_000
 # What a runner says when it never got as far as the project's code.
 _NO_START = re.compile(
     r"^\S*python[\d.]*: (?:No module named|can't open file).*|^ERROR: (?:file or directory not found|not found|usage).*"
-    r"|^npm (?:ERR!|error) (?:Missing script|enoent).*|^make: \*\*\* No (?:rule to make target '[\w-]+'\.|targets).*"
+    r"|^npm (?:ERR!|error) (?:Missing script|enoent).*"
+    r"|^g?make(?:\[\d+\])?: \*\*\* No (?:rule to make target '[\w-]+'\.|targets).*"
     r"|^error: could not find `Cargo\.toml`.*|^go: (?:go\.mod file not found|cannot find main module).*"
     r"|^=* ?no tests ran\b.*|^NO TESTS RAN",
     re.MULTILINE,
