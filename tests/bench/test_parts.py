@@ -101,5 +101,5 @@ def test_a_lenient_judge_gets_a_higher_threshold(cli, server):
 def test_a_judge_that_passes_everything_gets_no_threshold(cli, server):
     server.script = ["Fine. Score: 1"]
     done = cli("bench", "judge", *server.options)
-    assert "42 of 42" in done.stdout
+    assert "44 of 44" in done.stdout
     assert done.stdout.splitlines()[-1].startswith("No threshold is suggested")

@@ -16,6 +16,7 @@ from reflexion import InputError, ReflexionError
 from reflexion.bench.data import Data, Source
 from reflexion.bench.experiment import sample
 from reflexion.bench.suites import SUITES
+from reflexion.bench.suites.alfworld import command_in
 from reflexion.bench.suites.hotpotqa import Pages
 from reflexion.cli.bench import SETS
 
@@ -120,7 +121,19 @@ def test_a_query_that_runs_need_not_be_right(bench, server, second, right):
     server.script = answers("SELECT nothing FROM lamp", f"```sql\n{second}\n```")
     report, solved = bench("spider", "--arms", "feedback")
     assert (solved["feedback"], report["check"]["passed_wrong"]) == (right, 1 - right)
-    assert "lamp(id, maker references maker.id)" in server.prompts[0]
+    assert "lamp(id, maker)\nForeign keys: lamp.maker = maker.id" in server.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("said", "command"),
+    [
+        ("Next, I will go to the shelf 1 again", "go to shelf 1"),
+        ("Take the mug 2 from the desk 1", "take mug 2 from desk 1"),
+        ("inventory", "inventory"),
+    ],
+)
+def test_the_game_gets_the_command_in_a_sentence(said, command):
+    assert command_in(said) == command
 
 
 def test_answers_made_elsewhere_are_graded(cli):

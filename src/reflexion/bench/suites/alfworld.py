@@ -27,6 +27,10 @@ GAMES = Source(
     "json_2.1.3_tw-pddl.zip",
 )
 _STEPS = 30  # the paper reflects after as many
+_COMMAND = re.compile(
+    r"\bgo to \w+ \d+|\b(?:open|close|use|examine) \w+ \d+"
+    r"|\b(?:take|move|put|clean|heat|cool) \w+ \d+ (?:from|to|in/on|with) \w+ \d+"
+)
 _engine = threading.Lock()  # TextWorld's parser and planner keep global state
 
 
@@ -101,12 +105,18 @@ class Game:
 
     def step(self, action: str) -> tuple[str, float, bool]:
         with _engine:
-            state, _, done = self._world.step(action.lower())
+            state, _, done = self._world.step(command_in(action))
         return state.feedback, float(state.won), done
 
     def plan(self) -> list[str]:
         with _engine:
             return list(self._world.reset().policy_commands)
+
+
+def command_in(action: str) -> str:
+    """The game knows no sentences: "I will go to the shelf 1 now" has to become "go to shelf 1"."""
+    bare = re.sub(r"\bthe ", "", action.lower())
+    return found[0] if (found := _COMMAND.search(bare)) else bare
 
 
 def _grammar(game: Path) -> str:

@@ -79,9 +79,11 @@ def _schema(database: Path) -> str:
     """Names and foreign keys alone, which takes a third of the tokens of the full statements."""
     SQL(database).prepare(Task("?"))
     tables: dict[str, list[str]] = {}
+    keys = []
     with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
         for table, column, other, key in connection.execute(_COLUMNS):
-            tables.setdefault(table, []).append(
-                column + (f" references {other}" + f".{key}" * bool(key) if other else "")
-            )
-    return "\n".join(f"{table}({', '.join(columns)})" for table, columns in tables.items())
+            tables.setdefault(table, []).append(column)
+            if other:
+                keys.append(f"{table}.{column} = {other}" + f".{key}" * bool(key))
+    lines = [f"{table}({', '.join(columns)})" for table, columns in tables.items()]
+    return "\n".join(lines + [f"Foreign keys: {', '.join(keys)}"] * bool(keys))
