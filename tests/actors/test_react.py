@@ -46,6 +46,7 @@ def test_each_thought_action_and_observation_is_a_step():
     "reply",
     [
         'Action: search(query="a (b)")',
+        'Action: search(query: "a (b)")',
         "Action: search('a (b)')",
         'Action: search({"query": "a (b)"})',
         "Action: search[a (b)]",

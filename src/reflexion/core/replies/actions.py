@@ -24,6 +24,7 @@ _INVENTED = re.compile(_label("observation"), _FLAGS)
 _INPUT = re.compile(rf"[`*]{{0,3}}\s{{0,20}}{_label('action input|arguments|input')}\s*(?:```\w*\s*)?", _FLAGS)
 _NAME = re.compile(r"\s*(?:```\w*\n|[`*]{1,2})?\s*(?:(?=\{)|([\w.-]*\w) ?)")
 _CALL = re.compile(r"\s*(?:```\w*\n|[`*]{1,2})?\s*(?:[\w.-]+[(\[]|[\w.-]* ?\{|[\w.-]+\s+action input:)", _FLAGS)
+_TEXT_OR_KEY = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|([(,]\s*\w+) ?:""")
 _TRIES = 50  # guesses at where a call ends; a bound keeps parsing linear
 
 Parameters = Mapping[str, Sequence[str]]  # the names of each tool's parameters, in order
@@ -102,8 +103,10 @@ def _json_action(reply: str, start: int) -> Move | None:
 
 
 def _call_arguments(parentheses: str, names: Sequence[str]) -> dict[str, Any] | None:
-    """The arguments in `("a", limit=2)` or `({"query": "a"})`. Only literals are read, and nothing is run."""
-    tree = parse_python(f"f{parentheses}")
+    """The arguments in `("a", limit=2)`, `(query: "a")` or `({"query": "a"})`. Only literals are read; nothing runs."""
+    tree = parse_python(f"f{parentheses}") or parse_python(
+        "f" + _TEXT_OR_KEY.sub(lambda found: f"{found[1]}=" if found[1] else found[0], parentheses)
+    )
     call = getattr(tree.body[0], "value", None) if tree and len(tree.body) == 1 else None
     if not isinstance(call, ast.Call):
         return None
