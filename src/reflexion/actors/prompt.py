@@ -1,13 +1,14 @@
 """An actor that is one call to a model."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal
 
 from reflexion.actors.base import ModelActor
+from reflexion.actors.shapes import shape_of
 from reflexion.core import replies
 from reflexion.core.ambient import record
-from reflexion.core.errors import AttemptFailed, InputError
+from reflexion.core.errors import AttemptFailed, InputError, expect_kind
 from reflexion.core.templates import beside
 from reflexion.core.values import Brief, Step
 from reflexion.models.asking import ask
@@ -29,14 +30,17 @@ class Prompt(ModelActor):
 
     `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
     the code or data that the reply presents. The first three are also asked for. `chain_of_thought` asks for
-    reasoning first, in your own words if it is text, and records the reasoning as a step.
+    reasoning first, in your own words if it is text, and records the reasoning as a step. Without it, a model that can
+    is held to the keys and types of the JSON Schema `schema`.
     """
 
     _: KW_ONLY
     chain_of_thought: bool | str = False
     extract: Extract = "auto"
+    schema: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        expect_kind(self.schema, Mapping | None, "schema", "evaluators.Schema(...).json_schema")
         if self.extract not in _EXTRACTORS:
             raise InputError(f'extract must be one of {", ".join(_EXTRACTORS)}, not "{self.extract}"')
         super().__post_init__()
@@ -44,7 +48,10 @@ class Prompt(ModelActor):
     async def __call__(self, brief: Brief) -> str:
         think = beside(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
         form = "" if think or self.extract in ("auto", "text") else beside(__file__, f"wants_{self.extract}.txt")
-        reply = await ask(self.resolved, brief.draft(self.template), self.settings(brief, think or form))
+        settings = self.settings(brief, think or form)
+        if not think and self.extract in ("auto", "json"):
+            settings = replace(settings, enough=replies.has_answered, schema=shape_of(self.schema or {}))
+        reply = await ask(self.resolved, brief.draft(self.template), settings)
         if reply.cut_off:
             record(Step("reply", reply.text))
             raise AttemptFailed("The reply was cut off at the length limit. Give a shorter answer.")

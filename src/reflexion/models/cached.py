@@ -61,6 +61,7 @@ class Cached(UsesModel):
             [hashlib.sha256(image.data).hexdigest() for image in request.images],
             [(str(turn.reply), turn.results) for turn in request.turns],
             (request.max_tokens, request.temperature, request.seed, bool(request.enough)),
+            *filter(None, [request.schema]),
         )
         return hashlib.sha256(json.dumps(plain(parts)).encode()).hexdigest()
 

@@ -7,7 +7,7 @@ import difflib
 import os
 import re
 import warnings
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
@@ -99,6 +99,8 @@ class Hosted:
 
         tries = 0
         while True:
+            if "schema" in self._refused or not self._client.profile.get("supports_json_schema_output"):
+                request = replace(request, schema=None)
             settings = self._settings(request)
             try:
                 return await on_shared_loop(self._request(request, settings))
@@ -106,7 +108,9 @@ class Hosted:
                 if feature := http_faults.refused_feature(error, request):
                     self._refused.add(feature)
                     raise Unsupported(self._label, feature) from error
-                if refused := http_faults.refused_setting(error, settings):
+                if refused := http_faults.refused_setting(error, settings) or http_faults.refused_schema(
+                    error, request
+                ):
                     self._refused.update(refused)
                     continue
                 tries += 1
@@ -133,8 +137,10 @@ class Hosted:
         wanted: dict[str, Any] = {name: getattr(request, name) for name in ("max_tokens", "temperature", "seed")}
         if request.max_tokens and "max_tokens" in self._refused and "max_completion_tokens" not in self._refused:
             wanted["extra_body"] = {"max_completion_tokens": request.max_tokens}
+        if self.base_url is None:  # writing to a provider's cache costs extra, so only a dialogue is put there whole
+            wanted["cache"] = {"messages": bool(request.turns)}
         settings = {name: value for name, value in wanted.items() if value is not None and name not in self._refused}
-        return settings | {"request_timeout": self.timeout, "max_retries": 0}
+        return settings | {"request_timeout": self.timeout} | self._no_retries
 
     def _cost(self, usage: RequestUsage) -> float | None:
         from pydantic_ai import ModelResponse
@@ -155,6 +161,15 @@ class Hosted:
     @property
     def _label(self) -> str:
         return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}" if self.base_url else self.name
+
+    @cached_property
+    def _no_retries(self) -> dict[str, int]:
+        """Retries are ours. As a request's setting, this copies the SDK's client each time, so it is set once there."""
+        sdk: Any = getattr(self._client, "client", None)
+        if hasattr(sdk, "max_retries"):
+            sdk.max_retries = 0
+            return {}
+        return {"max_retries": 0}
 
     @cached_property
     def _client(self) -> Client:

@@ -18,6 +18,7 @@ _LACKS = re.compile(
     r"not (?:\w+ )?support|unsupported|only supported|not an? multi|no endpoints|requires --|unknown variant"
 )
 _FEATURES = {"images": re.compile(r"image|vision|multi-?modal"), "tools": re.compile(r"\btool|function.call")}
+_SCHEMA = re.compile(r"response_format|schema|grammar", re.IGNORECASE)
 _FIXES = {
     401: "check the API key",
     403: "check what the API key may use",
@@ -43,7 +44,14 @@ def refused_setting(error: Exception, settings: Mapping[str, object]) -> set[str
         return {"max_tokens"}  # it asks for the newer name
     if {"max_tokens", "extra_body"} & settings.keys() and ("max_tokens" in said or "max_completion_tokens" in said):
         return {"max_tokens", "max_completion_tokens"}
-    return {name for name in ("temperature", "seed") if name in settings and name in said}
+    return {name for name in ("temperature", "seed", "cache") if name in settings and name in said}
+
+
+def refused_schema(error: Exception, request: Request) -> set[str]:
+    """Servers have many words for a schema that they cannot use, so any refusal but of the length is put down to it."""
+    too_long = isinstance(error, faults.ModelContextWindowExceededError)
+    named = _SCHEMA.search(str(getattr(error, "body", "")))
+    return {"schema"} if request.schema and (named or (_status(error) in (400, 422) and not too_long)) else set()
 
 
 def pause_before_retry(error: Exception, tries: int) -> float | None:

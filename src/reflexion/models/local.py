@@ -7,7 +7,7 @@ import os
 import platform
 import secrets
 import threading
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -118,9 +118,16 @@ class _Engine:
             "return_progress": True,
             "timings_per_token": True,
         }
+        if request.schema:
+            body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
         with self._turn:
             if not abandoned.is_set():
-                self._server.handle_chat_completions(body, stream.take)
+                try:
+                    self._server.handle_chat_completions(body, stream.take)
+                except ValueError as error:  # what it finds wrong before it starts
+                    stream.error = str(error)
+        if request.schema and stream.error:  # llama.cpp cannot make a grammar of every schema
+            return self.generate(replace(request, schema=None), abandoned)
         return stream.reply()
 
 
@@ -131,11 +138,11 @@ class _Stream:
         self._enough, self._room, self._abandoned = request.enough, room, abandoned
         self._text, self._cut_off = "", False
         self._read = self._cached = self._written = 0
-        self._error: str | None = None
+        self.error: str | None = None
 
     def take(self, chunk: dict[str, Any]) -> bool:
-        if error := chunk.get("error"):  # the library returns its errors, and does not raise them
-            self._read, self._error = error.get("n_prompt_tokens", 0), error.get("message", "unknown error")
+        if error := chunk.get("error"):  # the library returns these, and does not raise them
+            self._read, self.error = error.get("n_prompt_tokens", 0), error.get("message", "unknown error")
             if "n_ctx" in error:  # the model may have been trained on less than was asked for
                 self._room = min(self._room, error["n_ctx"] * 3 // 4)
             return True
@@ -150,8 +157,8 @@ class _Stream:
     def reply(self) -> Reply:
         if self._read > self._room:
             raise TooLong(f"the local model has room for {self._room:,} prompt tokens", self._room / self._read)
-        if self._error:
-            raise ModelError(f"the local model failed: {self._error}")
+        if self.error:
+            raise ModelError(f"the local model failed: {self.error}")
         return Reply(self._text, Usage(self._read, self._written, self._cached, cost=0.0), self._cut_off)
 
 

@@ -1,9 +1,11 @@
 """Our requests and replies in pydantic-ai's terms."""
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import pydantic_ai as ai
 from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
 
 from reflexion.core.images import Image
 from reflexion.models.protocol import Request, ToolCall
@@ -31,6 +33,9 @@ def parameters(request: Request) -> ModelRequestParameters:
         ai.ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters))
         for tool in request.tools
     ]
+    if request.schema:
+        wanted = OutputObjectDefinition(copy.deepcopy(dict(request.schema)), name="answer")
+        return ModelRequestParameters(function_tools=tools, output_mode="native", output_object=wanted)
     return ModelRequestParameters(function_tools=tools)
 
 

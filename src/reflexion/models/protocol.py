@@ -57,7 +57,7 @@ class Request:
     """At most one system message, a user message with its `images`, and then `turns`. None is the model's default.
 
     `enough` is given the reply so far; a model that streams may stop once it returns True. A reply that is not `usable`
-    will end in an error, so no cache may keep it.
+    will end in an error, so no cache may keep it. A model that can should hold its reply to the JSON Schema `schema`.
     """
 
     prompt: str
@@ -69,6 +69,7 @@ class Request:
     max_tokens: int | None = None
     temperature: float | None = None
     seed: int | None = None
+    schema: Mapping[str, Any] | None = None
     enough: Callable[[str], bool] | None = None
     usable: Callable[[str], object] | None = None
 

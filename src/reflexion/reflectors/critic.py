@@ -14,6 +14,7 @@ from reflexion.models.names import UsesModel
 from reflexion.models.protocol import takes
 from reflexion.reflectors import vetting
 from reflexion.reflectors.feedback import Feedback
+from reflexion.reflectors.trace import trace
 
 _EARLIER = 3
 
@@ -45,7 +46,7 @@ class Critic(UsesModel):
         last = trials[-1]
         parts = {
             "task": last.task.prompt,
-            "steps": "\n".join(map(str, last.attempt.steps)),
+            "steps": trace(last.attempt.steps),
             "output": last.attempt.text,
             "feedback": last.verdict.feedback,
             "reflections": bullets(reflections_of(trials)[-_EARLIER:]),

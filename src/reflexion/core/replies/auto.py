@@ -6,7 +6,7 @@ from reflexion.core.replies.code import defines_something, fences, python_code
 from reflexion.core.replies.data import is_json, json_text
 
 _WRAPPER = re.compile(r"<(answer|response|output|result|solution|code|json)>([^<].*)</\1>", re.DOTALL | re.IGNORECASE)
-_ASIDES = ("bash", "sh", "shell", "console", "text", "output", "plaintext")
+ASIDES = ("bash", "sh", "shell", "console", "text", "output", "plaintext")
 
 
 def presented(reply: str) -> str:
@@ -17,7 +17,7 @@ def presented(reply: str) -> str:
         return reply
     if defines_something(code := python_code(reply)):
         return code
-    if blocks := sorted(fences(reply), key=lambda block: block.language in _ASIDES):
+    if blocks := sorted(fences(reply), key=lambda block: block.language in ASIDES):
         return blocks[0].body
     data = json_text(reply)
     set_apart = re.search(r"(?:\A|[\n:])\Z", reply.partition(data)[0].rstrip(" ")) if data else None

@@ -18,7 +18,7 @@ _PROSE_LINE = re.compile(r"[A-Z*`<#>-]|(?!(?:if|for|while|with|assert|elif|excep
 _EXAMPLE_NAME = re.compile(r"(?:[Tt]ests?|[Ee]xamples?|[Dd]emo)(?![a-z])")
 _DEFINITION = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 _MOST_BLOCKS = 32
-_PYTHON = ("", "py", "python", "python3", "py3")
+PYTHON = ("", "py", "python", "python3", "py3")
 _TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
 _warnings_lock = threading.Lock()
 
@@ -40,7 +40,7 @@ def fences(reply: str) -> Iterator[Fence]:
         ends = [match.span() for match in islice(closing.finditer(reply, start), _TRIES)] or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
-        whole = (block for block in blocks if language in _PYTHON and parse_python(block[0]))
+        whole = (block for block in blocks if language in PYTHON and parse_python(block[0]))
         body, position = next(whole, blocks[0])
         if body:
             yield Fence(language, body)
@@ -51,7 +51,7 @@ def python_code(reply: str) -> str:
     if parse_python(reply):
         return reply
     blocks = list(fences(reply))
-    bodies = [block.body for block in blocks if block.language in _PYTHON]
+    bodies = [block.body for block in blocks if block.language in PYTHON]
     if solution := _join(bodies):
         return solution
     if defines_something(bare := _bare_code(reply)):
@@ -62,7 +62,7 @@ def python_code(reply: str) -> str:
 
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
-    tree = parse_python(code)
+    tree = parse_python(code) if "def" in code or "class" in code else None
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return tree is not None and any(isinstance(node, kinds) for node in tree.body)
 

@@ -14,7 +14,7 @@ def json_text(reply: str) -> str:
     if is_json(reply):
         return reply.strip()
     blocks = [block for block in fences(reply) if block.language in ("", "json", "jsonc")]
-    for block in sorted(blocks, key=lambda block: _is_schema(block.body)):
+    for block in sorted(blocks, key=lambda block: is_schema(block.body)):
         if block.language or _START.match(block.body) or is_json(block.body):
             return _among_prose(block.body)
     return _among_prose(reply)
@@ -27,12 +27,12 @@ def _among_prose(text: str) -> str:
     while len(found) < _TRIES and (start := _START.search(text, position)):
         position = end_of_json(text, start.start())
         found.append(text[start.start() : position])
-    if objects := [part for part in found if re.match(r'(?:\[\s*)?\{\s*"', part) and not _is_schema(part)]:
+    if objects := [part for part in found if re.match(r'(?:\[\s*)?\{\s*"', part) and not is_schema(part)]:
         return objects[-1].strip()
     return max(found, key=lambda part: (is_json(part) or '"' in part, len(part)), default=text).strip()
 
 
-def _is_schema(text: str) -> bool:
+def is_schema(text: str) -> bool:
     """Models like to repeat the schema before they answer."""
     return bool(re.search(r'"properties"\s*:', text) and re.search(r'"type"\s*:\s*"object"|"\$schema"', text))
 

@@ -1,0 +1,39 @@
+"""The part of a JSON Schema to which a model's decoding can safely be held."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+_KEPT = ("type", "enum", "const", "required", "$ref")
+_TOO_INVOLVED = {"allOf", "if", "not", "patternProperties", "prefixItems", "dependentSchemas", "dependentRequired"}
+
+
+def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The keys, types and choices of an object; None where holding a model to them could rule out a right answer.
+
+    Patterns, lengths and ranges are left to the check. Decoding would meet `^[A-Z]{2}$` by cutting "Germany" to "GE".
+    """
+    with suppress(ValueError, RecursionError):
+        if (shape := _shape(schema)).get("type") == "object":
+            return shape
+    return None
+
+
+def _shape(schema: Any) -> dict[str, Any]:
+    if not isinstance(schema, Mapping) or _TOO_INVOLVED & schema.keys() or schema.get("additionalProperties"):
+        raise ValueError
+    shape = {key: schema[key] for key in _KEPT if key in schema}
+    for key in ("properties", "$defs", "definitions"):
+        if key in schema:
+            shape[key] = {name: _shape(part) for name, part in schema[key].items()}
+    if "items" in schema:
+        shape["items"] = _shape(schema["items"])
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        shape["anyOf"] = list(map(_shape, choices))
+    types, keys = shape.get("type", ()), shape.get("properties", {})
+    is_open = not shape or ("object" in types and not keys) or ("array" in types and "items" not in shape)
+    is_mixed = len(shape.keys() & {"anyOf", "$ref", "properties"}) > 1
+    is_far = not shape.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
+    if is_open or is_mixed or is_far or {*shape.get("required", ())} - keys.keys():
+        raise ValueError
+    return shape | {"additionalProperties": False} if keys else shape
