@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from reflexion.core.errors import InputError
@@ -57,21 +57,26 @@ class Redactor:
             raise InputError(f"the pattern {error.pattern!r} is not a regular expression: {error}") from None
 
     def __call__(self, text: str) -> str:
-        for name, pattern in self._compiled.items():
-            text = pattern.sub(partial(_replace, name=name), text)
+        for substitute in self._compiled:
+            text = substitute(text)
         return text
 
     def within(self, value: Any) -> Any:
         """`value`, of JSON's types, with every string in it redacted."""
         if isinstance(value, dict):
-            return {self(key): self.within(item) for key, item in value.items()}
+            return {self._key(key): self.within(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.within(item) for item in value]
-        return self(value) if isinstance(value, str) else value
+        return self(value) if isinstance(value, str) and value else value
 
     @cached_property
-    def _compiled(self) -> dict[str, re.Pattern[str]]:
-        return {name: re.compile(pattern) for name, pattern in self.patterns.items()}
+    def _compiled(self) -> list[Callable[[str], str]]:
+        return [partial(re.compile(text).sub, partial(_replace, name=name)) for name, text in self.patterns.items()]
+
+    @cached_property
+    def _key(self) -> Callable[[str], str]:
+        """Most strings are the same few keys."""
+        return lru_cache(maxsize=128)(lambda key: self(key))
 
 
 def _replace(match: re.Match[str], name: str) -> str:

@@ -66,11 +66,12 @@ class Pool:
             _current.reset(token)
 
 
-_current: ContextVar[Pool | None] = ContextVar("reflexion_pool", default=None)
+_UNLIMITED = Pool()
+_current: ContextVar[Pool] = ContextVar("reflexion_pool", default=_UNLIMITED)
 
 
 def current() -> Pool:
-    return _current.get() or Pool()
+    return _current.get()
 
 
 def cut_short(result: Result) -> bool:

@@ -4,8 +4,9 @@ import dataclasses
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
+from typing import Any, cast
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARK = "\n[... {:,} characters cut ...]\n"
@@ -45,9 +46,13 @@ def plain(value: Any) -> Any:
     if isinstance(value, type):
         return str(value)
     if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value) if field.metadata.get("recorded", True))
-        return {name: plain(getattr(value, name)) for name in names}
+        return {name: plain(getattr(value, name)) for name in _recorded(cast("Hashable", type(value)))}
     return value.model_dump(mode="json", by_alias=True) if hasattr(value, "model_dump") else str(value)
+
+
+@lru_cache(maxsize=256)
+def _recorded(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.metadata.get("recorded", True)]
 
 
 def as_text(value: Any) -> str:

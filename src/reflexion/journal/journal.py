@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import bindparam, select
 
 from reflexion.core.errors import StoreError
-from reflexion.core.events import Ended, Event, Started
+from reflexion.core.events import Charged, Ended, Event, Judged, Started
 from reflexion.core.files import PathLike
 from reflexion.core.result import Progress, Result, result_of
 from reflexion.core.text import encodable, shorten
@@ -18,6 +18,17 @@ from reflexion.store.lookup import find_id
 
 _runs, _events = tables.runs, tables.events
 _UPDATE_RUN = _runs.update().where(_runs.c.id == bindparam("run"))
+_ADD_RUN = _runs.insert()
+_ADD_EVENT = (
+    _events.insert()
+    .from_select(
+        list(_events.c),
+        select(_runs.c.id, *(bindparam(name, type_=_events.c[name].type) for name in ("position", "kind", "data")))
+        .where(_runs.c.id == bindparam("run"))
+        .with_for_update(read=True),
+    )
+    .execution_options(preserve_rowcount=True)
+)
 
 
 @dataclass(frozen=True)
@@ -58,16 +69,12 @@ class Journal:
             if isinstance(event, Started):
                 task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
                 head = {"id": event.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-                connection.execute(_runs.insert(), head | {"user": event.task.user} | _totals(progress.result))
-            elif not connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result)).rowcount:
+                connection.execute(_ADD_RUN, head | {"user": event.task.user} | _totals(progress.result))
+            elif isinstance(event, Charged | Judged | Ended):
+                connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result))
+            row = {"run": event.run_id, "position": position, "kind": kind, "data": self._store.seal(json.dumps(data))}
+            if not connection.execute(_ADD_EVENT, row).rowcount:
                 raise StoreError("the run was forgotten while it was under way")
-            row = {
-                "run_id": event.run_id,
-                "position": position,
-                "kind": kind,
-                "data": self._store.seal(json.dumps(data)),
-            }
-            connection.execute(_events.insert(), row)
         if not isinstance(event, Ended):
             self._open[event.run_id] = (progress, position + 1)
 

@@ -29,7 +29,7 @@ class SQLite:
     def transaction(self, writing: bool) -> Iterator[Connection]:
         with self._lock, self.engine.begin() as connection:
             # A transaction that reads first cannot wait for the write lock later, so that is taken at once.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            connection.connection.cursor().execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield connection
 
     @contextmanager

@@ -1,0 +1,31 @@
+"""A scratch environment for each peer, installed from PyPI at the first use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from common import RESULTS
+
+PEERS = {
+    "loomflow": ["loomflow[openai]==0.20.0"],
+    "dspy": ["dspy==3.5.1"],
+    "langgraph": ["langgraph==1.3.6", "langchain-openai"],
+}
+
+
+def offline(scratch: str) -> dict[str, str]:
+    """Left alone, dspy fetches a price list, loomflow embeds with OpenAI's key, and LangGraph may send traces."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI", "LANGS", "LANGC"))}
+    return kept | {"LITELLM_LOCAL_MODEL_COST_MAP": "true", "DSPY_CACHEDIR": scratch}
+
+
+def python_with(peer: str) -> Path:
+    uv, folder = Path(sys.executable).with_name("uv"), RESULTS / "peers" / peer
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+    subprocess.run(
+        [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PEERS[peer]], check=True
+    )
+    return python
