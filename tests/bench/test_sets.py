@@ -96,7 +96,7 @@ def test_self_written_tests_that_pass_wrong_code_are_counted(bench, server):
 def test_gold_triggered_retries_are_labelled_and_reveal_nothing(bench, server):
     server.script = answers("Hm.\nAnswer: Tarnby", "So.\nAnswer: Wend.")
     report, solved = bench("hotpotqa")
-    assert solved == {"once": 0, "retry": 0, "feedback": 1, "critic": 1}
+    assert solved == {"once": 0, "retry": 0, "feedback": 1, "critic": 1, "auto": 1}
     assert report["about"]["Signal"].startswith("gold-triggered")
     assert "Unrelated" not in server.prompts[0]
     assert not any("wend" in prompt.replace("is on the Wend", "").lower() for prompt in server.prompts)

@@ -108,7 +108,7 @@ def test_compare_ends_in_one_sentence_and_leaves_the_store_alone(cli, server):
     done = cli("compare", "tasks.csv", *server.options, *EXPECT, "--html", "report.html")
     assert (done.returncode, done.stderr.startswith("Estimate for 12 tasks")) == (0, True)
     assert done.stdout.splitlines()[-1].startswith("Use feedback")
-    assert "critic+lessons" in done.stdout
+    assert "auto+lessons" in done.stdout
     assert "<svg" in Path("report.html").read_text()
     assert not Path("home").exists()
 

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -23,7 +24,7 @@ def start(*arguments, **streams):
 
 def test_the_output_goes_to_stdout_and_the_story_to_stderr(cli, server):
     server.script = [f"```python\n{WRONG}\n```", ADVICE, f"Fixed:\n```python\n{RIGHT}\n```"]
-    done = cli("run", "Write add.", *server.options, "--tests", "t.py", "--no-memory")
+    done = cli("run", "Write add.", *server.options, "--tests", "t.py", "--no-memory", "--reflect", "critic")
     assert (done.returncode, done.stdout) == (0, RIGHT + "\n")
     assert all(
         part in done.stderr for part in ("wanted 5, found -1", ADVICE, "Passed at attempt 2.", "90 tokens in 3 calls")
@@ -31,9 +32,24 @@ def test_the_output_goes_to_stdout_and_the_story_to_stderr(cli, server):
     assert "\x1b" not in done.stderr
 
 
+def test_by_default_auto_says_why_and_stats_shows_what_it_learned(cli, server):
+    server.script = [WRONG, WRONG, ADVICE, RIGHT]
+    done = cli("run", "Write add.", *server.options, "--tests", "t.py")
+    assert re.findall(r"next +(.*)", done.stderr) == [
+        "feedback: the check says what is wrong",
+        "critic: the output repeated",
+    ]
+    assert [re.split(" {2,}", line) for line in cli("stats").stdout.strip().splitlines()] == [
+        ["m: Python"],
+        ["after", "move", "solved", "tokens", "per solved task"],
+        ["first failure", "feedback", "0 of 1 (0% to 79%)", "30"],
+        ["no progress", "critic", "1 of 1 (21% to 100%)", "60", "60"],
+    ]
+
+
 def test_a_run_that_does_not_pass_escalates(cli, server):
     server.script = ["a", ADVICE, "b"]
-    done = cli("run", "Guess.", *server.options, "--expect", "GOLD", "--attempts", 2, "--json")
+    done = cli("run", "Guess.", *server.options, "--expect", "GOLD", "--attempts", 2, "--reflect", "critic", "--json")
     result = json.loads(done.stdout)
     assert (done.returncode, result["passed"], result["output"], result["reflections"]) == (1, False, "a", [ADVICE])
     assert (result["stop_reason"], result["usage"]["reflector"]["calls"], len(result["trials"])) == ("attempts", 1, 2)
@@ -121,7 +137,8 @@ def test_a_models_error_exits_with_3_and_keeps_what_was_done(cli, server):
 def test_an_interrupted_or_killed_run_keeps_what_was_done(cli, server, stop, status, reason):
     server.script = ["first", ADVICE, Response(delay=60)]
     # A shell's background jobs ignore SIGINT, and so would their children.
-    process = start("run", "t", *server.options, "--expect", "x", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
+    options = (*server.options, "--expect", "x", "--reflect", "critic")
+    process = start("run", "t", *options, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
     eventually(lambda: len(server.requests) == 3)
     process.send_signal(stop)
     stdout, stderr = process.communicate(timeout=30)

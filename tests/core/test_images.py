@@ -14,7 +14,18 @@ ENCODED = base64.b64encode(PNG).decode()
 def test_an_image_reaches_actor_judge_and_critic_but_not_the_journal(cli, server):
     Path("photo.jpg").write_bytes(PNG)
     server.script = ["a dog", "It is a cat. Verdict: fail", ADVICE, "a cat", "Verdict: pass"]
-    done = cli("run", "What is it?", *server.options, "--image", "photo.jpg", "--judge", "True.", "--no-memory")
+    done = cli(
+        "run",
+        "What is it?",
+        *server.options,
+        "--image",
+        "photo.jpg",
+        "--reflect",
+        "critic",
+        "--judge",
+        "True.",
+        "--no-memory",
+    )
     assert (done.returncode, done.stdout) == (0, "a cat\n")
     assert [prompt[0]["image_url"]["url"] for prompt in server.prompts] == [f"data:image/png;base64,{ENCODED}"] * 5
     (image,) = (journal := Journal()).result(journal.runs()[0].run_id).task.images

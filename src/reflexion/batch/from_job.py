@@ -37,7 +37,7 @@ def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator 
         *[job.reflect] * ("reflect" in job.model_fields_set),
     ]
     names = arms.names_of(wanted or usual)
-    kinds = {name.removesuffix(arms.LESSONS) for name in names} & {"critic", "panel", "rules"}
+    kinds = {name.removesuffix(arms.LESSONS) for name in names} & {"auto", "critic", "panel", "rules"}
     learns = any(name.endswith(arms.LESSONS) for name in names)
     if learns and not job.memory:
         raise InputError("--no-memory rules out the arms with lessons; leave out one or the other")
@@ -47,5 +47,6 @@ def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator 
         reflectors={kind: parts.reflector(job.model_copy(update={"reflect": kind})) for kind in sorted(kinds)},
         lessons=lambda: jobs.lessons(job, Store(":memory:")),
         grader=grader,
-        **pacing(job, in_order=learns and job.cache),  # or else timing decides which lessons a prompt holds
+        # Or else timing decides what has been learned, and so what a prompt holds.
+        **pacing(job, in_order=(learns or "auto" in kinds) and job.cache),
     )

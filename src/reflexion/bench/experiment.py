@@ -59,7 +59,7 @@ def experiment(
         "Grader": suite.grading,
         "Paper": suite.published,
     }
-    usual = "once" if actor == "expert" else "once,feedback" + ",critic" * bool(job.model or job.critic)
+    usual = "once" if actor == "expert" else "once,feedback" + ",critic" * bool(job.model or job.critic) + ",auto"
     return Experiment(comparison(job, loop, arms or usual, grader=Grader(suite)), tasks, about)
 
 

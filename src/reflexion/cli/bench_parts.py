@@ -44,7 +44,8 @@ def reflections(
     from reflexion.bench.parts.examples import read_pairs
     from reflexion.bench.parts.reflections import Reflections
 
-    job = job.model_copy(update={"prompts": job.prompts.model_copy(update={"critic": prompt or job.prompts.critic})})
+    prompts = job.prompts.model_copy(update={"critic": prompt or job.prompts.critic})
+    job = job.model_copy(update={"prompts": prompts, "reflect": "critic" if job.reflect == "auto" else job.reflect})
     pairs = sample(read_pairs(data), n, job.seed)
     if data is None:
         err.print("The shipped pairs have planted bugs, and their wording is model-labelled.", style="dim")

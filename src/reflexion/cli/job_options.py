@@ -43,7 +43,7 @@ _OPTIONS: dict[str, Any] = {
     "protect": _value(list[str], "GLOB", "Further files that the agent may not change."),
     "clean": _flag("--clean", "Start each attempt from the project as it is."),
     "images": _value(list[str], "FILE", "An image that belongs to the task.", "--image"),
-    "reflect": _value(str, "HOW", "critic (the default), feedback, panel, rules or retry."),
+    "reflect": _value(str, "HOW", "auto (the default), feedback, critic, panel, rules or retry."),
     "critic": _value(str, "M", "Another model for the critic."),
     "attempts": _value(int, "N", "The most attempts; 3 by default."),
     "instructions": _value(str, "TEXT", "The actor's system message."),
@@ -67,7 +67,7 @@ _OPTIONS: dict[str, Any] = {
     "total_calls": _value(int, "N", "Stop after this many model calls in all."),
     "sandbox": _value(str, "NAME", "auto, bubblewrap, landlock, seatbelt; none is unprotected."),
     "user": options.User,
-    "no_memory": _flag("--no-memory", "Neither recall nor keep lessons."),
+    "no_memory": _flag("--no-memory", "Neither use nor keep what is learned."),
     "store": options.Store,
 }
 CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")

@@ -16,7 +16,7 @@ User = Annotated[str | None, Option(metavar="NAME", help="Whose runs and lessons
 TaskFile = Annotated[str, Argument(help="The tasks: JSONL, JSON, CSV or TSV, or - for standard input.")]
 Arms = Annotated[
     str | None,
-    Option(metavar="A,B", help="once, retry, feedback, critic or panel, each with or without +lessons; or all."),
+    Option(metavar="A,B", help="once, retry, feedback, critic, panel or auto, with or without +lessons; or all."),
 ]
 Estimate = Annotated[bool, Option("--estimate", help="Only estimate the cost.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report, with plots, as one HTML page.")]

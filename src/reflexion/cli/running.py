@@ -29,7 +29,7 @@ def read_task(argument: str | None, job: Job, default: str | None = None) -> Tas
 
 
 def record_keeping(job: Job, *, story: bool = True) -> dict[str, Any]:
-    """The loop's `memory` and `sinks`."""
+    """The `memory`, `sinks` and `store` of a job's loop."""
     from reflexion import jobs
     from reflexion.journal import Journal
     from reflexion.store import Store
@@ -37,7 +37,7 @@ def record_keeping(job: Job, *, story: bool = True) -> dict[str, Any]:
     store = Store(job.store)
     status = [] if job.human else [Status(err)]  # its line would write over the person's answer
     sinks = [Journal(store), *([Story(err), *status] if story else [])]
-    return {"memory": jobs.lessons(job, store) if job.memory else None, "sinks": sinks}
+    return {"sinks": sinks} | ({"memory": jobs.lessons(job, store), "store": store} if job.memory else {})
 
 
 @contextmanager

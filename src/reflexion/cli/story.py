@@ -52,8 +52,12 @@ class Story:
             case events.Judged(verdict):
                 yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"
             case events.Reflected(reflection):
-                echoed = reflection.source == "feedback"
-                yield "reflection", "cyan", "(the check's own words)" if echoed else reflection.text
+                if reflection.why:
+                    yield "next", "cyan", reflection.why
+                if reflection.source == "feedback" and not reflection.why.startswith("feedback"):
+                    yield "reflection", "cyan", "(the check's own words)"
+                elif reflection.source != "feedback" and reflection.text:
+                    yield "reflection", "cyan", reflection.text
             case events.Learned(lesson):
                 yield "learned", "magenta", lesson.text
             case events.Warned(message) if self._whole:  # a live run's warnings come through logging

@@ -83,6 +83,11 @@ class Run:
         with self._lock:
             self._progress.add(events.Ended(reason, detail))
 
+    def listen(self, sink: Callable[[events.Event], None]) -> None:
+        """Add a sink for the rest of the run."""
+        with self._lock:
+            self._sinks.append(sink)
+
     def emit(self, event: events.Event) -> None:
         """Apply `event` and tell the sinks. A sink that fails hears no more of this run, which goes on."""
         event = replace(event, run_id=self._started.run_id)
@@ -162,15 +167,19 @@ class Run:
             return f"{key} {self._asked[key]}"
 
 
+def current() -> Run | None:
+    return found[0] if (found := _current.get()) else None
+
+
 def _runs() -> list[tuple[Run, str]]:
-    current = _current.get()
-    return list(current[0].lineage(current[1])) if current else []
+    found = _current.get()
+    return list(found[0].lineage(found[1])) if found else []
 
 
 def record(step: Step | str) -> None:
     """Add a step to the attempt under way, for the evaluator and the reflector to see. Outside a run, do nothing."""
-    if current := _current.get():
-        current[0].emit(events.Stepped(step if isinstance(step, Step) else Step("step", step)))
+    if run := current():
+        run.emit(events.Stepped(step if isinstance(step, Step) else Step("step", step)))
 
 
 def charge(usage: Usage) -> None:
@@ -193,8 +202,8 @@ def book(usage: Usage, call: events.Call | None = None) -> None:
 
 
 def check_budget() -> None:
-    if current := _current.get():
-        current[0].check_budget()
+    if run := current():
+        run.check_budget()
 
 
 def has_money_cap() -> bool:
@@ -215,13 +224,13 @@ def spent() -> Usage:
 
 def place(request: str) -> str:
     """`request` with its task, attempt, role and how often it was made there: the same in a rerun, and nowhere else."""
-    current = _current.get()
-    return current[0].place(current[1], request) if current else request
+    found = _current.get()
+    return found[0].place(found[1], request) if found else request
 
 
 def warn(message: str) -> None:
     """Tell the user of something that went wrong but need not end the run."""
-    if current := _current.get():
-        current[0].warn(message)
+    if run := current():
+        run.warn(message)
     else:
         _log.warning("%s", message)

@@ -3,11 +3,11 @@
 import math
 
 
-def wilson(hits: int, total: int) -> tuple[float, float]:
-    """Wilson's 95% interval for `hits` of `total`."""
+def wilson(hits: int, total: int, z: float = 1.96) -> tuple[float, float]:
+    """Wilson's interval for `hits` of `total`, by default at 95%."""
     if not total:
         return 0.0, 1.0
-    share, z = hits / total, 1.96
+    share = hits / total
     centre, spread = share + z * z / (2 * total), z * math.sqrt(share * (1 - share) / total + (z / (2 * total)) ** 2)
     return max(centre - spread, 0) / (1 + z * z / total), min((centre + spread) / (1 + z * z / total), 1.0)
 

@@ -147,12 +147,16 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Reflection:
-    """Advice for the next attempt, which revises the last output or starts afresh. `source` says who gave it."""
+    """Advice for the next attempt, which revises the last output or starts afresh.
+
+    `source` says who gave it, and `why` why that was the move. Neither is shown to the actor.
+    """
 
     text: str
     _: KW_ONLY
     revise: bool = True
     source: str = ""
+    why: str = ""
 
     def __str__(self) -> str:
         return self.text
@@ -199,7 +203,7 @@ class Brief:
             last_output=last.attempt.text if last else None,
             feedback=last.verdict.feedback if last else None,
             last_actions=tuple(shorten(step.text, _ACTION) for step in trials[-1].attempt.actions)
-            if reflection
+            if reflection and (reflection.text or reflection.revise)
             else (),
         )
 

@@ -15,15 +15,22 @@ from reflexion.sandbox import Sandbox
 from reflexion.store import Store
 
 
-def build(job: Job, *, memory: Memory | None = None, sinks: Sequence[Sink] = ()) -> Reflexion:
-    """The loop that `job` describes. What is wrong with a file, a model's name or a key shows here."""
+def build(
+    job: Job, *, memory: Memory | None = None, sinks: Sequence[Sink] = (), store: Store | None = None
+) -> Reflexion:
+    """The loop that `job` describes. What is wrong with a file, a model's name or a key shows here.
+
+    `store` is where auto keeps what it learns.
+    """
     parts.require_actor(job)
     schema = evaluators.Schema(job.schema_) if job.schema_ else None
     evaluator, actor = parts.evaluator(job, schema), parts.actor(job, schema)
-    return Reflexion(actor, evaluator, parts.reflector(job), memory=memory, sinks=sinks, **parts.limits(job))
+    return Reflexion(actor, evaluator, parts.reflector(job, store), memory=memory, sinks=sinks, **parts.limits(job))
 
 
-def fix(job: Job, request: Task, *, memory: Memory | None = None, sinks: Sequence[Sink] = ()) -> Result | None:
+def fix(
+    job: Job, request: Task, *, memory: Memory | None = None, sinks: Sequence[Sink] = (), store: Store | None = None
+) -> Result | None:
     """`recipes.fix` with the job's settings, in the folder of its check."""
     parts.require_actor(job)
     if not job.check:
@@ -37,7 +44,7 @@ def fix(job: Job, request: Task, *, memory: Memory | None = None, sinks: Sequenc
         model=None if job.agent else parts.model(job.model, job),
         agent=job.agent,
         folder=job.check_folder,
-        reflector=parts.reflector(job),
+        reflector=parts.reflector(job, store),
         judge=parts.model(job.judge_model, job, "--judge-model") if job.judge or job.judge_model else None,
         criteria=job.judge,
         allow=job.allow,

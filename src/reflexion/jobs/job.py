@@ -116,7 +116,7 @@ class Job(_Table):
     protect: Annotated[list[str], _ONE_OR_MORE] = []
     clean: bool = False
 
-    reflect: Literal["critic", "feedback", "panel", "rules", "retry"] = "critic"
+    reflect: Literal["auto", "critic", "feedback", "panel", "rules", "retry"] = "auto"
     critic: _Model | None = None
     rules: dict[str, str] = {}
     attempts: _Count = 3

@@ -1,6 +1,7 @@
 """The parts of a loop, each from a job."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from reflexion.core.templates import beside
 from reflexion.jobs.job import Job
 from reflexion.models.names import is_bare, is_local
 from reflexion.sandbox import Sandbox
+from reflexion.store import Store
 
 
 def require_actor(job: Job) -> None:
@@ -33,6 +35,7 @@ def actor(job: Job, schema: evaluators.Schema | None = None) -> Actor:
         model(job.model, job),
         chain_of_thought=job.chain_of_thought,
         extract=job.extract or _extract(job),
+        schema=schema.json_schema if schema and isinstance(schema.json_schema, Mapping) else None,
         template=_template(job.prompts.actor),
         instructions=_instructions(job, schema),
         **sampling(job),
@@ -117,10 +120,12 @@ def _extract(job: Job) -> Extract:
     return "answer" if job.expect is not None and "\n" not in job.expect else "auto"
 
 
-def reflector(job: Job) -> Reflector:
+def reflector(job: Job, store: Store | None = None) -> Reflector:
+    """`store` is where auto keeps what it learns."""
     match job.reflect:
-        case "critic" if not (job.critic or job.model or "reflect" in job.model_fields_set):
-            return reflectors.Feedback()  # an agent command alone, with no model to be the critic
+        case "auto":
+            either = model(job.critic, job) if job.critic or job.model else None
+            return reflectors.Auto(either, store=store, template=_template(job.prompts.critic), seed=job.seed)
         case "critic":
             critic = model(job.critic, job, "--critic")
             return reflectors.Critic(critic, template=_template(job.prompts.critic), seed=job.seed)

@@ -57,7 +57,17 @@ def _lessons(connection: Connection) -> None:
         connection.exec_driver_sql(statement)
 
 
-STEPS: dict[str, Callable[[Connection], None]] = {"journal": _journal, "lessons": _lessons}
+def _moves(connection: Connection) -> None:
+    connection.exec_driver_sql(
+        """CREATE TABLE reflexion_moves (
+            run_id TEXT NOT NULL, attempt INTEGER NOT NULL, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            situation TEXT NOT NULL, label TEXT NOT NULL, move TEXT NOT NULL, solved BOOLEAN NOT NULL,
+            tokens BIGINT NOT NULL, PRIMARY KEY (run_id, attempt))"""
+    )
+    connection.exec_driver_sql("CREATE INDEX reflexion_moves_by_situation ON reflexion_moves (situation, at)")
+
+
+STEPS: dict[str, Callable[[Connection], None]] = {"journal": _journal, "lessons": _lessons, "moves": _moves}
 
 
 def version(connection: Connection, name: str) -> int:

@@ -102,6 +102,22 @@ outcomes = Table(
     Index("reflexion_outcomes_by_lesson", "lesson_id", "at"),
 )
 
+# What `Auto`'s moves came to. `label` tells the situation in words, and `situation` is its digest.
+moves = Table(
+    "reflexion_moves",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
+    Column("scope", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("situation", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("move", Text, nullable=False),
+    Column("solved", Boolean, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Index("reflexion_moves_by_situation", "situation", "at"),
+)
+
 # `vector` is pgvector's type on PostgreSQL, and float32 bytes on SQLite.
 vectors = Table(
     "reflexion_vectors",

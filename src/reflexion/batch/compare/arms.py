@@ -7,10 +7,10 @@ from dataclasses import replace
 from reflexion.core.contracts import Memory, Reflector
 from reflexion.core.errors import InputError, did_you_mean
 from reflexion.loop import Reflexion
-from reflexion.reflectors import Critic, Feedback, Panel, Retry
+from reflexion.reflectors import Auto, Critic, Feedback, Panel, Retry
 
 ONCE, RETRY, LESSONS = "once", "retry", "+lessons"
-_BUILT_IN = (ONCE, RETRY, "feedback", "critic", "panel")
+_BUILT_IN = (ONCE, RETRY, "feedback", "critic", "panel", "auto")
 
 
 def names_of(wanted: str | Sequence[str]) -> list[str]:
@@ -23,8 +23,7 @@ def names_of(wanted: str | Sequence[str]) -> list[str]:
 
 
 def usual(with_critic: bool, with_lessons: bool) -> list[str]:
-    reflecting = ["feedback", *["critic"] * with_critic]
-    return [ONCE, RETRY, *reflecting, *(name + LESSONS for name in reflecting if with_lessons)]
+    return [ONCE, RETRY, "feedback", *["critic"] * with_critic, "auto", *["auto" + LESSONS] * with_lessons]
 
 
 def loops(
@@ -33,12 +32,12 @@ def loops(
     reflectors: Mapping[str, Reflector],
     lessons: Callable[[], Memory] | None,
 ) -> dict[str, Reflexion]:
-    """Each arm's loop: `loop` with another reflector, with no sinks, and with no memory or an empty one."""
+    """Each arm's loop: `loop` with another reflector, with no sinks, and with nothing learned so far."""
     if reserved := reflectors.keys() & {ONCE, RETRY}:
         raise InputError(f'"{min(reserved)}" is a baseline; give your reflector another name')
     known = {**_reflectors_for(loop), **reflectors}
     if wanted is None:
-        own = ["own"] * (not isinstance(loop.reflector, Retry | Feedback | Critic))
+        own = ["own"] * (not isinstance(loop.reflector, Retry | Feedback | Critic | Auto))
         wanted = [*usual("critic" in known, bool(lessons or loop.memory)), *own, *reflectors]
     arms = {}
     for name in names_of(wanted):
@@ -47,7 +46,7 @@ def loops(
             raise _unknown(name, known)
         arms[name] = replace(
             loop,
-            reflector=known[kind],
+            reflector=replace(reflector, store=None) if isinstance(reflector := known[kind], Auto) else reflector,
             attempts=1 if kind == ONCE else loop.attempts,
             stop=() if kind == RETRY else loop.stop,
             memory=(lessons or _empty_lessons)() if kind != name else None,
@@ -58,8 +57,10 @@ def loops(
 
 def _reflectors_for(loop: Reflexion) -> dict[str, Reflector]:
     known: dict[str, Reflector] = {ONCE: Retry(), RETRY: Retry(), "feedback": Feedback(), "own": loop.reflector}
-    if model := getattr(loop.reflector, "resolved", None) or getattr(loop.actor, "resolved", None):
-        seed = getattr(loop.actor, "seed", None)
+    model = getattr(loop.reflector, "resolved", None) or getattr(loop.actor, "resolved", None)
+    seed = getattr(loop.actor, "seed", None)
+    known["auto"] = loop.reflector if isinstance(loop.reflector, Auto) else Auto(model, seed=seed)
+    if model:
         known["critic"] = loop.reflector if isinstance(loop.reflector, Critic) else Critic(model, seed=seed)
         known["panel"] = loop.reflector if isinstance(loop.reflector, Panel) else Panel(model, seed=seed)
     return known

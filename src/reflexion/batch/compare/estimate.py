@@ -57,7 +57,7 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     def retries(name: str, arm: Reflexion) -> Usage:
         shown = _SHOWN_LESSONS * name.endswith(LESSONS)
         each = attempt(shown + (0 if isinstance(arm.reflector, Retry) else reply + _FEEDBACK + _ADVICE))
-        if not isinstance(arm.reflector, Retry | Feedback) and hasattr(arm.reflector, "resolved"):
+        if not isinstance(arm.reflector, Retry | Feedback) and getattr(arm.reflector, "resolved", None):
             reflection = _call(arm.reflector, prompt + reply + _FEEDBACK + _WORDING, _ADVICE)
             each += _times(reflection, 4 if isinstance(arm.reflector, Panel) else 1)
         return _times(each, arm.attempts - 1) + (attempt(shown) if shown else NOTHING)

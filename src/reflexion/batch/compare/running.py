@@ -35,9 +35,9 @@ _RULINGS = {
 class Compare(Many):
     """Runs the actor and the evaluator of `loop` on the same tasks in several `arms`, and holds each against retry.
 
-    An arm is `once`, `retry`, `feedback`, `critic`, `panel`, `own` (the loop's reflector) or a name in `reflectors`,
-    with or without `+lessons`. Each of those gets an empty memory from `lessons()`; the loop's own memory and sinks are
-    not used. With a `grader`, which no arm sees, a task is solved only if that passes the output.
+    An arm is `once`, `retry`, `feedback`, `critic`, `panel`, `auto`, `own` (the loop's reflector) or a name in
+    `reflectors`, with or without `+lessons`. Each of those gets an empty memory from `lessons()`; the loop's own memory
+    and sinks are not used. With a `grader`, which no arm sees, a task is solved only if that passes the output.
     """
 
     arms: str | Sequence[str] | None = None

@@ -64,7 +64,7 @@ def fix(
         raise InputError(f"the folder {folder} does not exist; check the path")
     built_in = Editor(model, **editor or {}) if model else None
     veto = [evaluators.Judge(judge, _SCOPE | (named(criteria) if criteria else {}))] if judge else []
-    reflector = reflector or (reflectors.Critic(built_in.resolved) if built_in else reflectors.Feedback())
+    reflector = reflector or reflectors.Auto(built_in.resolved if built_in else None)
     task = request if isinstance(request, Task) else Task(request)
     with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as scratch:
         workspace = Workspace(start, Path(scratch).resolve())

@@ -1,0 +1,66 @@
+"""What moves have come to."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from reflexion.reflectors.auto.situation import Situation
+
+WINDOW = 200  # outcomes in one situation; older ones drop out, so that a move that has changed is found out
+_SITUATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to."""
+
+    run_id: str
+    attempt: int
+    move: str
+    solved: bool
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    tries: int
+    solved: int
+    tokens: int
+
+    @classmethod
+    def of(cls, move: str, outcomes: Sequence[Outcome]) -> "Tally":
+        own = [outcome for outcome in outcomes if outcome.move == move]
+        return cls(len(own), sum(one.solved for one in own), sum(one.tokens for one in own))
+
+    def __str__(self) -> str:
+        if not self.solved:
+            return f"solved none of {self.tries}" if self.tries else "is untried"
+        return f"solved {self.solved} of {self.tries}, at {self.tokens / self.solved:,.0f} tokens each"
+
+
+class History(Protocol):
+    def latest(self, situation: Situation) -> Sequence[Outcome]:
+        """At most `WINDOW` outcomes, newest first."""
+
+    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+        """Add an outcome, in place of an earlier one of the same move."""
+
+
+class InProcess:
+    """A history that lasts as long as the object."""
+
+    def __init__(self) -> None:
+        self._outcomes: dict[Situation, list[Outcome]] = {}
+        self._lock = threading.Lock()
+
+    def latest(self, situation: Situation) -> Sequence[Outcome]:
+        return self._outcomes.get(situation, ())
+
+    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+        with self._lock:
+            old = self._outcomes.pop(situation, [])
+            others = [one for one in old if (one.run_id, one.attempt) != (outcome.run_id, outcome.attempt)]
+            self._outcomes[situation] = [outcome, *others][:WINDOW]
+            if len(self._outcomes) > _SITUATIONS:
+                del self._outcomes[next(iter(self._outcomes))]

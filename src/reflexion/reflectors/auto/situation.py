@@ -1,0 +1,57 @@
+"""Where a run stands after a failure. Moves are only compared with others made in the same situation."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflexion.core.replies import defines_something
+from reflexion.core.replies.data import is_json
+from reflexion.core.result import Result
+from reflexion.core.stop import times_seen
+from reflexion.core.text import shorten
+from reflexion.core.values import Attempt, Trial
+
+STAGES = FIRST, PROGRESS, STUCK = "first failure", "progress", "no progress"
+_VALUE = re.compile(r""""[^"\n]{0,200}"|'[^'\n]{0,200}'|-?\d+(?:\.\d+)?""")
+
+
+@dataclass(frozen=True)
+class Situation:
+    model: str
+    kind: str
+    stage: str
+
+
+def situation_of(run: Result, critic: str | None) -> Situation:
+    """A kind of task is the form of its output, whether the check says why, its tags and the actor's instructions."""
+    model = run.models.get("actor", "your agent")
+    kind = [_form(run.best.attempt if run.best else Attempt(None))]
+    kind += ["no feedback"] * (not run.trials[-1].verdict.feedback.strip())
+    kind += [f"tags {' '.join(sorted(run.task.tags))}"] * bool(run.task.tags)
+    kind += [f'"{shorten(run.instructions, 200)}"'] * bool(run.instructions)
+    stage = FIRST if len(run.trials) == 1 else PROGRESS if made_progress(run.trials) else STUCK
+    return Situation(model if critic in (None, model) else f"{model}, critic {critic}", ", ".join(kind), stage)
+
+
+def made_progress(trials: Sequence[Trial]) -> bool:
+    """Whether the last attempt has the best score so far or, at an equal one, is rid of a complaint for good."""
+    *earlier, last = trials
+    if times_seen(trials) > 1:
+        return False
+    if last.verdict.score != (best := max(trial.verdict.score for trial in earlier)):
+        return last.verdict.score > best
+    now, before = _complaints(last), _complaints(earlier[-1])
+    returned = any((now - before) & _complaints(trial) for trial in earlier[:-1])
+    return bool(before - now) and len(now) <= len(before) and not returned
+
+
+def _complaints(trial: Trial) -> set[str]:
+    """The lines of the feedback without their values: another wrong number is the same complaint."""
+    return {_VALUE.sub("_", line).strip() for line in trial.verdict.feedback.splitlines()} - {""}
+
+
+def _form(attempt: Attempt) -> str:
+    if attempt.actions:
+        return "actions"
+    text = attempt.text
+    return "JSON" if text[:1] in ("{", "[") and is_json(text) else "Python" if defines_something(text) else "text"

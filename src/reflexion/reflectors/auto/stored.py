@@ -1,0 +1,48 @@
+"""A history in a store, which processes share."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields
+
+from sqlalchemy import func, select
+
+from reflexion.core.files import PathLike
+from reflexion.redact import Redactor
+from reflexion.reflectors.auto.history import WINDOW, Outcome
+from reflexion.reflectors.auto.situation import Situation
+from reflexion.store import Store
+from reflexion.store.tables import moves
+
+_OUTCOMES = select(*(moves.c[field.name] for field in fields(Outcome))).order_by(moves.c.at.desc()).limit(WINDOW)
+
+
+class Stored:
+    def __init__(self, location: PathLike | Store) -> None:
+        self._store = location if isinstance(location, Store) else Store(location)
+        self._redact = Redactor()
+
+    def latest(self, situation: Situation) -> Sequence[Outcome]:
+        return self._latest(self._store.digest(self._label(situation)))
+
+    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+        label = self._label(situation)
+        row = {"situation": self._store.digest(label), "label": self._store.seal(label), "scope": user or ""}
+        with self._store.writing() as connection:
+            connection.execute(moves.delete().filter_by(run_id=outcome.run_id, attempt=outcome.attempt))
+            connection.execute(moves.insert(), row | vars(outcome) | {"at": time.time()})
+
+    def everything(self) -> Iterator[tuple[Situation, Sequence[Outcome]]]:
+        """Each situation with its latest outcomes, the most recent first."""
+        query = select(moves.c.situation, func.max(moves.c.label)).group_by(moves.c.situation)
+        with self._store.reading() as connection:
+            labels = connection.execute(query.order_by(func.max(moves.c.at).desc())).all()
+        for key, label in labels:
+            yield Situation(*json.loads(self._store.unseal(label))), self._latest(key)
+
+    def _latest(self, key: str) -> Sequence[Outcome]:
+        with self._store.reading() as connection:
+            return [Outcome(*row) for row in connection.execute(_OUTCOMES.where(moves.c.situation == key))]
+
+    def _label(self, situation: Situation) -> str:
+        return json.dumps([self._redact(part) for part in astuple(situation)])
