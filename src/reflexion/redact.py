@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 from reflexion.core.errors import InputError
@@ -73,10 +73,17 @@ class Redactor:
     def _compiled(self) -> list[Callable[[str], str]]:
         return [partial(re.compile(text).sub, partial(_replace, name=name)) for name, text in self.patterns.items()]
 
-    @cached_property
-    def _key(self) -> Callable[[str], str]:
+    def _key(self, key: str) -> str:
         """Most strings are the same few keys."""
-        return lru_cache(maxsize=128)(lambda key: self(key))
+        if key not in self._plain_keys and (redacted := self(key)) != key:
+            return redacted
+        if len(self._plain_keys) < 100 and len(key) < 20:
+            self._plain_keys.add(key)
+        return key
+
+    @cached_property
+    def _plain_keys(self) -> set[str]:
+        return set()
 
 
 def _replace(match: re.Match[str], name: str) -> str:

@@ -6,10 +6,11 @@ import pytest
 from pydantic import BaseModel
 from support import ADVICE, TINY_MODEL, Response, is_good, once, refusal
 
-from reflexion import Reflexion, Step, actors, record, reflectors
+from reflexion import ModelError, Reflexion, Step, actors, record, reflectors
 from reflexion.actors.shapes import shape_of
-from reflexion.core.replies import has_answered
+from reflexion.core.replies import has_answered, has_json
 from reflexion.models import Hosted
+from reflexion.reflectors.trace import trace
 from reflexion.testing import ScriptedModel
 
 TEXT = {"type": "string"}
@@ -27,12 +28,13 @@ def holding(part):
 @pytest.mark.parametrize(
     ("reply", "ended"),
     [
-        ('{"a": {"b": 1}}', True),
-        ('{"a": {"b": 1}', False),
-        ('{"a": "}', False),
-        ('{"type": "object", "properties": {}}', False),
-        ("```sql\nSELECT 1\n```\n", True),
-        ("Here it is:\n\n```json\n[1]\n```\n\n", True),
+        ('{"a": {"b": 1}}\n', True),
+        ('{"a": {"b": 1}\n', False),
+        ("{} ", False),
+        ('{"type": "object", "properties": {}}\n', False),
+        ("```json\n[1]\n```\n", True),
+        ("Here it is:\n\n```sql\nSELECT 1\n```\n\n", True),
+        ("Example input:\n```json\n[1]\n```\n", False),
         ("```sql\nSELECT 1\n```", False),
         ("```python\ndef helper(): pass\n```\n", False),
         ("```sh\npip install x\n```\n", False),
@@ -43,6 +45,16 @@ def holding(part):
 )
 def test_the_end_of_an_answer(reply, ended):
     assert has_answered(reply) is ended
+
+
+def test_where_json_is_wanted_no_other_block_ends_the_reply():
+    assert [has_json(f"Here:\n```{language}\n1\n```\n") for language in ("csv", "json")] == [False, True]
+
+
+def test_only_the_first_attempt_is_held_to_the_schema():
+    model = ScriptedModel(["bad", "good"])
+    once(actors.Prompt(model, schema=ORDER), evaluator=is_good, attempts=2)
+    assert [bool(request.schema) for request in model.requests] == [True, False]
 
 
 @pytest.mark.parametrize("options", [{"extract": "text"}, {"chain_of_thought": True}])
@@ -68,7 +80,9 @@ def test_a_shape_leaves_values_to_the_check():
         holding({"type": ["object", "null"]}),
         holding({"$ref": "#"}),
         holding(TEXT) | {"required": ["b"]},
-        holding(TEXT) | {"additionalProperties": TEXT},
+        holding(TEXT) | {"additionalProperties": {}},
+        holding(TEXT) | {"dependencies": {"a": ["b"]}},
+        holding(TEXT | {"required": True}),
         holding(TEXT) | {"allOf": [{"required": ["b"]}]},
         holding(TEXT) | {"oneOf": [holding(TEXT)]},
     ],
@@ -103,22 +117,37 @@ def test_a_server_that_refuses_a_schema_is_not_sent_it_again(server, answer):
     assert server.requests[0]["response_format"]["json_schema"]["schema"] == shape_of(ORDER)
 
 
+def test_a_refusal_for_another_reason_leaves_the_schema_in_use(server):
+    server.script = [refusal(400, "Flagged."), refusal(400, "Flagged."), "one"]
+    actor = actors.Prompt(Hosted("m", base_url=server.url), schema=ORDER)
+    with pytest.raises(ModelError, match="Flagged"):
+        once(actor)
+    assert (once(actor).output, "response_format" in server.requests[-1]) == ("one", True)
+
+
 def test_anthropic_is_asked_to_cache_the_instructions_and_to_keep_to_the_shape(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     body = {"id": "1", "type": "message", "role": "assistant", "model": "claude-haiku-4-5", "stop_reason": "end_turn"}
     body |= {"content": [{"type": "text", "text": "{}"}], "usage": {"input_tokens": 2, "output_tokens": 1}}
-    server.script = [Response(body=body)]
+    server.script = [Response(body=body)] * 2
     once(actors.Prompt("anthropic:claude-haiku-4-5", instructions="Be exact.", schema=ORDER, max_tokens=99))
     (request,) = server.requests
     assert ["cache_control" in json.dumps(request[part]) for part in ("system", "messages")] == [True, False]
     assert request["output_config"]["format"]["schema"]["required"] == ["country", "size"]
+    untyped = holding({"properties": {"b": TEXT}})  # its client turns this one down
+    assert once(actors.Prompt("anthropic:claude-haiku-4-5", schema=untyped, max_tokens=99)).output == "{}"
 
 
 def test_a_retry_starts_with_the_whole_of_the_first_prompt():
     model = ScriptedModel(["bad", "worse", "good"])
     Reflexion(actors.Prompt(model, instructions="Be exact."), is_good, reflectors.Feedback()).run_sync("The task.")
     assert [request.text.startswith(model.requests[0].text) for request in model.requests] == [True] * 3
+
+
+def test_a_trace_keeps_the_order_of_events():
+    steps = [Step("observation", text) for text in ("failed", "passed", "failed")]
+    assert trace(steps).split()[1::2] == ["failed", "passed", "failed"]
 
 
 def test_the_critic_reads_a_repeated_move_once_and_only_the_last_long_result_whole():
@@ -128,6 +157,7 @@ def test_the_critic_reads_a_repeated_move_once_and_only_the_last_long_result_who
         ):
             for step in (Step("thought", f"idea {number}"), Step("action", action), Step("observation", result)):
                 record(step)
+        record("A closing note.")
         return "bad"
 
     critic = ScriptedModel([ADVICE])

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from support import ADVICE, is_good, outputs
 
-from reflexion import Attempt, Brief, Reflexion, Task, Trial, Usage, Verdict, charge, reflectors
+from reflexion import Attempt, Brief, Budget, ModelError, Reflexion, Task, Trial, Usage, Verdict, charge, reflectors
 from reflexion.batch import Compare
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
+from reflexion.reflectors.auto.stored import Stored
 from reflexion.store import Store
 from reflexion.testing import ScriptedModel
 
@@ -141,6 +142,42 @@ def test_it_gives_up_where_nothing_works_and_comes_back_when_something_does():
     assert (given_up.output, given_up.detail) == ("bad 1", "here the last 40 moves solved nothing")
     world.chances = dict.fromkeys(("retry", "feedback", "critic", "panel"), 1)
     assert all(result.passed for result in world.run(20)[5:])
+
+
+def test_it_never_gives_up_on_runs_that_pass_without_visible_progress():
+    def check(task, attempt):
+        return Verdict(attempt.output == 3, feedback=f"KeyError: '{attempt.output}'")
+
+    loop = Reflexion(lambda brief: brief.attempt, check, reflectors.Auto())
+    assert all(loop.run_sync("Add.").passed for _ in range(60))
+
+
+def test_a_critic_that_fails_leaves_the_feedback_and_the_ladder_goes_on():
+    auto = reflectors.Auto(ScriptedModel(lambda request: ModelError("down")))
+    result = Reflexion(outputs(*"abcd"), lambda *_: Verdict(False, feedback="Wrong."), auto, attempts=4, stop=())
+    result = result.run_sync("Add.")
+    assert (moves(result), result.reflections) == (["feedback", "critic", "panel"], ["Wrong."] * 3)
+
+
+def test_a_move_that_uses_up_the_budget_is_on_record():
+    store = Store(":memory:")
+    auto = reflectors.Auto(critic(), store=store)
+    loop = Reflexion(outputs(*"abc"), lambda *_: False, auto, budget=Budget(calls=1))
+    assert loop.run_sync("Add.").stop_reason == "budget"
+    assert {one.move for _, outcomes in Stored(store).everything() for one in outcomes} == {"retry", "critic"}
+
+
+def test_long_feedback_is_no_dearer_for_an_agent_that_reports_no_usage():
+    draw = random.Random(0).random
+
+    def agent(brief):
+        return "good" if brief.attempt > 1 and draw() < (0.9 if brief.feedback else 0.15) else "bad"
+
+    def check(task, attempt):
+        return Verdict(attempt.output == "good", feedback="A long log. " * 130)
+
+    loop = Reflexion(agent, check, reflectors.Auto(), attempts=2)
+    assert shares([loop.run_sync("Add.") for _ in range(40)])["feedback"] >= 35
 
 
 def test_each_kind_of_task_has_its_own_history():

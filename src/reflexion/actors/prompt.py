@@ -31,7 +31,7 @@ class Prompt(ModelActor):
     `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
     the code or data that the reply presents. The first three are also asked for. `chain_of_thought` asks for
     reasoning first, in your own words if it is text, and records the reasoning as a step. Without it, a model that can
-    is held to the keys and types of the JSON Schema `schema`.
+    is held to the keys and types of the JSON Schema `schema` in its first attempt.
     """
 
     _: KW_ONLY
@@ -50,7 +50,10 @@ class Prompt(ModelActor):
         form = "" if think or self.extract in ("auto", "text") else beside(__file__, f"wants_{self.extract}.txt")
         settings = self.settings(brief, think or form)
         if not think and self.extract in ("auto", "json"):
-            settings = replace(settings, enough=replies.has_answered, schema=shape_of(self.schema or {}))
+            # Later attempts are free, in case the check wants a key that the schema does not list.
+            shape = shape_of(self.schema) if self.schema and brief.attempt == 1 else None
+            enough = replies.has_json if self.extract == "json" else replies.has_answered
+            settings = replace(settings, enough=enough, schema=shape)
         reply = await ask(self.resolved, brief.draft(self.template), settings)
         if reply.cut_off:
             record(Step("reply", reply.text))

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 _KEPT = ("type", "enum", "const", "required", "$ref")
-_TOO_INVOLVED = {"allOf", "if", "not", "patternProperties", "prefixItems", "dependentSchemas", "dependentRequired"}
+_TOO_INVOLVED = {"allOf", "if", "not", "prefixItems", "dependencies", "dependentSchemas", "dependentRequired"}
+_MORE_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties", "minProperties")
 
 
 def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -13,14 +14,14 @@ def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
 
     Patterns, lengths and ranges are left to the check. Decoding would meet `^[A-Z]{2}$` by cutting "Germany" to "GE".
     """
-    with suppress(ValueError, RecursionError):
+    with suppress(ValueError, TypeError, RecursionError):
         if (shape := _shape(schema)).get("type") == "object":
             return shape
     return None
 
 
 def _shape(schema: Any) -> dict[str, Any]:
-    if not isinstance(schema, Mapping) or _TOO_INVOLVED & schema.keys() or schema.get("additionalProperties"):
+    if not isinstance(schema, Mapping) or _TOO_INVOLVED & schema.keys():
         raise ValueError
     shape = {key: schema[key] for key in _KEPT if key in schema}
     for key in ("properties", "$defs", "definitions"):
@@ -34,6 +35,7 @@ def _shape(schema: Any) -> dict[str, Any]:
     is_open = not shape or ("object" in types and not keys) or ("array" in types and "items" not in shape)
     is_mixed = len(shape.keys() & {"anyOf", "$ref", "properties"}) > 1
     is_far = not shape.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
-    if is_open or is_mixed or is_far or {*shape.get("required", ())} - keys.keys():
+    has_more = any(schema.get(key, False) is not False for key in _MORE_KEYS)
+    if is_open or is_mixed or is_far or has_more or {*shape.get("required", ())} - keys.keys():
         raise ValueError
     return shape | {"additionalProperties": False} if keys else shape

@@ -84,9 +84,9 @@ class Run:
             self._progress.add(events.Ended(reason, detail))
 
     def listen(self, sink: Callable[[events.Event], None]) -> None:
-        """Add a sink for the rest of the run."""
+        """Add a sink for the rest of the run. It goes first, so that the others hear its warnings before the end."""
         with self._lock:
-            self._sinks.append(sink)
+            self._sinks.insert(0, sink)
 
     def emit(self, event: events.Event) -> None:
         """Apply `event` and tell the sinks. A sink that fails hears no more of this run, which goes on."""

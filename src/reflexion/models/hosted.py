@@ -97,21 +97,22 @@ class Hosted:
     async def _send(self, request: Request) -> ModelResponse:
         from reflexion.models import http_faults
 
-        tries = 0
+        if "schema" in self._refused or not self._client.profile.get("supports_json_schema_output"):
+            request = replace(request, schema=None)
+        tries, wanted = 0, request.schema
         while True:
-            if "schema" in self._refused or not self._client.profile.get("supports_json_schema_output"):
-                request = replace(request, schema=None)
             settings = self._settings(request)
             try:
-                return await on_shared_loop(self._request(request, settings))
+                response = await on_shared_loop(self._request(request, settings))
             except http_faults.FAULTS as error:
                 if feature := http_faults.refused_feature(error, request):
                     self._refused.add(feature)
                     raise Unsupported(self._label, feature) from error
-                if refused := http_faults.refused_setting(error, settings) or http_faults.refused_schema(
-                    error, request
-                ):
+                if refused := http_faults.refused_setting(error, settings):
                     self._refused.update(refused)
+                    continue
+                if request.schema and http_faults.may_be_the_schema(error):
+                    request = replace(request, schema=None)
                     continue
                 tries += 1
                 cause = http_faults.explain(error, self._label)
@@ -119,6 +120,11 @@ class Hosted:
                     raise http_faults.final(error, cause, tries) from error
                 ambient.warn(f"{cause}; trying again")
                 await asyncio.sleep(pause)
+            else:
+                if wanted and not request.schema:
+                    self._refused.add("schema")
+                    ambient.warn(f"{self._label} refused the schema, so its replies are not held to it")
+                return response
 
     async def _request(self, request: Request, settings: dict[str, Any]) -> ModelResponse:
         from pydantic_ai.direct import model_request

@@ -47,11 +47,10 @@ def refused_setting(error: Exception, settings: Mapping[str, object]) -> set[str
     return {name for name in ("temperature", "seed", "cache") if name in settings and name in said}
 
 
-def refused_schema(error: Exception, request: Request) -> set[str]:
-    """Servers have many words for a schema that they cannot use, so any refusal but of the length is put down to it."""
+def may_be_the_schema(error: Exception) -> bool:
+    """Servers have many words for a schema that they cannot use, and a client may turn it down by itself."""
     too_long = isinstance(error, faults.ModelContextWindowExceededError)
-    named = _SCHEMA.search(str(getattr(error, "body", "")))
-    return {"schema"} if request.schema and (named or (_status(error) in (400, 422) and not too_long)) else set()
+    return bool(_SCHEMA.search(str(error))) or (_status(error) in (400, 422) and not too_long)
 
 
 def pause_before_retry(error: Exception, tries: int) -> float | None:

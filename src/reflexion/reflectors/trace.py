@@ -1,6 +1,7 @@
 """An attempt's steps, as short as a critic can use them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from reflexion.core.text import clip
 from reflexion.core.values import Step
@@ -9,14 +10,14 @@ _EARLIER_STEP = 1000  # characters; the last move is shown whole
 
 
 def trace(steps: Sequence[Step]) -> str:
-    """A move that had the same result as before is counted, and not shown again."""
-    alike: dict[object, list[Sequence[Step]]] = {}
-    moves = list(_moves(steps))
-    for move in moves:
-        alike.setdefault(tuple(step for step in move if step.kind != "thought"), []).append(move)
+    """A move that is made several times in a row, with the same result, is shown once."""
+    alike = groupby(_moves(steps), key=lambda move: [step for step in move if step.kind != "thought"])
+    stretches = [list(same) for _, same in alike]
+    observed = [step for step in steps if step.kind == "observation"]
     lines = []
-    for same in alike.values():
-        lines += [str(step) if same[-1] is moves[-1] else clip(str(step), _EARLIER_STEP) for step in same[0]]
+    for same in stretches:
+        whole = same is stretches[-1] or observed[-1] in same[0]
+        lines += [str(step) if whole else clip(str(step), _EARLIER_STEP) for step in same[0]]
         lines += [f"(That happened {len(same)} times.)"] * (len(same) > 1)
     return "\n".join(lines)
 

@@ -62,7 +62,7 @@ def _moves(connection: Connection) -> None:
         """CREATE TABLE reflexion_moves (
             run_id TEXT NOT NULL, attempt INTEGER NOT NULL, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
             situation TEXT NOT NULL, label TEXT NOT NULL, move TEXT NOT NULL, solved BOOLEAN NOT NULL,
-            tokens BIGINT NOT NULL, PRIMARY KEY (run_id, attempt))"""
+            passed BOOLEAN NOT NULL, tokens BIGINT NOT NULL, PRIMARY KEY (run_id, attempt))"""
     )
     connection.exec_driver_sql("CREATE INDEX reflexion_moves_by_situation ON reflexion_moves (situation, at)")
 

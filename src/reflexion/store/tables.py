@@ -114,6 +114,7 @@ moves = Table(
     Column("label", Text, nullable=False),
     Column("move", Text, nullable=False),
     Column("solved", Boolean, nullable=False),
+    Column("passed", Boolean, nullable=False),
     Column("tokens", BigInteger, nullable=False),
     Index("reflexion_moves_by_situation", "situation", "at"),
 )

@@ -97,4 +97,4 @@ def _replay(happened: list[events.Stepped | events.Charged]) -> None:
         if isinstance(event, events.Stepped):
             ambient.record(event.step)
         else:
-            ambient.book(event.usage.as_replay())
+            ambient.book(event.usage.as_replay(), event.call)

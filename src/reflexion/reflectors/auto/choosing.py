@@ -28,7 +28,7 @@ def choose(trials: Sequence[Trial], stage: str, costs: Mapping[str, float], outc
     """`costs` has the moves that are open, each with a guess at its tokens. `outcomes` are newest first."""
     tallies = {move: Tally.of(move, outcomes) for move in costs}
     made = [outcome for outcome in outcomes if outcome.move != GIVE_UP][:_HOPELESS]
-    if len(made) == _HOPELESS and not any(outcome.solved for outcome in made):
+    if len(made) == _HOPELESS and not any(outcome.passed for outcome in made):
         return _last_resort(tallies, outcomes)
     usual = _by_ladder(trials, stage, costs)
     if tallies[usual.move].tries < _WARM_UP:
@@ -44,7 +44,7 @@ def _by_ladder(trials: Sequence[Trial], stage: str, moves: Mapping[str, float]) 
     rungs = [move for move in order if move in moves]
     if stage == FIRST:
         return Choice(rungs[0], "the check says what is wrong" if FEEDBACK in moves else "the check gives no reason")
-    before = trials[-2].reflection.source if trials[-2].reflection else RETRY
+    before = trials[-2].reflection.why.partition(":")[0] if trials[-2].reflection else RETRY
     rung = rungs.index(before) if before in rungs else -1
     if stage == PROGRESS:
         return Choice(rungs[max(rung, 0)], "the last attempt made progress")

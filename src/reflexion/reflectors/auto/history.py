@@ -13,12 +13,16 @@ _SITUATIONS = 1000
 
 @dataclass(frozen=True)
 class Outcome:
-    """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to."""
+    """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to.
+
+    It `solved` the task if the run `passed` with progress at each attempt from it on.
+    """
 
     run_id: str
     attempt: int
     move: str
     solved: bool
+    passed: bool
     tokens: int
 
 
@@ -43,8 +47,7 @@ class History(Protocol):
     def latest(self, situation: Situation) -> Sequence[Outcome]:
         """At most `WINDOW` outcomes, newest first."""
 
-    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
-        """Add an outcome, in place of an earlier one of the same move."""
+    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None: ...
 
 
 class InProcess:
@@ -57,10 +60,8 @@ class InProcess:
     def latest(self, situation: Situation) -> Sequence[Outcome]:
         return self._outcomes.get(situation, ())
 
-    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
         with self._lock:
-            old = self._outcomes.pop(situation, [])
-            others = [one for one in old if (one.run_id, one.attempt) != (outcome.run_id, outcome.attempt)]
-            self._outcomes[situation] = [outcome, *others][:WINDOW]
+            self._outcomes[situation] = [outcome, *self._outcomes.pop(situation, ())][:WINDOW]
             if len(self._outcomes) > _SITUATIONS:
                 del self._outcomes[next(iter(self._outcomes))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from reflexion.core.budget import NOTHING
 from reflexion.core.contracts import Reflector, prepare
 from reflexion.core.errors import Halt, StoreError
 from reflexion.core.files import PathLike
+from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
 from reflexion.core.stop import as_reflection
 from reflexion.core.threads import call
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from reflexion.store import Store
 
 _ADVICE, _WORDING = 60, 60  # tokens, guessed
+_UNREPORTED = 2000  # an attempt of an agent that reports no usage costs about the same whatever it is told
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,17 @@ class Auto:
         situation = situation_of(so_far, self.resolved.name if self.resolved else None)
         costs = {move: cost for move, cost in _guessed_costs(so_far).items() if move in self._moves}
         choice = choose(trials, situation.stage, costs, await self._recall(situation))
-        watch = _Watch(self._history, situation, choice.move, so_far)
-        if choice.move == GIVE_UP:
-            watch.note(solved=False)
-            raise Halt(choice.why)
-        reflection = as_reflection(await call(self._moves[choice.move], trials), trials)
         if run:
-            watch.follow(run)
+            run.listen(_Watch(self._history, situation, choice.move, run))
+        if choice.move == GIVE_UP:
+            raise Halt(choice.why)
+        reflection = await self._make(choice.move, trials, run)
         return replace(reflection or Reflection("", revise=False, source=RETRY), why=str(choice))
+
+    async def _make(self, move: str, trials: Sequence[Trial], run: ambient.Run | None) -> Reflection | None:
+        with run.optional("reflector", "the check's feedback stands in") if run else nullcontext():
+            return as_reflection(await call(self._moves[move], trials), trials)
+        return await Feedback()(trials)
 
     async def _recall(self, situation: Situation) -> Sequence[Outcome]:
         if self.store is None:
@@ -85,35 +91,30 @@ class Auto:
 
 
 class _Watch:
-    """A sink for one move. The move has solved the task if the run passes with progress at each attempt from it on."""
+    """A sink that puts one move on record, once its run has ended."""
 
-    def __init__(self, history: History, situation: Situation, move: str, before: Result) -> None:
-        self._history, self._situation, self._move, self._before = history, situation, move, before
-        self._tokens = 0
-        self._run: ambient.Run | None = None
-
-    def follow(self, run: ambient.Run) -> None:
-        self._run = run
-        run.listen(self)
+    def __init__(self, history: History, situation: Situation, move: str, run: ambient.Run) -> None:
+        self._history, self._situation, self._move, self._run = history, situation, move, run
+        self._before = run.result
+        self._after: Result | None = None
 
     def __call__(self, event: events.Event) -> None:
-        if not self._run or event.run_id != self._before.run_id or not isinstance(event, events.Judged):
-            return
-        now, passed = self._run.result, event.verdict.passed
-        if is_next := len(now.trials) == len(self._before.trials) + 1:
-            self._tokens = _tokens(now) - _tokens(self._before)
-        if is_next or passed:
-            self.note(solved=passed)
-        if not made_progress(now.trials):
-            self._run = None
+        if event.run_id == self._before.run_id and isinstance(event, events.Judged | events.Ended):
+            self._after = self._after or self._run.result
+            if isinstance(event, events.Ended):
+                self._record(self._after, self._run.result)
 
-    def note(self, solved: bool) -> None:
-        before = self._before
-        outcome = Outcome(before.run_id, len(before.trials), self._move, solved, self._tokens)
+    def _record(self, after: Result, end: Result) -> None:
+        if end.stop_reason in ("error", "interrupted") or cut_short(end):
+            return  # that says nothing of the move
+        attempt = len(self._before.trials)
+        steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
+        tokens = _tokens(after) - _tokens(self._before)
+        outcome = Outcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens)
         try:
-            self._history.put(self._situation, outcome, before.task.user)
+            self._history.add(self._situation, outcome, end.task.user)
         except StoreError as error:
-            ambient.warn(f"auto cannot keep what it learns: {error}")
+            self._run.warn(f"auto cannot keep what it learns: {error}")
 
 
 def _history_in(store: PathLike | Store | None) -> History:
@@ -125,11 +126,8 @@ def _history_in(store: PathLike | Store | None) -> History:
 
 
 def _tokens(run: Result) -> int:
-    """An agent that reports no usage is taken to spend what it reads and writes."""
-    spent = run.spent.with_replays.tokens
-    if run.usage.get("actor", NOTHING).with_replays.tokens:
-        return spent
-    return spent + sum(len(str(trial.brief) + trial.attempt.text) // 4 + 1 for trial in run.trials)
+    reported = run.usage.get("actor", NOTHING).with_replays.tokens
+    return run.spent.with_replays.tokens + (0 if reported else _UNREPORTED * len(run.trials))
 
 
 def _guessed_costs(run: Result) -> dict[str, float]:

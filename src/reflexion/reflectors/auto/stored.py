@@ -25,11 +25,10 @@ class Stored:
     def latest(self, situation: Situation) -> Sequence[Outcome]:
         return self._latest(self._store.digest(self._label(situation)))
 
-    def put(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
         label = self._label(situation)
         row = {"situation": self._store.digest(label), "label": self._store.seal(label), "scope": user or ""}
         with self._store.writing() as connection:
-            connection.execute(moves.delete().filter_by(run_id=outcome.run_id, attempt=outcome.attempt))
             connection.execute(moves.insert(), row | vars(outcome) | {"at": time.time()})
 
     def everything(self) -> Iterator[tuple[Situation, Sequence[Outcome]]]:
