@@ -1,11 +1,12 @@
 """Recurring tasks on the embedded model, with and without lessons. Stop it at any time; it resumes.
 
 Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [--only CLASS] [ARM...]
-An arm is retry, feedback or critic, with or without +lessons.
+An arm is retry, feedback, critic or auto, with or without +lessons.
 """
 
 import argparse
 import random
+from functools import partial
 
 from common import RESULTS, Results
 from recurring_tasks import KINDS
@@ -15,7 +16,7 @@ from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
 parser = argparse.ArgumentParser()
-parser.add_argument("arms", nargs="*", default=["retry", "critic", "critic+lessons", "feedback", "feedback+lessons"])
+parser.add_argument("arms", nargs="*", default=["retry", "critic", "feedback", "feedback+lessons", "auto+lessons"])
 parser.add_argument("--seed", type=int, default=2)
 parser.add_argument("--tasks", type=int, default=20)
 parser.add_argument("--only", choices=KINDS)
@@ -29,15 +30,17 @@ def run(name, kind, arm):
         complaints = kind.complaints(attempt.text, task.target)
         return Verdict(not complaints, feedback="\n".join(complaints))
 
-    memory = Lessons(RESULTS / f"recurring-{options.seed}-{name}-{arm}.db") if "lessons" in arm else None
+    store = RESULTS / f"recurring-{options.seed}-{name}-{arm}.db"
+    memory = Lessons(store) if "lessons" in arm else None
     for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
         if (key := f"{name}/{arm}/{number}") not in results.rows:
             seed = options.seed * 1000 + number
             reflector = {
-                "retry": reflectors.Retry(),
-                "feedback": reflectors.Feedback(),
-                "critic": reflectors.Critic("local", seed=seed),
-            }[arm.removesuffix("+lessons")]
+                "retry": reflectors.Retry,
+                "feedback": reflectors.Feedback,
+                "critic": partial(reflectors.Critic, "local", seed=seed),
+                "auto": partial(reflectors.Auto, "local", store=store, seed=seed),
+            }[arm.removesuffix("+lessons")]()
             actor = actors.Prompt("local", instructions=kind.instructions, max_tokens=120, seed=seed)
             result = Reflexion(actor, check, reflector, memory=memory).run_sync(Task(prompt, target=truth))
             solved = result.passed and kind.is_true(result.output, truth)
