@@ -11,7 +11,7 @@ from functools import partial
 from common import RESULTS, Results
 from recurring_tasks import KINDS
 
-from reflexion import Reflexion, Task, Verdict, actors, reflectors
+from reflexion import Reflexion, Task, actors, reflectors
 from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
@@ -26,10 +26,6 @@ results = Results(f"recurring-{options.seed}")
 
 
 def run(name, kind, arm):
-    def check(task, attempt):
-        complaints = kind.complaints(attempt.text, task.target)
-        return Verdict(not complaints, feedback="\n".join(complaints))
-
     store = RESULTS / f"recurring-{options.seed}-{name}-{arm}.db"
     memory = Lessons(store) if "lessons" in arm else None
     for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
@@ -42,7 +38,7 @@ def run(name, kind, arm):
                 "auto": partial(reflectors.Auto, "local", store=store, seed=seed),
             }[arm.removesuffix("+lessons")]()
             actor = actors.Prompt("local", instructions=kind.instructions, max_tokens=120, seed=seed)
-            result = Reflexion(actor, check, reflector, memory=memory).run_sync(Task(prompt, target=truth))
+            result = Reflexion(actor, kind.check, reflector, memory=memory).run_sync(Task(prompt, target=truth))
             solved = result.passed and kind.is_true(result.output, truth)
             results.add(key, solved=solved, tokens=result.spent.tokens, **result.to_dict())
         yield results.rows[key]

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from reflexion import Verdict
+
 FIRST = ["Anna", "Omar", "Mei", "Lars", "Priya", "Tom", "Sofia", "Kenji", "Grace", "Pablo", "Nadia", "Ivan"]
 LAST = ["Keller", "Haddad", "Novak", "Silva", "Brown", "Okafor", "Larsen", "Costa", "Weber", "Singh"]
 COUNTRIES = {
@@ -33,10 +35,17 @@ CURRENCIES = {"euros": "EUR", "US dollars": "USD", "British pounds": "GBP", "Swi
 
 @dataclass(frozen=True)
 class Kind:
+    """`rules` are the house rules, each with an example or none, for the actors that are told them."""
+
     instructions: str
     make: Callable[[random.Random], tuple[str, dict]]
     complaints: Callable[[str, dict], list[str]]
     is_true: Callable[[str, dict], bool]
+    rules: dict[str, str]
+
+    def check(self, task, attempt):
+        complaints = self.complaints(attempt.text, task.target)
+        return Verdict(not complaints, feedback="\n".join(complaints))
 
     def tasks(self, seed: int, count: int) -> list[tuple[str, dict]]:
         rng = random.Random(seed)
@@ -124,17 +133,33 @@ KINDS = {
         shipment,
         shipment_form,
         has_values,
+        {
+            "country must be a two-letter ISO country code.": 'For "France", write "FR".',
+            "weight must be a plain number.": 'For "55 kg", write 55.',
+        },
     ),
     "invoices": Kind(
         'Turn the note into one JSON object with the keys "vendor", "date" and "currency". Answer with JSON alone.',
         invoice,
         invoice_values,
         has_values,
+        {
+            "vendor must be in upper case.": 'For "Umbrella", write "UMBRELLA".',
+            'date must be an ISO date. Write "date" as YYYY-MM-DD.': 'For "3 May 2024", write "2024-05-03".',
+            "currency must be a three-letter currency code.": 'For "yen", write "JPY".',
+        },
     ),
     "reminders": Kind(
         "Write a short text message that reminds the patient of this appointment. Answer with the message alone.",
         reminder,
         reminder_style,
         has_facts,
+        {
+            'The message must name our practice, "Elm Clinic".': "",
+            'The message must include "Reply YES to confirm".': "",
+            "The message must have at most 200 characters.": "",
+            "The message must give the patient's name, the day and the time.": "",
+        },
     ),
 }
+TUNED_ON = ("shipments", "invoices", "reminders")
