@@ -4,7 +4,7 @@ import time
 import pytest
 from support import outputs
 
-from reflexion import Reflexion, Verdict, reflectors
+from reflexion import Reflexion, Task, Verdict, reflectors
 from reflexion.memory import Lessons
 from reflexion.memory.usefulness import Usefulness
 
@@ -63,6 +63,23 @@ def test_a_withheld_lesson_stays_away_for_the_whole_run():
     loop = Reflexion(lambda brief: brief.attempt, lambda t, a: False, reflectors.Retry(), memory=lessons)
     patterns = {tuple(bool(trial.brief.lessons) for trial in loop.run_sync(TASK).trials) for _ in range(20)}
     assert patterns == {(True,) * 3, (False,) * 3}
+
+
+def test_a_lesson_that_the_check_asks_for_is_shown_at_once_and_seldom_withheld_again():
+    def actor(brief):
+        return "Dear Sam. Yours, Elm" if brief.lessons or brief.feedback else "Dear Sam."
+
+    def check(task, attempt):
+        faults = ['The letter must end with "Yours, Elm".'] * ("Elm" not in attempt.text)
+        faults += ["The letter must rhyme."] * (task.id != "first")
+        return Verdict(not faults, feedback="\n".join(faults))
+
+    lessons = store()
+    Reflexion(actor, check, reflectors.Feedback(), memory=lessons).run_sync(Task("Write a letter", id="first"))
+    loop = Reflexion(actor, check, reflectors.Retry(), attempts=2, memory=lessons)
+    seen = [[bool(trial.brief.lessons) for trial in loop.run_sync("Write a letter").trials] for _ in range(40)]
+    (lesson,) = lessons.list()
+    assert 1 <= seen.count([False, True]) == lesson.usefulness.needed == 40 - seen.count([True, True]) <= 3
 
 
 def test_an_error_is_on_the_record_and_counts_for_nothing():

@@ -190,7 +190,7 @@ def test_a_store_carries_what_was_learned_to_the_next_process(shared_location, c
     World(store=shared_location, retry=1).run(10)
     (result,) = World(store=shared_location, retry=1).run(1)
     assert result.trials[0].reflection.why == (
-        "retry: here it solved 7 of 7, at 100 tokens each, and feedback solved none of 3"
+        "retry: here it solved 4 of 4, at 100 tokens each, and feedback solved none of 6"
     )
     common = {"model": "your agent, critic scripted", "kind": "text", "stage": "first failure"}
     assert json.loads(cli("stats", "--store", shared_location, "--json").stdout)["moves"] == [

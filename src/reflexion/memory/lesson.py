@@ -89,7 +89,7 @@ class Outcome:
     """A run that recalled a lesson, first for `attempt`, and was `shown` it or not.
 
     `outcome` says how that attempt went: `passed`, `failed`, `borrowed` (it passed with the lesson's example for its
-    own value), or None if it never got a verdict.
+    own value), `needed` (it went without the lesson, and broke its rule), or None if it never got a verdict.
     """
 
     run_id: str

@@ -45,21 +45,22 @@ class Runs:
                 if rows.connection.execute(used).rowcount:  # unless it was forgotten a moment ago
                     attempt, shown[lesson.id] = len(so_far.trials) + 1, show
                     rows.add_outcome(lesson.id, Outcome(so_far.run_id, now, attempt, show, scope=scope_of(task.user)))
-        return [Lesson(showing.wording(lesson, task.prompt), lesson.id) for lesson in chosen if shown.get(lesson.id)]
+        needed = set() if all(shown.values()) else admission.broken(so_far.trials, self.intake.redact)
+        due = (lesson for lesson in chosen if shown.get(lesson.id) or (lesson.id in shown and lesson.topic in needed))
+        return [Lesson(showing.wording(lesson, task.prompt), lesson.id) for lesson in due]
 
     def learn(self, result: Result) -> list[StoredLesson]:
         drawn = [self._lesson(draft, result) for draft in admission.draw(result, self.intake.redact)]
         with self.intake.writing(result.task.user) as rows:
             for row in rows.connection.execute(_of_run(result)).all():
                 if row.stop_reason is None:
-                    ending = {
-                        "outcome": _outcome(result, row.lesson_id, row.attempt),
-                        "stop_reason": result.stop_reason,
-                    }
+                    lesson = rows.get(row.lesson_id)
+                    outcome = self._outcome(result, lesson, row.attempt, row.shown)
+                    ending = {"outcome": outcome, "stop_reason": result.stop_reason}
                     rows.connection.execute(
                         outcomes.update().filter_by(lesson_id=row.lesson_id, run_id=result.run_id), ending
                     )
-                    upkeep.measure(rows, rows.get(row.lesson_id))
+                    upkeep.measure(rows, lesson)
             kept = [upkeep.put_learned(rows, lesson, result.run_id) for lesson in drawn]
             for lesson in kept:
                 upkeep.supersede(rows, lesson, result.run_id, as_text(result.output))
@@ -87,6 +88,15 @@ class Runs:
         draw = random.Random(f"{self.policy.seed}/{lesson.recalls}/{lesson.rule}").random()
         return draw < lesson.usefulness.chance_to_withhold(lesson.recalls)
 
+    def _outcome(self, result: Result, lesson: StoredLesson, attempt: int, shown: bool) -> str | None:
+        if attempt > len(result.trials):
+            return None
+        trial = result.trials[attempt - 1]
+        if not trial.verdict.passed:
+            return "needed" if not shown and lesson.topic in admission.broken([trial], self.intake.redact) else "failed"
+        wording = " ".join(one.text for one in trial.brief.lessons if one.id == lesson.id)
+        return "borrowed" if showing.borrowed(wording, result.task.prompt, trial.attempt.text) else "passed"
+
     def _lesson(self, draft: admission.Draft, result: Result) -> StoredLesson:
         task = result.task
         lesson = self.intake.make(
@@ -112,13 +122,3 @@ class Runs:
 
 def _of_run(result: Result) -> Any:
     return select(outcomes).filter_by(run_id=result.run_id)
-
-
-def _outcome(result: Result, lesson_id: str, attempt: int) -> str | None:
-    if attempt > len(result.trials):
-        return None
-    trial = result.trials[attempt - 1]
-    shown = " ".join(lesson.text for lesson in trial.brief.lessons if lesson.id == lesson_id)
-    if not trial.verdict.passed:
-        return "failed"
-    return "borrowed" if showing.borrowed(shown, result.task.prompt, trial.attempt.text) else "passed"

@@ -75,8 +75,9 @@ def measure(rows: Shelf, lesson: StoredLesson) -> None:
     # Outcomes of an earlier version say nothing about this one.
     history = rows.history(lesson.id) if lesson.version > 1 else []
     since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
-    judged = rows.outcomes(lesson.id, outcomes.c.outcome.in_(("passed", "failed")), outcomes.c.at > since, limit=WINDOW)
-    usefulness = Usefulness.of([(outcome.shown, outcome.outcome == "passed") for outcome in judged])
+    counts = outcomes.c.outcome.in_(("passed", "failed", "needed"))
+    judged = rows.outcomes(lesson.id, counts, outcomes.c.at > since, limit=WINDOW)
+    usefulness = Usefulness.of([(one.shown, one.outcome) for one in judged])
     lesson = rows.update(lesson, usefulness=usefulness)
     if usefulness.harmful and lesson.status == "active":
         retire(rows, lesson, f"harmful: {usefulness}")

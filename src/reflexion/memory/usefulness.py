@@ -15,21 +15,25 @@ _MARGIN = 0.08  # the interval is looked at after every run, so merely being bel
 
 @dataclass(frozen=True)
 class Usefulness:
-    """Attempts with and without a lesson, and how many passed. `lately` is the pass rate of the last ten with it."""
+    """Attempts with and without a lesson, and how many passed. `lately` is the pass rate of the last ten with it.
+
+    `needed` counts the attempts without it in which the check made the very complaint that it answers.
+    """
 
     shown: int = 0
     shown_passed: int = 0
     withheld: int = 0
     withheld_passed: int = 0
     lately: float = 1.0
+    needed: int = 0
 
     @classmethod
-    def of(cls, outcomes: Sequence[tuple[bool, bool]]) -> "Usefulness":
-        """From (shown, passed) pairs, newest first."""
-        shown = [passed for was_shown, passed in outcomes if was_shown]
-        withheld = [passed for was_shown, passed in outcomes if not was_shown]
+    def of(cls, outcomes: Sequence[tuple[bool, str | None]]) -> "Usefulness":
+        """From (shown, outcome) pairs, newest first."""
+        shown = [outcome == "passed" for was_shown, outcome in outcomes if was_shown]
+        withheld = [outcome for was_shown, outcome in outcomes if not was_shown]
         lately = sum(shown[:_LATELY]) / len(shown[:_LATELY]) if shown else 1.0
-        return cls(len(shown), sum(shown), len(withheld), sum(withheld), lately)
+        return cls(len(shown), sum(shown), len(withheld), withheld.count("passed"), lately, withheld.count("needed"))
 
     @property
     def gain(self) -> float | None:
@@ -62,7 +66,7 @@ class Usefulness:
         """Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad."""
         if recalls < _FREE_USES:
             return 0.0
-        if self.interval[0] > 0 and self.lately >= 0.5:
+        if 2 * self.needed > self.withheld or (self.interval[0] > 0 and self.lately >= 0.5):
             return _RARELY
         return min(max(_RARELY, (0.8 - self.lately) * 1.25), _AT_MOST)
 

@@ -1,12 +1,13 @@
 """From a run to its lessons."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from reflexion.core.replies import substance
 from reflexion.core.result import Result
 from reflexion.core.text import clip
+from reflexion.core.values import Trial
 from reflexion.memory.admission import rules
 from reflexion.memory.admission.advice import confirmed_advice
 from reflexion.memory.admission.complaints import DEMANDS
@@ -45,6 +46,12 @@ def draw(result: Result, redact: Callable[[str], str]) -> list[Draft]:
                 if not is_the_answer or (rules.CHOICES.search(draft.rule) and len(pair.right) < 30):
                     drafts.setdefault(draft.topic or "advice", draft)
     return list(drafts.values())[:_MOST_PER_RUN]
+
+
+def broken(trials: Iterable[Trial], redact: Callable[[str], str]) -> set[str]:
+    """The topics of the check's complaints in `trials`."""
+    pairs = (Pair(trial, trial, redact) for trial in trials)
+    return {pair.topic(_message_of(complaint)) for pair in pairs for complaint in pair.complaints} - {""}
 
 
 def _drafts(pair: Pair, origin: Origin) -> Iterator[Draft]:

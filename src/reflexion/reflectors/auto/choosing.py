@@ -11,7 +11,7 @@ from reflexion.reflectors.auto.history import Outcome, Tally
 from reflexion.reflectors.auto.situation import FIRST, PROGRESS
 
 MOVES = RETRY, FEEDBACK, CRITIC, PANEL, GIVE_UP = "retry", "feedback", "critic", "panel", "give up"
-_WARM_UP = 3  # tries of the ladder's move, before the history has a say
+_WARM_UP = 6  # tries of the ladder's move before the history has a say; a good move often fails three in a row
 _HOPELESS, _FAIR_TRIES, _PROBE_AFTER = 40, 2, 4
 
 
