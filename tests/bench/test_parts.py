@@ -23,8 +23,16 @@ def test_the_planted_bug_is_what_fails_and_the_ideal_reflection_names_it(pair):
     exec(f"{pair.fixed}\n{pair.tests}", {})
     with pytest.raises((AssertionError, LookupError, TypeError, ZeroDivisionError)):
         exec(f"{pair.output}\n{pair.tests}", {})
-    assert mark(pair.reflection, pair, pair.tests).score == 1
+    marks = mark(pair.reflection, pair, pair.tests)
+    assert (marks.cause, marks.specific, marks.no_echo) == (True, True, True)
     assert not mark(f"{pair.task} {pair.tests}", pair, pair.tests).no_echo
+
+
+def test_a_request_for_a_change_is_seen_unless_its_verb_also_opens_a_checks_report():
+    missed = [pair.reflection for pair in PAIRS if not mark(pair.reflection, pair, pair.tests).actionable]
+    assert len(missed) == 5
+    assert all(re.search(r"\. (Test|Finish) ", reflection) for reflection in missed)
+    assert not mark("Test 3 failed. Finished in 0.2 s.", RANGE, FEEDBACK).actionable
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_at_a_repeat_it_is_told_so_and_the_next_attempt_starts_afresh():
 
 
 def test_a_huge_trace_is_cut_and_keeps_the_task_the_ending_and_the_failure():
-    steps = [*(Step("observation", "x" * 1000) for _ in range(1000)), Step("action", "THE-ENDING")]
+    steps = [*(Step("observation", f"{n}" + "x" * 1000) for n in range(1000)), Step("action", "THE-ENDING")]
     model, task = ScriptedModel(ADVICE), "A long task. " * 200
     reflect(model, trial(WRONG, FEEDBACK, steps=steps, task=task))
     assert len(model.prompts[0]) <= 12_000
