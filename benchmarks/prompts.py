@@ -97,7 +97,11 @@ VARIANTS = {
         "critic": retrying(reflectors.Critic(model, seed=options.seed)),
         "critic-checked": retrying(checked_critic),
     },
-    "repeats": {"usual": retrying(afresh), "hotter": retrying(afresh, temperature=1.0)},
+    "repeats": {
+        "afresh": retrying(afresh),
+        "hotter": retrying(afresh, temperature=1.0),
+        "critic": retrying(reflectors.Critic(model, seed=options.seed)),
+    },
     "lessons": {
         "rule": knowing(LESSONS, TASK),
         "rule-and-example": knowing(LESSONS, TASK, examples=True),
