@@ -86,7 +86,7 @@ class Runs:
         if not self.policy.withhold or self.policy.mode == "recent":
             return False
         draw = random.Random(f"{self.policy.seed}/{lesson.recalls}/{lesson.rule}").random()
-        return draw < lesson.usefulness.chance_to_withhold(lesson.recalls)
+        return draw < lesson.usefulness.chance_to_withhold(lesson.recalls, bool(lesson.topic))
 
     def _outcome(self, result: Result, lesson: StoredLesson, attempt: int, shown: bool) -> str | None:
         if attempt > len(result.trials):

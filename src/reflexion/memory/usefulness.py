@@ -62,13 +62,17 @@ class Usefulness:
         """From 0 to 1, for ranking: the pass rate with the lesson against that without, both drawn towards a half."""
         return (1 + (self.shown_passed + 1) / (self.shown + 2) - (self.withheld_passed + 1) / (self.withheld + 2)) / 2
 
-    def chance_to_withhold(self, recalls: int) -> float:
-        """Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad."""
-        if recalls < _FREE_USES:
+    def chance_to_withhold(self, recalls: int, the_checks_own: bool = False) -> float:
+        """Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad.
+
+        A rule of the check's own was needed once already, and failures beside it are mostly those of other rules.
+        """
+        free_uses, good_enough = (_LATELY, 0.4) if the_checks_own else (_FREE_USES, 0.8)
+        if recalls < free_uses:
             return 0.0
         if 2 * self.needed > self.withheld or (self.interval[0] > 0 and self.lately >= 0.5):
             return _RARELY
-        return min(max(_RARELY, (0.8 - self.lately) * 1.25), _AT_MOST)
+        return min(max(_RARELY, (good_enough - self.lately) * 1.25), _AT_MOST)
 
     def __str__(self) -> str:
         counts = (
