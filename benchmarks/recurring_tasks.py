@@ -1,4 +1,4 @@
-"""Three classes of recurring task with house rules that only the checker knows. The records are made up, by seed.
+"""Five classes of recurring task with house rules that only the checker knows. The records are made up, by seed.
 
 Each check gives plain lines of text and no score, as a shell script would.
 """
@@ -30,6 +30,7 @@ COUNTRIES = {
     "Kenya": "KE",
 }
 VENDORS = ["Acme", "Globex", "Initech", "Northwind", "Contoso", "Fabrikam", "Hooli", "Vandelay"]
+NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight"]
 CURRENCIES = {"euros": "EUR", "US dollars": "USD", "British pounds": "GBP", "Swiss francs": "CHF"}
 
 
@@ -127,6 +128,47 @@ def has_facts(output, truth):
     return all(value in output for value in truth.values())
 
 
+def booking(rng):
+    name, nights, meal = f"{rng.choice(FIRST)} {rng.choice(LAST)}", rng.randrange(len(NUMBERS)), rng.random() < 0.5
+    stay, extra = f"{NUMBERS[nights]} nights", "with breakfast" if meal else "without breakfast"
+    forms = (
+        f"{name} would like a room for {stay}, {extra}.",
+        f"A call from {name}: {stay}, {extra}, arriving late.",
+        f"Book {stay} {extra}. The guest is {name}.",
+    )
+    return rng.choice(forms), {"guest": name.split()[1], "nights": nights + 2, "breakfast": "Y" if meal else "N"}
+
+
+def booking_form(output, truth):
+    """Knows the form alone, and words it as a validator does."""
+    if not (got := record(output)):
+        return ["Input should be a JSON object"]
+    rules = {
+        "guest": (re.fullmatch(r"\w+", str(got.get("guest", ""))), "the surname alone"),
+        "nights": (type(got.get("nights")) is int, "an integer"),
+        "breakfast": (got.get("breakfast") in ("Y", "N"), "'Y' or 'N'"),
+    }
+    wrong = {key: rule for key, (holds, rule) in rules.items() if not holds}
+    return [f"{key}: Input should be {rule} [input_value={got.get(key)!r}]" for key, rule in wrong.items()]
+
+
+def photo(rng):
+    thing = rng.choice(["harbour", "bridge", "market", "castle", "station", "fountain", "library"])
+    city, year = rng.choice(["Oslo", "Lima", "Porto", "Kyoto", "Cairo", "Turin", "Quito"]), rng.randint(2005, 2025)
+    forms = (f"The {thing} in {city}, {year}.", f"Taken in {city} in {year}; it shows the {thing}.")
+    return rng.choice(forms), {"thing": thing, "city": city.lower(), "year": str(year)}
+
+
+def photo_name(output, truth):
+    rules = {
+        'the name must start with "arch_"': output.startswith("arch_"),
+        'the name must end with ".webp"': output.endswith(".webp"),
+        "the name must be in lower case, with no spaces": output == "".join(output.lower().split()),
+        "the name must give the subject, the city and the year": has_facts(output.lower(), truth),
+    }
+    return [f"FAIL: {rule}" for rule, holds in rules.items() if not holds]
+
+
 KINDS = {
     "shipments": Kind(
         'Turn the note into one JSON object with the keys "recipient", "country" and "weight". Answer with JSON alone.',
@@ -161,5 +203,29 @@ KINDS = {
             "The message must give the patient's name, the day and the time.": "",
         },
     ),
+    "bookings": Kind(
+        'Turn the note into one JSON object with the keys "guest", "nights" and "breakfast". Answer with JSON alone.',
+        booking,
+        booking_form,
+        has_values,
+        {
+            "guest must be the surname alone.": "",
+            "nights must be an integer.": "",
+            "breakfast must be 'Y' or 'N'.": "",
+        },
+    ),
+    "photos": Kind(
+        "Make up a file name for this photo. Answer with the file name alone.",
+        photo,
+        photo_name,
+        has_facts,
+        {
+            'The name must start with "arch_".': "",
+            'The name must end with ".webp".': "",
+            "The name must be in lower case, with no spaces.": "",
+            "The name must give the subject, the city and the year.": "",
+        },
+    ),
 }
 TUNED_ON = ("shipments", "invoices", "reminders")
+SEED, TASKS = 11, 30  # for the figures; tuning used seeds 1, 2 and 7
