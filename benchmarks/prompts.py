@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from common import RESULTS, Results
-from recurring_tasks import KINDS, TUNED_ON
+from recurring_tasks import KINDS, WORDED_ON
 
 from reflexion import Lesson, Reflection, Reflexion, Task, actors, reflectors
 from reflexion.bench.experiment import experiment
@@ -118,7 +118,7 @@ def cases():
         actor = actors.Prompt(model, extract="python", max_tokens=300, seed=options.seed)
         yield from ((f"mbpp/{task.id}", actor, suite.signal("examples"), task, None) for task in tasks)
         return
-    for name, kind in ((name, KINDS[name]) for name in TUNED_ON):
+    for name, kind in ((name, KINDS[name]) for name in WORDED_ON):
         for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
             actor = actors.Prompt(model, instructions=kind.instructions, max_tokens=120, seed=options.seed + number)
             yield f"{name}/{number}", actor, kind.check, Task(prompt, target=truth), kind

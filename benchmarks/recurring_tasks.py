@@ -227,5 +227,5 @@ KINDS = {
         },
     ),
 }
-TUNED_ON = ("shipments", "invoices", "reminders")
-SEED, TASKS = 11, 30  # for the figures; tuning used seeds 1, 2 and 7
+WORDED_ON = ("shipments", "invoices", "reminders")  # the classes on which prompts are compared
+SEED, TASKS = 12, 30  # for the figures; tuning used seeds 1, 2, 7 and 11

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
+from typing import Literal
 
+import pydantic
 import pytest
 from support import ADVICE, RIGHT, WRONG, outputs
 
@@ -218,3 +220,32 @@ def test_a_reflection_that_gives_this_tasks_answer_is_not_kept(wrong, right):
         learned((wrong, ""), (right, None), reflection=f"{wrong[6:-1]} is too far off. Next time reply {right[6:]}")
         == []
     )
+
+
+def test_advice_does_not_carry_this_tasks_name_or_time_to_the_next():
+    advice = "The practice goes in the closing line. Address it to Grace. Say that it is at 8:30."
+    attempts = ("Grace, come at 8:30.", ""), ("Grace, come at 8:30. The team at Elm", None)
+    kept = learned(*attempts, reflection=advice, task="The patient is Grace, due at 8:30.")
+    assert kept == ["The practice goes in the closing line."]
+
+
+@pytest.mark.parametrize(
+    "found", ["[input_value=False]", "(value: False)", "[type=literal_error, input_value=[1, (2)], input_type=list]"]
+)
+def test_what_a_validator_found_is_no_part_of_the_rule(found):
+    attempts = ('{"paid": false}', f"paid: Input should be 'Y' or 'N' {found}"), ('{"paid": "N"}', None)
+    assert learned(*attempts) == ["paid: Input should be 'Y' or 'N'."]
+
+
+def test_pydantics_own_report_teaches_a_rule_for_each_field():
+    class Order(pydantic.BaseModel):
+        country: Literal["JP", "FR"]
+        weight: int
+
+    with pytest.raises(pydantic.ValidationError) as error:
+        Order.model_validate_json(order())
+    assert learned((order(), str(error.value)), (order("JP", 5), None)) == [
+        "country: Input should be 'JP' or 'FR'. For \"Japan\", write \"JP\".",
+        "weight: Input should be a valid integer, unable to parse string as an integer."
+        ' Write "weight" as a bare number, with no quotes or unit. For "5 kg", write 5.',
+    ]

@@ -39,8 +39,8 @@ def form_alone(task, attempt):
     return Verdict(len(country) == 2, feedback=f'country must be a two-letter code, not "{country}"')
 
 
-def ship(lessons, task):
-    actor = actors.Prompt(ScriptedModel(copycat), instructions=INSTRUCTIONS)
+def ship(lessons, task, instructions=INSTRUCTIONS):
+    actor = actors.Prompt(ScriptedModel(copycat), instructions=instructions)
     return Reflexion(actor, form_alone, reflectors.Feedback(), memory=lessons).run_sync(task)
 
 
@@ -62,13 +62,19 @@ def test_a_pass_that_took_a_lessons_value_for_its_own_is_no_credit():
     assert lessons.get(lesson.id).usefulness.shown_passed == 1
 
 
-def test_telling_instructions_make_tasks_alike_and_bland_ones_do_not():
+@pytest.mark.parametrize(
+    ("instructions", "count"),
+    [
+        (INSTRUCTIONS, 1),
+        ("Label the parcel for customs.", 1),
+        ("You are a helpful, friendly AI assistant. Think step by step and answer the user's questions concisely.", 0),
+    ],
+)
+def test_telling_instructions_make_tasks_alike_and_bland_ones_do_not(instructions, count):
     lessons = store()
-    ship(lessons, "Aiko, Japan")
-    assert (len(shown(lessons, "Luca, Italy", INSTRUCTIONS)), shown(lessons, "Luca, Italy", "You are helpful.")) == (
-        1,
-        [],
-    )
+    ship(lessons, "Aiko, Japan", instructions)
+    assert len(shown(lessons, "Luca, Italy", instructions)) == count
+    assert shown(lessons, "Luca, Italy", "Write a limerick about this poet.") == []
 
 
 def test_a_lesson_crosses_to_another_kind_of_task_through_the_feedback():

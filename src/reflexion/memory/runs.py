@@ -21,7 +21,12 @@ from reflexion.memory.search import Search
 from reflexion.store import Store
 from reflexion.store.tables import lessons, outcomes
 
-_TELLING = 6  # words; "You are a helpful assistant" does not make tasks alike
+_TELLING = 3  # words, besides those that any assistant is told
+_BLAND = COMMON | terms(
+    "You are a helpful, friendly, polite, honest, harmless, smart and knowledgeable AI assistant, an expert agent or"
+    " chatbot. Help the user: think step by step, and answer or respond to questions and requests as best you can, in"
+    " short, clear, concise, brief and accurate replies; briefly, clearly, concisely, accurately and carefully."
+)
 
 
 @dataclass(frozen=True)
@@ -116,7 +121,7 @@ class Runs:
 
     def _kind(self, result: Result) -> str:
         """The facet of all runs under these instructions. Their tasks may be bare records with no word in common."""
-        words = sorted(terms(result.instructions) - COMMON)
+        words = sorted(terms(result.instructions) - _BLAND)
         return f"instructions {zlib.crc32(' '.join(words).encode()):08x}" if len(words) >= _TELLING else ""
 
 

@@ -3,6 +3,8 @@
 import re
 
 from reflexion.core.replies import defines_something, sentences
+from reflexion.core.terms import COMMON, terms
+from reflexion.memory.admission.complaints import demand
 from reflexion.memory.admission.fixes import bare, mentions
 from reflexion.memory.admission.pair import Pair
 from reflexion.memory.lesson import QUOTED
@@ -10,6 +12,7 @@ from reflexion.memory.lesson import QUOTED
 _LITERAL = re.compile(rf"{QUOTED.pattern}|\b[a-z]+(?:_[a-z]+)+\b")
 _REJECTS = re.compile(r"\b(?:not|n't|never|avoid|remove|instead of|rather than)(?: \w+){0,2} $", re.IGNORECASE)
 _RECOMMENDS = re.compile(r"\b(?:use|write|put|add|keep|to|with|be|as)(?: \w+){0,3} $", re.IGNORECASE)
+_NAME = re.compile(r"\d[\d.,]*\d|\d|\b[A-Z][a-z]+")
 _LONGEST = 300
 
 
@@ -28,11 +31,17 @@ def confirmed_advice(reflection: str, pair: Pair) -> str:
         if contradicted:
             return ""
     values = [bare(fix.right).rstrip(".") for fix in pair.changes if fix.field and mentions(context, fix.wrong)]
-    if not defines_something(right):  # where a name or a number took another's place, both belong to this task
-        old, new = (set(re.findall(r"\d[\d.,]*\d|\d|\b[A-Z][a-z]+", text)) for text in (wrong, right))
-        values += (new ^ old) if old - new and new - old else ()
+    values += () if defines_something(right) else _particulars(pair)
     kept = ""
     for sentence in sentences(reflection):
         if len(kept + sentence) < _LONGEST and not any(mentions(sentence, value) for value in values):
             kept += f"{sentence} "
     return kept.strip()
+
+
+def _particulars(pair: Pair) -> set[str]:
+    """Names and numbers of this task alone: those that the answer took from it, or that took one another's place."""
+    demands = "\n".join(map(demand, pair.complaints))
+    old, new, given, asked = (set(_NAME.findall(text)) for text in (pair.wrong, pair.right, pair.task, demands))
+    taken = {name for name in (new & given) - asked if terms(name) - COMMON or name[0].isdigit()}
+    return taken | (new ^ old if old - new and new - old else set())

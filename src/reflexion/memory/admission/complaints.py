@@ -18,6 +18,7 @@ _NOISE = re.compile(
     r"|^(?:Checking|Running|Loaded|Validating|Done|Finished|For further information) "
     r"|(?i:: (?:ok|passed)|^\w+ failed|^(?:errors|problems|failures))\W*$"
 )
+_FIELD_ABOVE = re.compile(r"^([\w.-]+)\n  (?=\S.*\]$)", re.MULTILINE)  # as pydantic reports
 # Words by which a line asks for something, or says that something is wrong.
 DEMANDS = re.compile(
     r"\b(?:must|should|needs?|require[ds]?|expected|wanted|missing|lacks?|not|no|never|only|too|invalid|wrong|forbidden"
@@ -31,6 +32,7 @@ _SAW = (
 )
 _FOUND = re.compile(
     rf" ?\((?:but )?(?:it |you )?(?:{_SAW}|has )[^()]*\)| at line \d.*"
+    rf"| ?[(\[](?:\w+=\w+, )*(?:(?:input|value)\w* ?[=:]|{_SAW}).*[)\]]\.?$"
     rf"|(?:(?:[,;:.] | -+ )(?:but )?| but )(?:it |you |yours )?(?:{_SAW}|(?<=but )(?:has|is) |(?<=it )(?:has|is) )"
     r"(?:\[[^]]*\]|\{[^}]*\}|(?!\. [A-Z]|,? but |; ).)*",
     re.IGNORECASE,
@@ -41,6 +43,7 @@ def complaints(feedback: str) -> list[str]:
     """The things that `feedback` finds fault with. A diff has none: its lines are the answer, not rules."""
     found: list[str] = []
     in_traceback = False
+    feedback = _FIELD_ABOVE.sub(r"\1: ", feedback)
     for line in [] if re.search(r"^@@ -\d", feedback, re.MULTILINE) else feedback.splitlines()[:400]:
         in_traceback = line.startswith("Traceback ") or (in_traceback and line.startswith(" "))
         for part in [] if in_traceback else _parts(line[:1000]):
