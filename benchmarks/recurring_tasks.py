@@ -1,4 +1,4 @@
-"""Five classes of recurring task with house rules that only the checker knows. The records are made up, by seed.
+"""Seven classes of recurring task with house rules that only the checker knows. The records are made up, by seed.
 
 Each check gives plain lines of text and no score, as a shell script would.
 """
@@ -169,6 +169,47 @@ def photo_name(output, truth):
     return [f"FAIL: {rule}" for rule, holds in rules.items() if not holds]
 
 
+def ticket(rng):
+    product, order = rng.choice(["Kettle", "Printer", "Router", "Blender", "Lamp", "Heater"]), rng.randint(1000, 9999)
+    channel, how = rng.choice([("email", "by email"), ("phone", "over the telephone"), ("chat", "in the live chat")])
+    forms = (
+        f"A customer told us {how} that the {product} from order #{order} is broken.",
+        f"Order #{order}: the {product} never arrived. Reported {how}.",
+        f"Complaint {how}: the {product} makes a noise (order #{order}).",
+    )
+    return rng.choice(forms), {"order": f"ORD-{order}", "product": product.lower(), "channel": channel}
+
+
+def ticket_form(output, truth):
+    """Knows the form alone, and words it as failed asserts do."""
+    if not (got := record(output)):
+        return ["AssertionError: expected a JSON object"]
+    rules = {
+        "order": (re.fullmatch(r"ORD-\d+", str(got.get("order"))), 'be "ORD-" followed by the digits'),
+        "product": (str(got.get("product", "")).islower(), "be in lower case"),
+        "channel": (got.get("channel") in ("email", "phone", "chat"), 'be one of "email", "phone" or "chat"'),
+    }
+    wrong = {key: rule for key, (holds, rule) in rules.items() if not holds}
+    return [f"AssertionError: {key} should {rule}, but is {got.get(key)!r}" for key, rule in wrong.items()]
+
+
+def commit(rng):
+    part = rng.choice(["parser", "login", "cache", "search", "upload", "billing", "export"])
+    fault = rng.choice(["crash", "typo", "timeout", "leak", "deadlock"])
+    forms = (f"I repaired a {fault} in the {part} module.", f"The {part} code had a {fault}, which is now gone.")
+    return rng.choice(forms), {"part": part, "fault": fault}
+
+
+def commit_style(output, truth):
+    rules = {
+        'subject must start with "bugfix: "': output.startswith("bugfix: "),
+        'subject must end with "[ci]"': output.endswith("[ci]"),
+        f"subject must have at most 72 characters (has {len(output)})": len(output) <= 72,
+        "subject must name the fault and the module": has_facts(output.lower(), truth),
+    }
+    return [f"line 1: {rule}" for rule, holds in rules.items() if not holds]
+
+
 KINDS = {
     "shipments": Kind(
         'Turn the note into one JSON object with the keys "recipient", "country" and "weight". Answer with JSON alone.',
@@ -226,6 +267,29 @@ KINDS = {
             "The name must give the subject, the city and the year.": "",
         },
     ),
+    "tickets": Kind(
+        'Turn the note into one JSON object with the keys "order", "product" and "channel". Answer with JSON alone.',
+        ticket,
+        ticket_form,
+        has_values,
+        {
+            'order must be "ORD-" followed by the digits.': "",
+            "product must be in lower case.": "",
+            'channel must be one of "email", "phone" or "chat".': "",
+        },
+    ),
+    "commits": Kind(
+        "Write the subject line of a commit for this change. Answer with the line alone.",
+        commit,
+        commit_style,
+        has_facts,
+        {
+            'The subject must start with "bugfix: ".': "",
+            'The subject must end with "[ci]".': "",
+            "The subject must have at most 72 characters.": "",
+            "The subject must name the fault and the module.": "",
+        },
+    ),
 }
 WORDED_ON = ("shipments", "invoices", "reminders")  # the classes on which prompts are compared
-SEED, TASKS = 12, 30  # for the figures; tuning used seeds 1, 2, 7 and 11
+SEED, TASKS = 12, 30  # for the figures; tuning used seeds 1, 2, 7 and 11, and not tickets or commits
