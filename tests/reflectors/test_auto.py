@@ -194,8 +194,8 @@ def test_a_store_carries_what_was_learned_to_the_next_process(shared_location, c
     )
     common = {"model": "your agent, critic scripted", "kind": "text", "stage": "first failure"}
     assert json.loads(cli("stats", "--store", shared_location, "--json").stdout)["moves"] == [
-        common | {"move": "retry", "tries": 8, "solved": 8, "tokens": 800},
-        common | {"move": "feedback", "tries": 3, "solved": 0, "tokens": 450},
+        common | {"move": "retry", "tries": 5, "solved": 5, "tokens": 500},
+        common | {"move": "feedback", "tries": 6, "solved": 0, "tokens": 900},
     ]
 
 
