@@ -2,6 +2,7 @@
 
 Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [--only CLASS] [--plot FILE.svg] [ARM...]
 An arm is retry, feedback, critic or auto, with or without +lessons; or told, which is auto with the rules at hand.
+ARM:N runs that arm on the first N tasks of each class alone.
 """
 
 import argparse
@@ -20,13 +21,14 @@ from reflexion.memory import Lessons
 LEARNING = 10  # tasks of each class that do not count for the first try
 
 parser = argparse.ArgumentParser()
-parser.add_argument("arms", nargs="*", default=["auto+lessons", "told", "critic", "retry"])
+parser.add_argument("arms", nargs="*", default=["auto+lessons", "told:10", "critic:5", "retry:5"])
 parser.add_argument("--seed", type=int, default=SEED)
 parser.add_argument("--tasks", type=int, default=TASKS)
 parser.add_argument("--only", choices=KINDS)
 parser.add_argument("--plot", type=Path)
 options = parser.parse_args()
 kinds = {name: kind for name, kind in KINDS.items() if options.only in (None, name)}
+arms = {arm: int(count or options.tasks) for arm, _, count in (arm.partition(":") for arm in options.arms)}
 results = Results(f"recurring-{options.seed}")
 
 
@@ -34,7 +36,7 @@ def run(name, kind, arm):
     store = RESULTS / f"recurring-{options.seed}-{name}-{arm}.db"
     memory = Lessons(store) if "lessons" in arm else None
     instructions = "\n".join([kind.instructions, *(kind.rules if arm == "told" else ())])
-    for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
+    for number, (prompt, truth) in enumerate(kind.tasks(options.seed, arms[arm])):
         if (key := f"{name}/{arm}/{number}") not in results.rows:
             seed = options.seed * 1000 + number
             auto = partial(reflectors.Auto, "local", store=store, seed=seed)
@@ -75,13 +77,13 @@ def cells(rows):
     )
 
 
-table = {(name, arm): list(run(name, kind, arm)) for arm in options.arms for name, kind in kinds.items()}
-table |= {("all", arm): [row for name in kinds for row in table[name, arm]] for arm in options.arms}
+table = {(name, arm): list(run(name, kind, arm)) for arm in arms for name, kind in kinds.items()}
+table |= {("all", arm): [row for name in kinds for row in table[name, arm]] for arm in arms}
 print(f"| Class | Arm | Solved | First try, after {LEARNING} tasks | Passed but wrong | Tokens per solved task |")
 print("|---" * 6 + "|")
 for name in (*kinds, "all"):
-    for arm in options.arms:
+    for arm in arms:
         print(f"| {name} | {arm} | {cells(table[name, arm])} |")
 if options.plot:
-    in_turns = {arm: sorted(table["all", arm], key=lambda row: row["number"]) for arm in options.arms}
+    in_turns = {arm: sorted(table["all", arm], key=lambda row: row["number"]) for arm in arms}
     options.plot.write_text(solved_by_tokens(in_turns))
