@@ -53,6 +53,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         """Lets `reflexion.actors` work after a plain `import reflexion`, which stays quick."""
         parts = ("actors", "adapters", "evaluators", "reflectors", "recipes")
-        if name in (*parts, "models", "memory", "journal", "batch", "sandbox", "testing"):
+        if name in (*parts, "models", "memory", "journal", "background", "batch", "sandbox", "testing"):
             return importlib.import_module(f"reflexion.{name}")
         raise AttributeError(f"module 'reflexion' has no attribute {name!r}")

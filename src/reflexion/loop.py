@@ -52,7 +52,7 @@ class Reflexion(Nestable):
             await self.prepare(task)
             async with run.until_halted():
                 run.stop(await self._solve(task, run))
-            if self.memory is not None:
+            if self.memory is not None and not run.result.waiting:
                 with run.optional("memory", "nothing was learned"):
                     for lesson in await call(self.memory.learn, run.result) or ():
                         run.emit(events.Learned(Lesson(lesson.text, lesson.id)))
@@ -63,22 +63,28 @@ class Reflexion(Nestable):
         return wait_for(self.run(task))
 
     async def _solve(self, task: Task, run: Run) -> str:
+        """Each step follows from the run so far, so a run can be taken up wherever it was left."""
         while True:
-            run.check_budget()
-            brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
-            run.emit(events.Briefed(brief))
-            verdict = await self._attempt(task, brief, run)
-            run.emit(events.Judged(verdict))
-            if verdict.passed:
-                return "passed"
-            if (reason := self._ruled_out(run)) or len(run.trials) == self.attempts:
-                return reason or "attempts"
-            run.check_budget()
-            with run.optional("reflector", "this is a plain retry"):
-                if reflection := as_reflection(await call(self.reflector, run.trials), run.trials):
-                    run.emit(events.Reflected(reflection))
-            if run.trials[-1].reflection and (reason := self._ruled_out(run)):
+            if run.trials and not run.result.unjudged and (reason := await self._reflect(run)):
                 return reason
+            run.emit(events.Judged(await self._attempt(task, run)))
+
+    async def _attempt(self, task: Task, run: Run) -> Verdict:
+        try:
+            attempt = run.result.unjudged or await self._act(run)
+            with run.role("evaluator"):
+                return await judge(self.evaluator, task, attempt)
+        except AttemptFailed as failure:
+            return Verdict(False, feedback=str(failure))
+
+    async def _act(self, run: Run) -> Attempt:
+        run.check_budget()
+        brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
+        run.emit(events.Briefed(brief))
+        with run.role("actor"):
+            output = await call(self.actor, brief)
+        run.emit(events.Acted(snapshot(output)))
+        return Attempt(output, run.steps)
 
     async def _recall(self, run: Run) -> Sequence[Lesson]:
         if self.memory is not None:
@@ -86,15 +92,18 @@ class Reflexion(Nestable):
                 return await call(self.memory.recall, run.result)
         return ()
 
-    async def _attempt(self, task: Task, brief: Brief, run: Run) -> Verdict:
-        try:
-            with run.role("actor"):
-                output = await call(self.actor, brief)
-            run.emit(events.Acted(snapshot(output)))
-            with run.role("evaluator"):
-                return await judge(self.evaluator, task, Attempt(output, run.steps))
-        except AttemptFailed as failure:
-            return Verdict(False, feedback=str(failure))
+    async def _reflect(self, run: Run) -> str | None:
+        """Why the run ends here, or None once the next attempt has its advice."""
+        if run.result.passed:
+            return "passed"
+        if (reason := self._ruled_out(run)) or len(run.trials) >= self.attempts:
+            return reason or "attempts"
+        run.check_budget()
+        if not run.trials[-1].reflection:
+            with run.optional("reflector", "this is a plain retry"):
+                if reflection := as_reflection(await call(self.reflector, run.trials), run.trials):
+                    run.emit(events.Reflected(reflection))
+        return self._ruled_out(run) if run.trials[-1].reflection else None
 
     def _ruled_out(self, run: Run) -> str | None:
         reasons = (reason for rule in self.stop if (reason := rule(run.trials)))

@@ -3,10 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
-from support import ADVICE, is_good
+from support import ADVICE, is_good, outputs
 
-from reflexion import Reflexion, Task, actors, jobs, reflectors
+from reflexion import Reflexion, Task, Verdict, actors, jobs, reflectors
+from reflexion.background import Background
 from reflexion.journal import Journal
+from reflexion.memory import Lessons
 from reflexion.testing import ScriptedModel
 
 
@@ -65,3 +67,15 @@ def test_doctor(cli):
 
 def test_version(cli):
     assert re.fullmatch(r"reflexion \d+\.\d+\.\d+\n", cli("--version").stdout)
+
+
+def test_escapes_in_what_is_stored_do_nothing_in_any_listing(cli):
+    evil = "a\x1b]0;title\x07\x9b2J[bold]"
+    actor, journal, lessons = outputs(evil, evil + "2"), Journal(), Lessons(embedder=None)
+    actor.instructions, auto = evil, reflectors.Auto(store=journal.store)
+    lessons.add(evil, evil, tags=[evil])
+    loop = Reflexion(actor, lambda task, attempt: Verdict(False, feedback=evil), auto, attempts=2, sinks=[journal])
+    Background(loop).feedback(loop.run_sync(evil).run_id, True, evil)
+    for command in ("runs list", "runs show", "runs export --format csv", "lessons list", "lessons show", "stats"):
+        shown = cli(*command.split()).stdout
+        assert ("a\\x1b]0;title\\x07\\x9b2J[bold]" in shown, {*shown} & {*"\x1b\x07\x9b"}) == (True, set()), command

@@ -79,11 +79,18 @@ for n in range(50):
 
 
 def test_a_journal_from_before_lessons_is_migrated_whole(monkeypatch):
+    result = Reflexion(str, lambda task, attempt: True, str, sinks=[Journal("new.db")]).run_sync("t")
     with monkeypatch.context() as patch:
         patch.setattr(migrations, "STEPS", {"journal": migrations.STEPS["journal"]})
         patch.setattr(Store, "_unlock", lambda *_: None)
-        result = Reflexion(str, lambda task, attempt: True, str, sinks=[Journal("s.db")]).run_sync("t")
+        Store("s.db").close()
+    with closing(sqlite3.connect("s.db")) as old, old:
+        old.execute("ATTACH 'new.db' AS new")
+        for table in ("reflexion_runs", "reflexion_events"):
+            columns = ", ".join(f'"{column[1]}"' for column in old.execute(f"PRAGMA main.table_info({table})"))
+            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
     assert (Lessons("s.db", embedder=None).list(), Journal("s.db").result(result.run_id)) == ([], result)
+    assert Journal("s.db").runs() == Journal("new.db").runs()
 
 
 def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):

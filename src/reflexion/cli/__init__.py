@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from reflexion.cli import batch, bench, compare, doctor, fix, init, lessons, run, runs, stats
+from reflexion.cli import batch, bench, compare, doctor, fix, init, lessons, mcp, run, runs, serve, stats, token
 from reflexion.cli.terminal import complain
 from reflexion.core.errors import InputError, describe
 
@@ -22,6 +22,9 @@ app.add_typer(bench.app, name="bench")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(runs.app, name="runs")
 app.command()(stats.stats)
+app.command()(serve.serve)
+app.add_typer(token.app, name="token")
+app.command()(mcp.mcp)
 app.command()(init.init)
 app.command()(doctor.doctor)
 

@@ -76,6 +76,10 @@ MANY = ("concurrency", "rate", "total_tokens", "total_money", "total_seconds", "
 _SPECIAL = (*FIX, *MANY, "column")
 
 
+def all_but(*names: str) -> tuple[str, ...]:
+    return tuple(name for name in _OPTIONS if name not in names)
+
+
 def takes_a_job(
     *, also: tuple[str, ...] = (), without: tuple[str, ...] = (), **helps: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -90,8 +94,8 @@ def takes_a_job(
         def with_job(**given: Any) -> None:
             command(**{one.name: given.pop(one.name) for one in own}, job=_load(given))
 
-        first, *rest = [one.replace(kind=one.KEYWORD_ONLY) for one in own]
-        parameters = [first, *added, *rest]
+        keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in own]
+        parameters = [*keywords[:1], *added, *keywords[1:]]
         vars(with_job)["__signature__"] = inspect.Signature(parameters)
         with_job.__annotations__ = {one.name: one.annotation for one in parameters}
         return with_job

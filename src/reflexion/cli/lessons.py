@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option, Typer, confirm
+from typer import Argument, Option, Typer
 
 from reflexion.cli import options
 from reflexion.cli.lesson_view import print_change, print_lessons, print_story
-from reflexion.cli.stored import existing_store, write_records
+from reflexion.cli.stored import confirm_erasing, existing_store, write_records
 from reflexion.cli.terminal import out, print_json, styled
 from reflexion.core.errors import InputError
-from reflexion.core.text import harmless, plain, plural
+from reflexion.core.text import plain, plural
 
 if TYPE_CHECKING:
     from reflexion.memory import Lessons, StoredLesson
@@ -25,7 +24,6 @@ Job = Annotated[Path | None, Option(metavar="FILE", help="Take the store and the
 Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="A tag; may be repeated.")]
 Whose = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's. [default: all users]")]
 Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or "*" for shared. [default: no user]')]
-Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 
 
 def _open(store: str | None, job: Path | None, *, create: bool = False, **settings: object) -> Lessons:
@@ -185,17 +183,14 @@ def prune(
 @app.command()
 def forget(
     user: Annotated[str, Option(metavar="NAME", help='The user; "" for runs without one, "*" for shared lessons.')],
-    yes: Yes = False,
+    yes: options.Yes = False,
     store: options.Store = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Erase a user's lessons and runs for good."""
     lessons = _open(store, job)
-    if not yes:
-        if not sys.stdin.isatty():
-            raise InputError("forget erases for good, and there is no terminal to ask at; add --yes")
-        confirm(harmless(f'Erase all lessons and runs of the user "{user}" for good?'), abort=True, err=True)
+    confirm_erasing(f'all lessons and runs of the user "{user}"', yes)
     erased, runs = lessons.forget(user)
     _tell(f"Erased {plural(erased, 'lesson')} and {plural(runs, 'run')}.", as_json, lessons=erased, runs=runs)
 
@@ -221,8 +216,9 @@ def export(
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write lessons as JSON Lines, with their history and outcomes."""
-    write_records(_open(store, job).export(user, everyone=user is None), file, as_json, "lesson")
+    """Write lessons as JSON Lines, with their history and outcomes; or, to a .csv file, as a table without them."""
+    records, as_csv = _open(store, job).export(user, everyone=user is None), options.is_csv(file)
+    write_records(map(_row, records) if as_csv else records, file, "lesson", as_list=as_json, as_csv=as_csv)
 
 
 @app.command()
@@ -235,6 +231,12 @@ def reindex(
     """Make the lessons' vectors anew, after a change of embedder."""
     count = _open(store, job, embedder=embedder).reindex()
     _tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
+
+
+def _row(lesson: dict[str, Any]) -> dict[str, Any]:
+    row = {name: lesson[name] for name in ("id", "user", "status", "text", "version", "votes", "recalls")}
+    row |= {"task": next(iter(lesson["tasks"]), ""), "tags": ", ".join(lesson["tags"])}
+    return row | {name: lesson["usefulness"][name] for name in ("shown", "shown_passed", "withheld", "withheld_passed")}
 
 
 def _tell(sentence: str, as_json: bool, **counts: int) -> None:

@@ -21,3 +21,8 @@ Arms = Annotated[
 Estimate = Annotated[bool, Option("--estimate", help="Only estimate the cost.")]
 Html = Annotated[Path | None, Option(metavar="FILE", help="Also write the report, with plots, as one HTML page.")]
 Sample = Annotated[int | None, Option("--n", "-n", metavar="N", help="Take a seeded sample of this many.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+
+
+def is_csv(file: Path | None) -> bool:
+    return file is not None and file.suffix.lower() == ".csv"

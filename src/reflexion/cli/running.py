@@ -32,11 +32,12 @@ def record_keeping(job: Job, *, story: bool = True) -> dict[str, Any]:
     """The `memory`, `sinks` and `store` of a job's loop."""
     from reflexion import jobs
     from reflexion.journal import Journal
+    from reflexion.monitoring import otlp
     from reflexion.store import Store
 
     store = Store(job.store)
     status = [] if job.human else [Status(err)]  # its line would write over the person's answer
-    sinks = [Journal(store), *([Story(err), *status] if story else [])]
+    sinks = [Journal(store), *otlp.sinks(), *([Story(err), *status] if story else [])]
     return {"sinks": sinks} | ({"memory": jobs.lessons(job, store), "store": store} if job.memory else {})
 
 

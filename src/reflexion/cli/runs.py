@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from reflexion.cli import options
-from reflexion.cli.stored import existing_store, write_records
+from reflexion.cli.stored import confirm_erasing, existing_store, write_records
 from reflexion.cli.story import Story, print_ending
 from reflexion.cli.terminal import date, err, out, print_json, print_table, styled
 from reflexion.core.errors import InputError
-from reflexion.core.events import Event
 from reflexion.core.result import result_of
 from reflexion.core.text import plain, plural
 
@@ -56,7 +54,9 @@ def show(
         raise InputError("there are no runs yet; start one with reflexion run")
     history = journal.events(run_id)
     if as_json:
-        print_json(_record(history))
+        from reflexion.journal.exports import whole
+
+        print_json(whole(history))
         return
     result, story = result_of(history), Story(out, whole=True, prompts=prompts)
     out.print(styled(f"Task, {date(history[0].at)}", "bold"), styled(result.task.prompt + "\n"), sep="\n")
@@ -72,29 +72,35 @@ def show(
 @app.command()
 def export(
     run_ids: Annotated[list[str] | None, Argument(help="The runs' ids. [default: all runs]")] = None,
+    form: Annotated[
+        Literal["events", "csv", "chat", "triples", "pairs", "openai-pairs"] | None,
+        Option("--format", help="events is each run whole, and the default; the last four are for training."),
+    ] = None,
     file: options.Out = None,
     user: options.User = None,
     store: options.Store = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON list, not a line for each run.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON list, not a line for each record.")] = False,
 ) -> None:
-    """Write runs as JSON Lines, oldest first, each followed by the runs within it."""
-    journal = _journal(store)
+    """Write runs, oldest first and redacted: whole, as a table, or as examples to train on."""
+    from reflexion.journal import exports
+
+    journal, form = _journal(store), form or ("csv" if options.is_csv(file) else "events")
     ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
     ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]
-    records = (_record(journal.events(run_id)) for outer in ids for run_id in _with_inner_runs(journal, outer))
-    write_records(records, file, as_json, "run")
+    noun = "run" if form in ("events", "csv") else "example"
+    write_records(exports.export(journal, ids, form), file, noun, as_list=as_json, as_csv=form == "csv")
 
 
-def _with_inner_runs(journal: Journal, run_id: str) -> Iterator[str]:
-    yield run_id
-    for inner in reversed(journal.runs(parent_id=run_id, limit=None)):
-        yield from _with_inner_runs(journal, inner.run_id)
-
-
-def _record(history: list[Event]) -> dict[str, Any]:
-    result = result_of(history)
-    events = [{"kind": type(event).__name__.lower(), **plain(event)} for event in history]
-    return result.to_dict() | {"task": plain(result.task), "started_at": history[0].at, "events": events}
+@app.command()
+def prune(
+    keep_days: Annotated[float, Option(metavar="DAYS", help="Erase the runs that started longer ago.")],
+    yes: options.Yes = False,
+    store: options.Store = None,
+) -> None:
+    """Erase old runs for good. Lessons and statistics stay."""
+    journal = _journal(store)
+    confirm_erasing(f"all runs older than {keep_days:g} days", yes)
+    out.print(f"Erased {plural(journal.prune(keep_days), 'run')}.")
 
 
 def _journal(store: str | None) -> Journal:

@@ -1,32 +1,78 @@
 """`reflexion stats`"""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from reflexion.cli import options
 from reflexion.cli.stored import existing_store
-from reflexion.cli.terminal import err, out, print_json, print_prose, print_table
+from reflexion.cli.terminal import err, out, print_block, print_json, print_prose, print_table
 from reflexion.core.intervals import rate
+from reflexion.core.text import plain, plural
 
-
-def stats(store: options.Store = None, as_json: options.Json = False) -> None:
-    """Show what auto has learned: how often each move solved a task, and at what cost."""
-    from reflexion.reflectors.auto.choosing import GIVE_UP, MOVES
+if TYPE_CHECKING:
+    from reflexion.monitoring.stats import Stats
     from reflexion.reflectors.auto.history import Tally
-    from reflexion.reflectors.auto.situation import STAGES
+    from reflexion.reflectors.auto.situation import Situation
+
+
+def stats(
+    days: Annotated[float, Option(metavar="N", help="How far to look back.")] = 30,
+    user: Annotated[str | None, Option(metavar="NAME", help="Only this user's runs and lessons.")] = None,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show success, spending, lessons and alerts, and what auto has learned."""
+    from reflexion.memory.lesson import scope_of
+    from reflexion.monitoring import alerts
+    from reflexion.monitoring.stats import stats
     from reflexion.reflectors.auto.stored import Stored
 
-    tallies = [
-        (situation, move, tally)
-        for situation, outcomes in Stored(existing_store(store)).everything()
-        for move in MOVES
-        if (tally := Tally.of(move, outcomes)).tries
-    ]
-    tallies.sort(key=lambda row: (row[0].model, row[0].kind, STAGES.index(row[0].stage)))
+    opened, user = existing_store(store), scope_of(user) or None
+    found, tallies = stats(opened, user, days), Stored(opened).tallies()
+    due = [alert for alert in alerts.due(opened) if user in (None, alert.scope)]
     if as_json:
-        print_json({"moves": [vars(situation) | {"move": move} | vars(tally) for situation, move, tally in tallies]})
+        moves = [vars(situation) | {"move": move} | vars(tally) for situation, move, tally in tallies]
+        print_json(plain(found) | {"alerts": plain(due), "moves": moves})
         return
+    _print_figures(found, days)
+    for alert in due:
+        print_block(out, "alert", "bold yellow", alert.message)
+    out.print()
+    _print_moves(tallies)
+
+
+def _print_figures(found: Stats, days: float) -> None:
+    total = found.total
+    print_prose(f"{plural(total.runs, 'run')} in the last {days:g} day{'s' * (days != 1)}", "bold")
+    facts = {}
+    if total.runs:
+        facts["passed"] = rate(total.passed, total.runs)
+        facts["first try"] = rate(total.passed_first_try, total.runs)
+        facts["later"] = f"{total.passed_after_reflection:,} more after reflection"
+        facts["ended"] = ", ".join(f"{reason} {count:,}" for reason, count in total.stop_reasons.items())
+    if total.passed:
+        facts["a pass"] = (
+            f"{total.attempts_to_pass:.2f} attempts and {total.seconds_to_pass:,.1f} s on average;"
+            f" {total.tokens_per_solved_task:,.0f} tokens per solved task"
+        )
+    for role, spent in total.usage.items():
+        unpriced = f", and {plural(spent.unpriced_calls, 'call')} without a price" * bool(spent.unpriced_calls)
+        facts[role] = plural(spent.tokens, "token") + f", ${spent.cost:.4f}{unpriced}" * bool(spent.cost)
+    facts["lessons"] = ", ".join(f"{count:,} {status}" for status, count in found.lessons.items())
+    for label, text in facts.items():
+        print_block(out, label, "dim", text)
+
+
+def _print_moves(tallies: Sequence[tuple[Situation, str, Tally]]) -> None:
+    from reflexion.reflectors.auto.choosing import GIVE_UP
+
     if not tallies:
-        err.print("Nothing is learned yet. Auto learns from the attempts that follow a failure.")
+        err.print("Auto has learned nothing yet. It learns from the attempts that follow a failure.")
     for (model, kind), group in groupby(tallies, key=lambda row: (row[0].model, row[0].kind)):
         print_prose(f"{model}: {kind}", "bold cyan")
         rows = [

@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from typer import confirm
+
 from reflexion.cli.terminal import err, styled
 from reflexion.core.errors import InputError
 from reflexion.core.folders import private_opener
-from reflexion.core.text import plural
+from reflexion.core.records.writing import csv_lines, json_lines
+from reflexion.core.text import harmless, plural
 
 if TYPE_CHECKING:
     from reflexion.store import Store
@@ -26,20 +29,32 @@ def existing_store(location: str | None) -> Store:
     return Store(location)
 
 
-def write_records(records: Iterable[Any], file: Path | None, as_list: bool, noun: str) -> None:
-    """Write JSON Lines, or one JSON list, to standard output or to a file that is private to its owner."""
+def confirm_erasing(what: str, yes: bool) -> None:
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InputError("this erases for good, and there is no terminal to ask at; add --yes")
+        confirm(harmless(f"Erase {what} for good?"), abort=True, err=True)
+
+
+def write_records(
+    records: Iterable[Any], file: Path | None, noun: str, *, as_list: bool = False, as_csv: bool = False
+) -> None:
+    """Write JSON Lines, one JSON list or CSV, to standard output or to a file that is private to its owner."""
+    if as_list and as_csv:
+        raise InputError("--json and CSV do not go together; leave out one")
 
     def write(stream: TextIO) -> int:
         if as_list:
             print(json.dumps(everything := list(records)), file=stream)
             return len(everything)
-        return sum(bool(stream.write(json.dumps(record) + "\n")) for record in records)
+        lines = sum(bool(stream.write(line)) for line in (csv_lines if as_csv else json_lines)(records))
+        return max(lines - as_csv, 0)
 
     if file is None:
         write(sys.stdout)
         return
     try:
-        with open(file, "w", encoding="utf-8", opener=private_opener) as stream:
+        with open(file, "w", encoding="utf-8", newline="", opener=private_opener) as stream:
             if file.is_file():
                 file.chmod(0o600)  # it may have been there before
             count = write(stream)

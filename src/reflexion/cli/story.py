@@ -58,6 +58,8 @@ class Story:
                     yield "reflection", "cyan", "(the check's own words)"
                 elif reflection.source != "feedback" and reflection.text:
                     yield "reflection", "cyan", reflection.text
+            case events.Reopened(overruling) if overruling:
+                yield "person", "bold", f"{'passed' if overruling.passed else 'failed'}\n{overruling.feedback}"
             case events.Learned(lesson):
                 yield "learned", "magenta", lesson.text
             case events.Warned(message) if self._whole:  # a live run's warnings come through logging

@@ -20,6 +20,7 @@ from reflexion.core.values import Step, Task, Trial
 
 _log = logging.getLogger("reflexion")
 _current: ContextVar[tuple[Run, str] | None] = ContextVar("reflexion_run", default=None)
+_history: ContextVar[Sequence[events.Event]] = ContextVar("reflexion_history", default=())
 
 
 class Run:
@@ -38,13 +39,9 @@ class Run:
             *(sink for sink in sinks if sink not in inherited),
         ]
         self._lock = threading.RLock()  # sync parts report from their threads
-        self._started = events.Started(
-            task,
-            instructions if isinstance(instructions, str) else "",
-            parent.result.run_id if parent else None,
-            run_id=secrets.token_hex(8),
-        )
-        self._progress = Progress(self._started)
+        parent_id = parent.result.run_id if parent else None
+        history = (() if parent else _history.get()) or [start(task, instructions, parent_id)]
+        self._started, self._progress = history[0], Progress.of(history)
         self._asked: Counter[str] = parent._asked if parent else Counter()
 
     @property
@@ -165,6 +162,23 @@ class Run:
         with self._lock:
             self._asked[key := f"{request} {runs}"] += 1
             return f"{key} {self._asked[key]}"
+
+
+def start(task: Task, instructions: object, parent_id: str | None = None) -> events.Started:
+    """The first event of a new run."""
+    text = instructions if isinstance(instructions, str) else ""
+    return events.Started(replace(task, target=None), text, parent_id, run_id=secrets.token_hex(8))
+
+
+@contextmanager
+def resuming(history: Sequence[events.Event]) -> Iterator[None]:
+    """The run in the block goes on from the events in `history`. Its sinks hear the first of them again."""
+    outer, earlier = _current.set(None), _history.set(history)
+    try:
+        yield
+    finally:
+        _history.reset(earlier)
+        _current.reset(outer)
 
 
 def current() -> Run | None:

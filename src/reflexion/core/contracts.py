@@ -25,7 +25,7 @@ class Memory(Protocol):
         """The lessons to show in the next attempt, given the run so far: its `task`, and its `trials` with feedback."""
 
     def learn(self, result: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson] | None] | None:
-        """Called once, after a run that did not end in an error. It may return the lessons that it kept."""
+        """Called after a run that did not end in an error, and again if it is reopened. It may return what it kept."""
 
 
 def expect(part: Any, role: str, *arguments: str) -> None:

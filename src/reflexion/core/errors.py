@@ -36,6 +36,14 @@ class InputError(ReflexionError, ValueError):
     """An argument, option or file is wrong."""
 
 
+class NotFound(InputError):
+    """There is no run, lesson or token with that id."""
+
+
+class Conflict(InputError):
+    """The run is in no state for that."""
+
+
 class ModelError(ReflexionError):
     """A model could not be loaded or did not answer."""
 

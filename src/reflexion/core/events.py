@@ -86,4 +86,13 @@ class Ended(_Event):
     detail: str = ""
 
 
-Event: TypeAlias = Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Learned | Warned | Ended
+@dataclass(frozen=True)
+class Reopened(_Event):
+    """A run that had ended goes on. `verdict` is a person's, and overrules the check's on the best attempt."""
+
+    verdict: Verdict | None = None
+
+
+Event: TypeAlias = (
+    Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Learned | Warned | Ended | Reopened
+)

@@ -17,13 +17,18 @@ _WHY = {
     "gave_up": "the reflector gave up",
     "error": "an error ended the run",
     "interrupted": "the run was interrupted",
+    "rejected": "a person overruled the pass",
+    "abandoned": "no one took the run up again",
     "unfinished": "the run is still going, or was killed",
 }
 
 
 @dataclass(frozen=True)
 class Result:
-    """How a run went. `passed`, `output` and `score` are those of the best attempt, which need not be the last."""
+    """How a run went. `passed`, `output` and `score` are those of the best attempt, which need not be the last.
+
+    `unjudged` is an attempt that has no verdict yet. While the run is `waiting` for one, `output` is that attempt's.
+    """
 
     run_id: str
     task: Task
@@ -37,6 +42,12 @@ class Result:
     models: Mapping[str, str] = field(default_factory=dict)
     learned: tuple[Lesson, ...] = ()
     parent_id: str | None = None
+    unjudged: Attempt | None = None
+
+    @property
+    def waiting(self) -> bool:
+        """Whether the run has stopped only to go on later."""
+        return self.stop_reason == "waiting"
 
     @property
     def best(self) -> Trial | None:
@@ -56,6 +67,8 @@ class Result:
 
     @property
     def output(self) -> Any:
+        if self.waiting and self.unjudged:
+            return self.unjudged.output
         return self.best.attempt.output if self.best else None
 
     @property
@@ -79,15 +92,17 @@ class Result:
     @property
     def summary(self) -> str:
         """One sentence on how the run ended."""
-        if self.passed:
-            return f"Passed at attempt {len(self.trials)}{': self-checked, not verified' * self.self_checked}."
+        if (best := self.best) and self.passed:
+            return f"Passed at attempt {best.brief.attempt}{': self-checked, not verified' * self.self_checked}."
+        if self.waiting:
+            return f"Waiting for {'a verdict on ' * bool(self.unjudged)}attempt {len(self.trials) + 1}."
         why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
         return f"Not passed after {plural(len(self.trials), 'attempt')}: {why}."
 
     @property
     def escalation(self) -> str | None:
-        """What a person needs to take over a run that did not pass; None after a pass."""
-        if self.passed:
+        """What a person needs to take over a run that did not pass; None after a pass, or while waiting."""
+        if self.passed or self.waiting:
             return None
         sections = {"Task": self.task.prompt}
         if best := self.best:
@@ -116,23 +131,30 @@ class Progress:
         )
         self.steps: list[Step] = []
         self._started_at = self._briefed_at = started.at
-        self._brief = Brief(started.task)
-        self._output: Any = None
+        self.brief = Brief(started.task)
+
+    @classmethod
+    def of(cls, history: Sequence[events.Event]) -> "Progress":
+        assert isinstance(history[0], events.Started)
+        progress = cls(history[0])
+        for event in history[1:]:
+            progress.add(event)
+        return progress
 
     def add(self, event: events.Event) -> None:
         result = self.result
         change: dict[str, Any] = {}
         match event:
             case events.Briefed(brief):
-                self._brief, self._briefed_at, self._output, self.steps = brief, event.at, None, []
+                self.brief, self._briefed_at, self.steps, change = brief, event.at, [], {"unjudged": None}
             case events.Stepped(step):
                 self.steps.append(step)
             case events.Acted(output):
-                self._output = output
+                change = {"unjudged": Attempt(output, tuple(self.steps))}
             case events.Judged(verdict):
-                attempt = Attempt(self._output, tuple(self.steps))
-                trial = Trial(self._brief, attempt, verdict, seconds=event.at - self._briefed_at)
-                change = {"trials": (*result.trials, trial)}
+                attempt = Attempt(result.unjudged.output if result.unjudged else None, tuple(self.steps))
+                trial = Trial(self.brief, attempt, verdict, seconds=event.at - self._briefed_at)
+                change = {"trials": (*result.trials, trial), "unjudged": None}
             case events.Reflected(reflection):
                 change = {"trials": (*result.trials[:-1], replace(result.trials[-1], reflection=reflection))}
             case events.Charged(role, usage, call):
@@ -144,13 +166,13 @@ class Progress:
                 change = {"warnings": (*result.warnings, message)}
             case events.Ended(stop_reason, detail):
                 change = {"stop_reason": stop_reason, "detail": detail}
+            case events.Reopened(overruling):
+                change = {"stop_reason": "unfinished", "detail": ""}
+                if overruling and (best := result.best):
+                    change["trials"] = tuple(replace(t, verdict=overruling) if t is best else t for t in result.trials)
         self.result = replace(result, seconds=event.at - self._started_at, **change)
 
 
 def result_of(history: Sequence[events.Event]) -> Result:
     """The result of a run whose events so far are `history`."""
-    assert isinstance(history[0], events.Started)
-    progress = Progress(history[0])
-    for event in history[1:]:
-        progress.add(event)
-    return progress.result
+    return Progress.of(history).result

@@ -1,6 +1,6 @@
 """The job file: one TOML description of a loop, from which every front end builds the same objects."""
 
-from reflexion.jobs.build import build, fix, lessons
+from reflexion.jobs.build import build, fix, lessons, outside
 from reflexion.jobs.job import Job, load
 
-__all__ = ["Job", "build", "fix", "lessons", "load"]
+__all__ = ["Job", "build", "fix", "lessons", "load", "outside"]

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from reflexion import evaluators, recipes
-from reflexion.core.contracts import Memory, Sink
+from reflexion.background.checkpoints import OPEN_DAYS
+from reflexion.background.outside import Outside
+from reflexion.core.contracts import Evaluator, Memory, Sink
 from reflexion.core.errors import InputError
 from reflexion.core.result import Result
 from reflexion.core.values import Task
 from reflexion.jobs import parts
 from reflexion.jobs.job import Job
+from reflexion.journal import Journal
 from reflexion.loop import Reflexion
 from reflexion.memory import Lessons, embedders
 from reflexion.sandbox import Sandbox
@@ -16,15 +19,20 @@ from reflexion.store import Store
 
 
 def build(
-    job: Job, *, memory: Memory | None = None, sinks: Sequence[Sink] = (), store: Store | None = None
+    job: Job,
+    *,
+    memory: Memory | None = None,
+    sinks: Sequence[Sink] = (),
+    store: Store | None = None,
+    person: Evaluator | None = None,
 ) -> Reflexion:
     """The loop that `job` describes. What is wrong with a file, a model's name or a key shows here.
 
-    `store` is where auto keeps what it learns.
+    `store` is where auto keeps what it learns. `person` is the job's `human`, if not the one at the terminal.
     """
     parts.require_actor(job)
     schema = evaluators.Schema(job.schema_) if job.schema_ else None
-    evaluator, actor = parts.evaluator(job, schema), parts.actor(job, schema)
+    evaluator, actor = parts.evaluator(job, schema, person), parts.actor(job, schema)
     return Reflexion(actor, evaluator, parts.reflector(job, store), memory=memory, sinks=sinks, **parts.limits(job))
 
 
@@ -66,3 +74,12 @@ def lessons(job: Job, store: Store) -> Lessons:
     if job.lessons.embedder_url:
         settings["embedder"] = embedders.Hosted(job.lessons.embedder, base_url=settings.pop("embedder_url"))
     return Lessons(store, **settings)
+
+
+def outside(
+    job: Job, journal: Journal, memory: Memory, sinks: Sequence[Sink] = (), open_days: float = OPEN_DAYS
+) -> Outside:
+    """For agents that act and check elsewhere. They ask for a reflection, so auto, which may give none, is not used."""
+    if job.reflect == "auto":
+        job = job.model_copy(update={"reflect": "critic" if job.critic or job.model else "feedback"})
+    return Outside(journal, memory if job.memory else None, parts.reflector(job), sinks, open_days)

@@ -72,8 +72,8 @@ def _uncached(name: str, job: Job) -> models.Model:
     )
 
 
-def evaluator(job: Job, schema: evaluators.Schema | None) -> Evaluator:
-    """The job's checks, cheapest first."""
+def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | None = None) -> Evaluator:
+    """The job's checks, cheapest first. `person` stands in for the one at the terminal."""
     checks: list[Evaluator] = [schema] if schema else []
     if job.expect is not None:
         checks.append(evaluators.Exact(None if job.expect == "{target}" else job.expect))
@@ -87,7 +87,7 @@ def evaluator(job: Job, schema: evaluators.Schema | None) -> Evaluator:
     elif job.judge_model:
         raise InputError("--judge-model has nothing to judge; add --judge CRITERIA")
     if job.human:
-        checks.append(evaluators.Human())
+        checks.append(person or evaluators.Human())
     if not checks:
         raise InputError(
             "no check is given; add --tests FILE, --check CMD, --schema FILE, --expect TEXT or --judge CRITERIA"

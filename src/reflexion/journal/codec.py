@@ -1,7 +1,6 @@
 """Events as they are stored: a kind, and redacted JSON."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, get_args
 
@@ -25,15 +24,19 @@ def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, A
     return type(event).__name__.lower(), data
 
 
-def decode(run_id: str, rows: list[tuple[str, str]]) -> list[Event]:
+def decode(run_id: str, rows: Iterable[tuple[str, dict[str, Any]]]) -> list[Event]:
     events, task = [], None
-    for kind, text in rows:
-        data = json.loads(text)
+    for kind, data in rows:
         task = data.get("task", task)
         if "brief" in data:
             data["brief"]["task"] = task
         events.append(_adapter(kind).validate_python(data | {"run_id": run_id}))
     return events
+
+
+def as_json(event: Event) -> dict[str, Any]:
+    """An event as exports and the API give it."""
+    return {"kind": type(event).__name__.lower(), **plain(event)}
 
 
 @cache

@@ -1,52 +1,24 @@
 """A sink that stores every event as it happens, and reads runs back."""
 
 import json
-from dataclasses import dataclass, replace
-from typing import Any
+import time
+from collections.abc import Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
-from reflexion.core.errors import StoreError
-from reflexion.core.events import Charged, Ended, Event, Judged, Started
+from reflexion.core.errors import InputError
+from reflexion.core.events import Ended, Event, Started
 from reflexion.core.files import PathLike
-from reflexion.core.result import Progress, Result, result_of
-from reflexion.core.text import encodable, shorten
-from reflexion.journal import codec
+from reflexion.core.result import Result, result_of
+from reflexion.journal import codec, listing
+from reflexion.journal.listing import RunSummary
+from reflexion.journal.record import Record
 from reflexion.redact import Redactor
-from reflexion.store import Store, tables
+from reflexion.store import Store
 from reflexion.store.lookup import find_id
+from reflexion.store.tables import checkpoints, events, runs
 
-_runs, _events = tables.runs, tables.events
-_UPDATE_RUN = _runs.update().where(_runs.c.id == bindparam("run"))
-_ADD_RUN = _runs.insert()
-_ADD_EVENT = (
-    _events.insert()
-    .from_select(
-        list(_events.c),
-        select(_runs.c.id, *(bindparam(name, type_=_events.c[name].type) for name in ("position", "kind", "data")))
-        .where(_runs.c.id == bindparam("run"))
-        .with_for_update(read=True),
-    )
-    .execution_options(preserve_rowcount=True)
-)
-
-
-@dataclass(frozen=True)
-class RunSummary:
-    """One line of a listing. `started_at` is in seconds since 1970, and `task` is the start of the prompt."""
-
-    run_id: str
-    started_at: float
-    user: str | None
-    task: str
-    stop_reason: str
-    passed: bool
-    score: float
-    attempts: int
-    tokens: int
-    cost: float | None
-    seconds: float
-    parent_id: str | None
+_AT_A_TIME = 500  # runs erased in one transaction, so that others need not wait long
 
 
 class Journal:
@@ -56,68 +28,62 @@ class Journal:
     """
 
     def __init__(self, location: PathLike | Store | None = None, *, redact: Redactor | None = None) -> None:
-        self._store = location if isinstance(location, Store) else Store(location)
-        self._redact = redact or Redactor()
-        self._open: dict[str, tuple[Progress, int]] = {}
+        self.store = location if isinstance(location, Store) else Store(location)
+        self.redact = redact or Redactor()
+        self._open: dict[str, Record] = {}
 
     def __call__(self, event: Event) -> None:
         # Taken out first: if this write fails, the loop sends nothing more of the run.
-        progress, position = (Progress(event), 0) if isinstance(event, Started) else self._open.pop(event.run_id)
-        progress.add(event)
-        kind, data = codec.encode(event, self._redact.within)
-        with self._store.writing() as connection:
-            if isinstance(event, Started):
-                task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
-                head = {"id": event.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-                connection.execute(_ADD_RUN, head | {"user": event.task.user} | _totals(progress.result))
-            elif isinstance(event, Charged | Judged | Ended):
-                connection.execute(_UPDATE_RUN, {"run": event.run_id} | _totals(progress.result))
-            row = {"run": event.run_id, "position": position, "kind": kind, "data": self._store.seal(json.dumps(data))}
-            if not connection.execute(_ADD_EVENT, row).rowcount:
-                raise StoreError("the run was forgotten while it was under way")
+        record = Record(self.store, self.redact) if isinstance(event, Started) else self._open.pop(event.run_id)
+        with self.store.writing() as connection:
+            record.write(connection, event)
         if not isinstance(event, Ended):
-            self._open[event.run_id] = (progress, position + 1)
+            self._open[event.run_id] = record
 
     def __eq__(self, other: object) -> bool:
         """Two journals in one store are one sink, so that a nested run that has both is written once."""
         if not isinstance(other, Journal):
             return NotImplemented
-        return self._store is other._store or self._store.name == other._store.name != ":memory:"
+        return self.store is other.store or self.store.name == other.store.name != ":memory:"
 
     def __hash__(self) -> int:
-        return hash(self._store.name)
+        return hash(self.store.name)
 
     def runs(
         self, *, user: str | None = None, parent_id: str | None = None, limit: int | None = 20
     ) -> list[RunSummary]:
         """The latest runs of anyone or of `user`, newest first: the outermost, or those within `parent_id`."""
-        query = select(_runs).filter_by(parent_id=parent_id).order_by(_runs.c.started_at.desc()).limit(limit)
-        with self._store.reading() as connection:
-            found = [RunSummary(*row) for row in connection.execute(query.filter_by(user=user) if user else query)]
-        return [replace(run, task=self._store.unseal(run.task)) for run in found]
+        conditions = [runs.c.parent_id == parent_id, *([runs.c.user == user] if user else [])]
+        return listing.latest(self.store, *conditions, limit=limit)
 
     def events(self, run_id: str) -> list[Event]:
         """Everything that happened in a run. The start of its id will do."""
-        with self._store.reading() as connection:
-            run_id = find_id(connection, _runs, run_id, "run")
-            query = select(_events.c.kind, _events.c.data).filter_by(run_id=run_id).order_by(_events.c.position)
-            return codec.decode(run_id, [(kind, self._store.unseal(data)) for kind, data in connection.execute(query)])
+        with self.store.reading() as connection:
+            run_id = find_id(connection, runs, run_id, "run")
+            query = select(events.c.kind, events.c.data).filter_by(run_id=run_id).order_by(events.c.position)
+            rows = connection.execute(query).all()
+        return codec.decode(run_id, [(kind, json.loads(self.store.unseal(data))) for kind, data in rows])
 
     def result(self, run_id: str) -> Result:
         """The run's result, rebuilt from its events and so redacted."""
         return result_of(self.events(run_id))
 
+    def prune(self, days: float) -> int:
+        """Erase the runs that started more than `days` ago, and return how many. Lessons and totals stay."""
+        if not days > 0:
+            raise InputError(f"the days to keep must be above 0, not {days!r}")
+        under_way = select(checkpoints.c.run_id).where(checkpoints.c.state != "ended")
+        old = (runs.c.parent_id.is_(None), runs.c.started_at < time.time() - days * 86_400, runs.c.id.not_in(under_way))
+        erased = 0
+        while outer := listing.latest(self.store, *old, limit=_AT_A_TIME):
+            ids: Sequence[str] = [run.run_id for run in outer]
+            with self.store.writing() as connection:
+                while ids:
+                    for column in (runs.c.id, events.c.run_id, checkpoints.c.run_id):
+                        connection.execute(column.table.delete().where(column.in_(ids)))
+                    ids = connection.scalars(select(runs.c.id).where(runs.c.parent_id.in_(ids))).all()
+            erased += len(outer)
+        return erased
+
     def close(self) -> None:
-        self._store.close()
-
-
-def _totals(result: Result) -> dict[str, Any]:
-    return {
-        "stop_reason": result.stop_reason,
-        "passed": result.passed,
-        "score": result.score,
-        "attempts": len(result.trials),
-        "tokens": result.spent.tokens,
-        "cost": result.spent.cost,
-        "seconds": result.seconds,
-    }
+        self.store.close()

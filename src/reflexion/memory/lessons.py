@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from sqlalchemy import select
@@ -68,12 +69,16 @@ class Lessons:
         tags: Sequence[str] = (),
         metadata: Mapping[str, Any] | None = None,
         ttl_days: float | None = None,
+        pending: bool = False,
         by: str | None = None,
     ) -> StoredLesson:
-        """Keep a lesson for `user`, or with `"*"` for everyone. Tasks like `task` or `text` recall it."""
+        """Keep a lesson for `user`, or with `"*"` for everyone. Tasks like `task` or `text` recall it.
+
+        A `pending` one waits for `approve`.
+        """
         lesson = self._intake.make(text, task, user, tags, metadata or {}, ttl_days)
         with self._intake.writing(lesson.user) as rows:
-            return upkeep.put(rows, lesson, author(by), "added")
+            return upkeep.put(rows, replace(lesson, status="pending") if pending else lesson, author(by), "added")
 
     def search(
         self,
@@ -90,12 +95,18 @@ class Lessons:
         return self._search.find([query], scope_of(user), facets, k)[: max(k, 0)] if query else []
 
     def list(
-        self, user: str | None = None, *, everyone: bool = False, status: Status | None = None, limit: int | None = None
+        self,
+        user: str | None = None,
+        *,
+        everyone: bool = False,
+        status: Status | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> builtins.list[StoredLesson]:
         """The lessons of `user` and the shared ones, or those of `everyone`; newest first."""
         conditions = [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
         with shelf.reading(self._store) as rows:
-            return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit)
+            return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit, offset=offset)
 
     def get(self, lesson_id: str) -> StoredLesson:
         with shelf.reading(self._store) as rows:

@@ -56,11 +56,12 @@ class Runs:
 
     def learn(self, result: Result) -> list[StoredLesson]:
         drawn = [self._lesson(draft, result) for draft in admission.draw(result, self.intake.redact)]
+        drawn = [new for new in drawn if not any(new.rule in old.text for old in result.learned)]
         with self.intake.writing(result.task.user) as rows:
             for row in rows.connection.execute(_of_run(result)).all():
-                if row.stop_reason is None:
-                    lesson = rows.get(row.lesson_id)
-                    outcome = self._outcome(result, lesson, row.attempt, row.shown)
+                lesson = rows.get(row.lesson_id)
+                outcome = self._outcome(result, lesson, row.attempt, row.shown)
+                if (outcome, result.stop_reason) != (row.outcome, row.stop_reason):  # a reopened run may revise it
                     ending = {"outcome": outcome, "stop_reason": result.stop_reason}
                     rows.connection.execute(
                         outcomes.update().filter_by(lesson_id=row.lesson_id, run_id=result.run_id), ending

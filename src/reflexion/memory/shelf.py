@@ -44,10 +44,10 @@ class Shelf:
         """The lesson whose id begins so."""
         return self.where(lessons.c.id == find_id(self.connection, lessons, lesson_id, "lesson"))[0]
 
-    def where(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredLesson]:
+    def where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredLesson]:
         """The lessons that meet `conditions`, newest first."""
         query = select(lessons).where(*conditions).order_by(lessons.c.created_at.desc(), lessons.c.id).limit(limit)
-        return [self.decode(row) for row in self.connection.execute(query)]
+        return [self.decode(row) for row in self.connection.execute(query.offset(offset or None))]
 
     def twin(self, lesson: StoredLesson) -> StoredLesson | None:
         """The stored lesson of the same scope that is equal to this one after normalising."""

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.memory.lesson import DAY, QUOTED, Change, StoredLesson, scope_of
+from reflexion.memory.lesson import DAY, QUOTED, SHARED, Change, StoredLesson, scope_of
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
 from reflexion.memory.shelf import Shelf
 from reflexion.memory.usefulness import WINDOW, Usefulness
-from reflexion.store.tables import changes, clock, events, lessons, moves, outcomes, runs, vectors
+from reflexion.store.tables import changes, clock, events, lessons, outcomes, personal, runs, vectors
 
 ITSELF = "reflexion"  # the author of what no person did
 _MOST_TASKS = 6
@@ -108,10 +108,10 @@ def erase_lessons(rows: Shelf, which: ColumnElement[bool]) -> int:
 
 
 def erase_runs(rows: Shelf, scope: str) -> int:
-    """Erase a user's runs, and their traces on other scopes' lessons."""
+    """Erase a user's runs and tokens, and their traces on other scopes' lessons."""
     theirs, execute = runs.c.user == (scope or None), rows.connection.execute
-    execute(outcomes.delete().filter_by(scope=scope))
-    execute(moves.delete().filter_by(scope=scope))
+    for table in personal if scope != SHARED else ():
+        execute(table.delete().filter_by(scope=scope))
     execute(changes.update().filter_by(author=scope).values(author="(forgotten)"))
     execute(events.delete().where(events.c.run_id.in_(select(runs.c.id).where(theirs))))
     return execute(runs.delete().where(theirs)).rowcount

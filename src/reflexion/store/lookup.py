@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, Table, func, select
 
-from reflexion.core.errors import InputError
+from reflexion.core.errors import InputError, NotFound
 from reflexion.store import tables
 
 
@@ -15,7 +15,8 @@ def find_id(connection: Connection, table: Table, start: str, noun: str) -> str:
             return found[0]
         if found:
             raise InputError(f'more than one {noun} starts with "{start}"; give more of the id')
-    raise InputError(f'no {noun} has the id "{start}"; reflexion {noun}s list shows the ids')
+    command = "token" if noun == "token" else f"{noun}s"
+    raise NotFound(f'no {noun} has the id "{start}"; reflexion {command} list shows the ids')
 
 
 def setting(connection: Connection, name: str) -> str | None:

@@ -67,7 +67,45 @@ def _moves(connection: Connection) -> None:
     connection.exec_driver_sql("CREATE INDEX reflexion_moves_by_situation ON reflexion_moves (situation, at)")
 
 
-STEPS: dict[str, Callable[[Connection], None]] = {"journal": _journal, "lessons": _lessons, "moves": _moves}
+def _service(connection: Connection) -> None:
+    statements = """
+        ALTER TABLE reflexion_runs ADD COLUMN status TEXT NOT NULL DEFAULT 'failed';
+        UPDATE reflexion_runs SET status = CASE stop_reason WHEN 'passed' THEN 'passed' WHEN 'unfinished' THEN 'running'
+            WHEN 'interrupted' THEN 'stopped' ELSE 'failed' END;
+        CREATE INDEX reflexion_runs_by_status ON reflexion_runs (status, parent_id, started_at);
+        CREATE INDEX reflexion_runs_by_user_and_status ON reflexion_runs ("user", status, started_at);
+        CREATE TABLE reflexion_totals (
+            scope TEXT NOT NULL, hour BIGINT NOT NULL, name TEXT NOT NULL, added DOUBLE PRECISION NOT NULL,
+            removed DOUBLE PRECISION NOT NULL, PRIMARY KEY (scope, hour, name));
+        CREATE TABLE reflexion_checkpoints (
+            run_id TEXT NOT NULL PRIMARY KEY, scope TEXT NOT NULL, job TEXT NOT NULL, state TEXT NOT NULL,
+            holder TEXT NOT NULL, held_until DOUBLE PRECISION NOT NULL, tries INTEGER NOT NULL,
+            expires_at DOUBLE PRECISION NOT NULL, notes TEXT NOT NULL, data TEXT NOT NULL);
+        CREATE INDEX reflexion_checkpoints_by_state ON reflexion_checkpoints (state, job, held_until);
+        CREATE INDEX reflexion_checkpoints_by_expiry ON reflexion_checkpoints (expires_at);
+        CREATE TABLE reflexion_tokens (
+            id TEXT NOT NULL PRIMARY KEY, digest TEXT NOT NULL, kind TEXT NOT NULL, scope TEXT NOT NULL,
+            label TEXT NOT NULL, parent_id TEXT, created_at DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION,
+            revoked_at DOUBLE PRECISION);
+        CREATE UNIQUE INDEX reflexion_tokens_by_digest ON reflexion_tokens (digest);
+        CREATE TABLE reflexion_audit (
+            id TEXT NOT NULL PRIMARY KEY, at DOUBLE PRECISION NOT NULL, scope TEXT NOT NULL, token_id TEXT,
+            action TEXT NOT NULL, subject TEXT NOT NULL);
+        CREATE INDEX reflexion_audit_by_time ON reflexion_audit (at);
+        CREATE TABLE reflexion_alerts (
+            kind TEXT NOT NULL, subject TEXT NOT NULL, scope TEXT NOT NULL, message TEXT NOT NULL,
+            raised_at DOUBLE PRECISION NOT NULL, cleared_at DOUBLE PRECISION, sent BOOLEAN NOT NULL,
+            PRIMARY KEY (kind, subject))"""
+    for statement in statements.split(";"):
+        connection.exec_driver_sql(statement)
+
+
+STEPS: dict[str, Callable[[Connection], None]] = {
+    "journal": _journal,
+    "lessons": _lessons,
+    "moves": _moves,
+    "service": _service,
+}
 
 
 def version(connection: Connection, name: str) -> int:

@@ -12,7 +12,7 @@ migrations = Table(
     Column("name", Text, nullable=False),
 )
 
-# One row a run, for listing. The events are the record; everything here follows from them.
+# One row a run, for listing. The events are the record; all here follows from them, but for a `dismissed` status.
 runs = Table(
     "reflexion_runs",
     metadata,
@@ -28,8 +28,11 @@ runs = Table(
     Column("cost", Double),
     Column("seconds", Double, nullable=False),
     Column("parent_id", Text),
+    Column("status", Text, nullable=False),
     Index("reflexion_runs_by_time", "parent_id", "started_at"),
     Index("reflexion_runs_by_user", "user", "started_at"),
+    Index("reflexion_runs_by_status", "status", "parent_id", "started_at"),
+    Index("reflexion_runs_by_user_and_status", "user", "status", "started_at"),
 )
 
 events = Table(
@@ -129,3 +132,77 @@ vectors = Table(
     Column("vector", NullType, nullable=False),
     Index("reflexion_vectors_by_scope", "scope"),
 )
+
+# Sums over the runs that started in an hour, for each scope and under "*" for all. What a reopened run takes back goes
+# to `removed`, so that both columns only ever grow.
+totals = Table(
+    "reflexion_totals",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("hour", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text, primary_key=True),
+    Column("added", Double, nullable=False),
+    Column("removed", Double, nullable=False),
+)
+
+# Runs that can go on, verbatim. A `holder` has the run until `held_until`; `notes` is feedback that is yet to be heard.
+checkpoints = Table(
+    "reflexion_checkpoints",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("job", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("held_until", Double, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("notes", Text, nullable=False),
+    Column("data", Text, nullable=False),
+    Index("reflexion_checkpoints_by_state", "state", "job", "held_until"),
+    Index("reflexion_checkpoints_by_expiry", "expires_at"),
+)
+
+# `kind` is token, link or session. A session ends with its `parent_id`. An admin's scope is "*".
+tokens = Table(
+    "reflexion_tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("label", Text, nullable=False),
+    Column("parent_id", Text),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("revoked_at", Double),
+    Index("reflexion_tokens_by_digest", "digest", unique=True),
+)
+
+# `scope` and `token_id` say who made the change. The command line has "*" and no token.
+audit = Table(
+    "reflexion_audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("token_id", Text),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Index("reflexion_audit_by_time", "at"),
+)
+
+alerts = Table(
+    "reflexion_alerts",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("raised_at", Double, nullable=False),
+    Column("cleared_at", Double),
+    Column("sent", Boolean, nullable=False),
+)
+
+# The tables whose rows go when the user in their `scope` is forgotten.
+personal = (outcomes, moves, totals, checkpoints, tokens, audit, alerts)

@@ -105,7 +105,7 @@ class _Watch:
                 self._record(self._after, self._run.result)
 
     def _record(self, after: Result, end: Result) -> None:
-        if end.stop_reason in ("error", "interrupted") or cut_short(end):
+        if end.stop_reason in ("error", "interrupted", "waiting") or cut_short(end):
             return  # that says nothing of the move
         attempt = len(self._before.trials)
         steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))

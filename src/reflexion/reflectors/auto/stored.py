@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 
 from reflexion.core.files import PathLike
 from reflexion.redact import Redactor
-from reflexion.reflectors.auto.history import WINDOW, Outcome
-from reflexion.reflectors.auto.situation import Situation
+from reflexion.reflectors.auto.choosing import MOVES
+from reflexion.reflectors.auto.history import WINDOW, Outcome, Tally
+from reflexion.reflectors.auto.situation import STAGES, Situation
 from reflexion.store import Store
 from reflexion.store.tables import moves
 
@@ -30,6 +31,16 @@ class Stored:
         row = {"situation": self._store.digest(label), "label": self._store.seal(label), "scope": user or ""}
         with self._store.writing() as connection:
             connection.execute(moves.insert(), row | vars(outcome) | {"at": time.time()})
+
+    def tallies(self) -> list[tuple[Situation, str, Tally]]:
+        """What each move has come to in each situation, by model, kind of task and stage."""
+        found = [
+            (situation, move, tally)
+            for situation, outcomes in self.everything()
+            for move in MOVES
+            if (tally := Tally.of(move, outcomes)).tries
+        ]
+        return sorted(found, key=lambda row: (row[0].model, row[0].kind, STAGES.index(row[0].stage)))
 
     def everything(self) -> Iterator[tuple[Situation, Sequence[Outcome]]]:
         """Each situation with its latest outcomes, the most recent first."""

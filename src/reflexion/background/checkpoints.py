@@ -1,0 +1,187 @@
+"""Checkpoints as rows. Whoever holds one writes its run, to the checkpoint and the journal in one transaction."""
+
+import json
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Row, Select, select
+
+from reflexion.background.work import Work, heard
+from reflexion.core import ambient, events
+from reflexion.core.errors import StoreError
+from reflexion.core.text import plain
+from reflexion.core.values import Verdict
+from reflexion.journal import Journal
+from reflexion.journal.record import Record
+from reflexion.store.tables import checkpoints, runs
+
+State = Literal["queued", "ungraded", "outside", "ended"]
+HOLD = 15.0  # seconds without a sign of life, after which another process takes a run over
+OPEN_DAYS = 7.0
+OUTSIDE = ""  # the job of a run whose agent and check are elsewhere
+UNCHECKED = "the answer is out, and its check follows"
+_VERDICTS = TypeAdapter(list[Verdict])
+
+
+class Checkpoint:
+    """A run that this process holds, and the sink that saves it. `tries` counts the holders that died in a row."""
+
+    def __init__(self, journal: Journal, run_id: str, job: str, work: Work, days: float, tries: int = 0) -> None:
+        self.run_id, self.job, self.work, self.tries = run_id, job, work, tries
+        self._journal, self._days, self._holder = journal, days, secrets.token_hex(8)
+        self._record = Record(journal.store, journal.redact, work.history)
+        self._mine = (checkpoints.c.run_id == run_id) & (checkpoints.c.holder == self._holder)
+
+    @classmethod
+    def create(
+        cls, journal: Journal, job: str, work: Work, instructions: object, days: float, *, held: bool
+    ) -> "Checkpoint":
+        started = ambient.start(work.task, instructions)
+        new = cls(journal, started.run_id, job, work, days)
+        state: State = "outside" if job == OUTSIDE else "queued"
+        row = {"run_id": new.run_id, "scope": work.task.user or "", "job": job, "state": state, "tries": 0}
+        row |= {
+            "holder": new._holder,
+            "held_until": time.time() + HOLD * held,
+            "expires_at": 0,
+            "notes": "",
+            "data": "",
+        }
+        with journal.store.writing() as connection:
+            connection.execute(checkpoints.insert(), row)
+            new.append(connection, [started])
+        return new
+
+    @classmethod
+    def take(cls, journal: Journal, connection: Connection, row: Row[Any], days: float) -> "Checkpoint":
+        """Hold a row that the transaction has locked."""
+        work = Work.load(row.run_id, journal.store.unseal(row.data))
+        taken = cls(journal, row.run_id, row.job, work, days, row.tries)
+        hold = {"holder": taken._holder, "held_until": time.time() + HOLD, "tries": row.tries + 1}
+        connection.execute(checkpoints.update().filter_by(run_id=row.run_id), hold)
+        return taken
+
+    def __call__(self, event: events.Event) -> None:
+        if event.run_id != self.run_id:
+            self._journal(event)  # of a run within this one
+        elif isinstance(event, events.Ended) and event.stop_reason == "interrupted":
+            self._update(held_until=time.time(), holder="", tries=0)
+        elif not isinstance(event, events.Started):
+            with self._journal.store.writing() as connection:
+                self.append(connection, [event])
+
+    def __eq__(self, other: object) -> bool:
+        """It stands in for its journal, so that a nested run which has that journal is written once."""
+        return other is self or other == self._journal
+
+    def __hash__(self) -> int:
+        return hash(self._journal)
+
+    def renew(self) -> None:
+        self._update(held_until=time.time() + HOLD)
+
+    def append(self, connection: Connection, news: Iterable[events.Event]) -> None:
+        notes = connection.scalar(select(checkpoints.c.notes).where(self._mine).with_for_update())
+        if notes is None:
+            raise StoreError("the run was forgotten, or taken over by another process")
+        for event in news:
+            self.work.history.append(event := replace(event, run_id=self.run_id))
+            self._record.write(connection, event)
+        row: dict[str, Any] = {"data": self._journal.store.seal(self.work.dump())}
+        row["expires_at"] = time.time() + self._days * 86_400
+        if isinstance(self.work.history[-1], events.Ended):
+            state = "queued" if notes or self._record.result.detail == UNCHECKED else self._state_at_rest()
+            if state is None:
+                connection.execute(checkpoints.delete().where(self._mine))
+                return
+            if state == "queued":
+                _mark_running(connection, self.run_id)
+            row |= {"state": state, "holder": "", "held_until": time.time(), "tries": 0}
+        connection.execute(checkpoints.update().where(self._mine), row)
+
+    def reopen(self, connection: Connection, row: Row[Any]) -> None:
+        """Let a run at rest go on: with the first of its notes, unless its check has yet to run."""
+        result = self.work.result
+        if result.stop_reason == "unfinished":
+            return
+        news: Sequence[events.Event] = [events.Reopened()]
+        if (notes := _notes(self._journal, row)) and result.detail != UNCHECKED:
+            news = heard(result, notes[0])
+            self.work.since = self.work.since if result.waiting else len(self.work.history)
+            connection.execute(checkpoints.update().where(self._mine), {"notes": _sealed(self._journal, notes[1:])})
+        self.append(connection, news)
+
+    def _state_at_rest(self) -> State | None:
+        result = self._record.result
+        if self.job == OUTSIDE:
+            return "outside" if result.waiting else None
+        return "ungraded" if result.waiting else "ended" if self.work.interactive or not result.passed else None
+
+    def _update(self, **values: object) -> None:
+        with self._journal.store.writing() as connection:
+            connection.execute(checkpoints.update().where(self._mine), values)
+
+
+def locked(connection: Connection, run_id: str) -> Row[Any] | None:
+    return connection.execute(select(checkpoints).filter_by(run_id=run_id).with_for_update()).first()
+
+
+def take_next(journal: Journal, job: str, days: float) -> Checkpoint | None:
+    """Hold the job's run that has been due longest."""
+    due = select(checkpoints).filter_by(state="queued", job=job).where(checkpoints.c.held_until <= time.time())
+    with _claiming(journal, due.order_by(checkpoints.c.held_until)) as claim:
+        if not claim:
+            return None
+        taken = Checkpoint.take(journal, *claim, days)
+        taken.reopen(*claim)
+        return taken
+
+
+def expire(journal: Journal) -> None:
+    """Erase the checkpoints that no one has come back to. A run that still waited ends as `abandoned`."""
+    now = time.time()
+    while True:
+        due = select(checkpoints).where(checkpoints.c.expires_at <= now, checkpoints.c.held_until <= now)
+        with _claiming(journal, due) as claim:
+            if not claim:
+                return
+            connection, row = claim
+            if row.state != "ended":
+                Checkpoint.take(journal, connection, row, 0).append(connection, [events.Ended("abandoned")])
+            connection.execute(checkpoints.delete().filter_by(run_id=row.run_id))
+
+
+def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict) -> None:
+    notes = _sealed(journal, [*_notes(journal, row), verdict])
+    connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": notes, "state": "queued"})
+    _mark_running(connection, row.run_id)
+
+
+@contextmanager
+def _claiming(journal: Journal, query: Select[Any]) -> Iterator[tuple[Connection, Row[Any]] | None]:
+    """The first row, locked. Mostly there is none, and then no writer is held up."""
+    with journal.store.reading() as connection:
+        anything = connection.execute(query.with_only_columns(checkpoints.c.run_id).limit(1)).first()
+    if not anything:
+        yield None
+        return
+    with journal.store.writing() as connection:
+        row = connection.execute(query.limit(1).with_for_update(skip_locked=True)).first()
+        yield (connection, row) if row else None
+
+
+def _mark_running(connection: Connection, run_id: str) -> None:
+    connection.execute(runs.update().filter_by(id=run_id), {"status": "running"})
+
+
+def _notes(journal: Journal, row: Row[Any]) -> list[Verdict]:
+    return _VERDICTS.validate_python(json.loads(journal.store.unseal(row.notes))) if row.notes else []
+
+
+def _sealed(journal: Journal, notes: Sequence[Verdict]) -> str:
+    return journal.store.seal(json.dumps(plain(notes))) if notes else ""

@@ -1,0 +1,99 @@
+"""Runs whose agent and check are elsewhere. Between their reports, the usual loop recalls, reflects and learns."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from reflexion.background import checkpoints
+from reflexion.background.checkpoints import OPEN_DAYS, OUTSIDE, Checkpoint
+from reflexion.background.resuming import resume, wait_for_feedback
+from reflexion.background.work import Work
+from reflexion.core import events
+from reflexion.core.budget import Usage
+from reflexion.core.contracts import Memory, Reflector, Sink
+from reflexion.core.errors import Conflict, Halt
+from reflexion.core.result import Progress, Result
+from reflexion.core.stop import advise
+from reflexion.core.text import plain
+from reflexion.core.threads import call
+from reflexion.core.values import Brief, Task, Verdict
+from reflexion.journal import Journal, listing
+from reflexion.loop import Reflexion
+
+MOST_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The run so far and, if it goes on, what its next attempt is told."""
+
+    result: Result
+    brief: Brief | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the agent is told."""
+        brief, last = self.brief, self.result.trials[-1].reflection if self.result.trials else None
+        return {
+            "run_id": self.result.run_id,
+            "done": brief is None,
+            "reflection": last.text if brief and last else None,
+            "lessons": plain(brief.lessons if brief else ()),
+            "prompt": brief and str(brief),
+            "learned": plain(self.result.learned),
+        }
+
+
+@dataclass(frozen=True)
+class Outside:
+    journal: Journal
+    memory: Memory | None
+    reflector: Reflector
+    sinks: Sequence[Sink] = ()
+    open_days: float = OPEN_DAYS
+
+    async def start(self, task: Task, instructions: str = "") -> Turn:
+        def create() -> Checkpoint:
+            checkpoints.expire(self.journal)
+            return Checkpoint.create(self.journal, OUTSIDE, Work(task), instructions, self.open_days, held=True)
+
+        return await self._go_on(await call(create), MOST_ATTEMPTS)
+
+    async def report(
+        self,
+        run_id: str,
+        output: Any,
+        verdict: Verdict,
+        *,
+        final: bool = False,
+        reflection: str = "",
+        usage: Usage | None = None,
+    ) -> Turn:
+        """Add an attempt. A pass or `final` ends the run. The agent's own `reflection` stands in for ours."""
+
+        def take() -> Checkpoint:
+            run = listing.find(self.journal.store, run_id)
+            with self.journal.store.writing() as connection:
+                row = checkpoints.locked(connection, run.run_id)
+                if not row or row.state != "outside":
+                    raise Conflict(f"run {run.run_id} takes no more attempts; recall lessons to start another")
+                if row.held_until > time.time():
+                    raise Conflict(f"run {run.run_id} is busy with another report; wait for its answer")
+                held = Checkpoint.take(self.journal, connection, row, self.open_days)
+                charged = [events.Charged("actor", usage)] if usage else []
+                held.append(connection, [events.Reopened(), *charged, events.Acted(output), events.Judged(verdict)])
+                if reflection.strip() and not verdict.passed:
+                    advice = advise(reflection.strip(), held.work.result.trials, "agent")
+                    held.append(connection, [events.Reflected(advice)])
+                return held
+
+        return await self._go_on(await call(take), 1 if final else MOST_ATTEMPTS)
+
+    async def _go_on(self, held: Checkpoint, attempts: int) -> Turn:
+        options: dict[str, Any] = {"attempts": attempts, "stop": (), "memory": self.memory, "sinks": self.sinks}
+        result = await resume(Reflexion(_wait_for_the_agent, wait_for_feedback, self.reflector, **options), held)
+        return Turn(result, Progress.of(held.work.history).brief if result.waiting else None)
+
+
+async def _wait_for_the_agent(brief: Brief) -> NoReturn:
+    raise Halt(reason="waiting")

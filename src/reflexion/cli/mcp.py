@@ -1,0 +1,28 @@
+"""`reflexion mcp`"""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from reflexion.cli.job_options import all_but, takes_a_job
+from reflexion.core.errors import missing_extra
+
+if TYPE_CHECKING:
+    from reflexion.jobs import Job
+
+
+@takes_a_job(
+    without=all_but("job", "model", "base_url", "user", "store"),
+    model="A model that writes reflections. Without one, the agent's own or the check's words are used.",
+)
+def mcp(job: "Job") -> None:
+    """Give a coding agent the lessons, as an MCP server on standard input and output."""
+    if not find_spec("mcp"):
+        raise missing_extra("reflexion mcp", "mcp")
+    from reflexion import jobs, mcp_server
+    from reflexion.core.values import Task
+    from reflexion.journal import Journal
+    from reflexion.monitoring import otlp
+
+    user, journal = Task("any", user=job.user).user, Journal(job.store)
+    outside = jobs.outside(job, journal, jobs.lessons(job, journal.store), otlp.sinks())
+    mcp_server.create(outside, user, job.tags).run()

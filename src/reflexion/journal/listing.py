@@ -1,0 +1,106 @@
+"""Runs as lines of a list: the latest, a page at a time, or those that match a search."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
+
+from sqlalchemy import ColumnElement, Select, select, tuple_
+
+from reflexion.core.errors import InputError
+from reflexion.store import Store
+from reflexion.store.lookup import find_id
+from reflexion.store.tables import runs
+
+Status = Literal["running", "waiting", "passed", "failed", "dismissed", "stopped"]
+_Query = TypeVar("_Query", bound=Select[Any])
+SEARCHED = 10_000  # runs for one page. No index holds their words: it could not be encrypted, and would slow each run.
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """One line of a listing. `started_at` is in seconds since 1970, and `task` is the start of the prompt."""
+
+    run_id: str
+    started_at: float
+    user: str | None
+    task: str
+    stop_reason: str
+    passed: bool
+    score: float
+    attempts: int
+    tokens: int
+    cost: float | None
+    seconds: float
+    parent_id: str | None
+    status: Status
+
+
+@dataclass(frozen=True)
+class Page:
+    """`older` is the `before` of the next page, if there may be one."""
+
+    runs: list[RunSummary]
+    older: str | None
+
+
+def latest(store: Store, *conditions: ColumnElement[bool], limit: int | None) -> list[RunSummary]:
+    with store.reading() as connection:
+        found = [RunSummary(*row) for row in connection.execute(_newest(select(runs).where(*conditions), limit))]
+    return [replace(run, task=store.unseal(run.task)) for run in found]
+
+
+def find(store: Store, run_id: str) -> RunSummary:
+    """The run whose id begins so."""
+    with store.reading() as connection:
+        row = connection.execute(select(runs).filter_by(id=find_id(connection, runs, run_id, "run"))).one()
+    return replace(RunSummary(*row), task=store.unseal(row.task))
+
+
+def page(
+    store: Store, *, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50
+) -> Page:
+    """Outermost runs, of anyone unless `user` is given. Each of `words` must be in the task's start."""
+    # Written so that no planner takes the index of all outermost runs where the user's own is narrower.
+    conditions = [runs.c.user == user, (runs.c.parent_id + "").is_(None)] if user else [runs.c.parent_id.is_(None)]
+    conditions += [runs.c.status == status] if status else []
+    conditions += _older_than(before) if before else []
+    if not words.split():
+        found = latest(store, *conditions, limit=limit + 1)
+        last = found[limit - 1] if found[limit:] else None
+        return Page(found[:limit], _place(last.started_at, last.run_id) if last else None)
+    ids, older = _search(store, conditions, words.casefold().split(), limit)
+    if not before and re.fullmatch("[0-9a-f]{6,16}", start := words.strip()):
+        with store.reading() as connection:
+            ids += connection.scalars(select(runs.c.id).where(runs.c.id.between(start, start + "z")).limit(limit))
+    found = latest(store, runs.c.id.in_(ids), limit=None)
+    return Page([run for run in found if user in (None, run.user) and status in (None, run.status)], older)
+
+
+def _search(
+    store: Store, conditions: list[ColumnElement[bool]], words: list[str], limit: int
+) -> tuple[list[str], str | None]:
+    with store.reading() as connection:
+        query = select(runs.c.started_at, runs.c.id, runs.c.task).where(*conditions)
+        rows = connection.execute(_newest(query, SEARCHED + 1)).all()
+    ids = []
+    for number, (started_at, run_id, sealed) in enumerate(rows, start=1):
+        task = store.unseal(sealed).casefold()
+        if all(map(task.__contains__, words)):
+            ids.append(run_id)
+        if (len(ids) == limit or number == SEARCHED) and number < len(rows):
+            return ids, _place(started_at, run_id)
+    return ids, None
+
+
+def _newest(query: _Query, limit: int | None) -> _Query:
+    return query.order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
+
+
+def _place(started_at: float, run_id: str) -> str:
+    return f"{started_at:.9f}-{run_id}"
+
+
+def _older_than(place: str) -> list[ColumnElement[bool]]:
+    if not (found := re.fullmatch(r"(\d{1,12}\.\d{9})-(\w{1,64})", place, re.ASCII)):
+        raise InputError('"before" is not a place in the list; take it from the link to the next page')
+    return [runs.c.started_at <= float(found[1]), tuple_(runs.c.started_at, runs.c.id) < (float(found[1]), found[2])]

@@ -1,0 +1,84 @@
+"""Writing one run: its events, its line in listings, and its share of the totals."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from reflexion.core.errors import StoreError
+from reflexion.core.events import Charged, Ended, Event, Judged, Reopened, Started
+from reflexion.core.result import Progress, Result
+from reflexion.core.text import encodable, shorten
+from reflexion.journal import codec, totals
+from reflexion.redact import Redactor
+from reflexion.store import Store
+from reflexion.store.tables import events, runs
+
+_UPDATE_RUN = runs.update().where(runs.c.id == bindparam("run"))
+_ADD_RUN = runs.insert()
+_ADD_EVENT = (
+    events.insert()
+    .from_select(
+        list(events.c),
+        select(runs.c.id, *(bindparam(name, type_=events.c[name].type) for name in ("position", "kind", "data")))
+        .where(runs.c.id == bindparam("run"))
+        .with_for_update(read=True),
+    )
+    .execution_options(preserve_rowcount=True)
+)
+_UNDECIDED = {"unfinished": "running", "waiting": "waiting", "interrupted": "stopped", "abandoned": "stopped"}
+
+
+class Record:
+    """Appends to a run whose stored events are `history`, within the caller's transactions."""
+
+    def __init__(self, store: Store, redact: Redactor, history: Sequence[Event] = ()) -> None:
+        self._store, self._redact = store, redact
+        self._position = 0
+        self._counted: dict[str, float] = {}
+        for event in history:
+            self._add(event)
+
+    @property
+    def result(self) -> Result:
+        return self._progress.result
+
+    def write(self, connection: Connection, event: Event) -> None:
+        position, counted = self._position, self._counted
+        self._add(event)
+        kind, data = codec.encode(event, self._redact.within)
+        result = self.result
+        if isinstance(event, Started):
+            task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
+            head = {"id": result.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
+            connection.execute(_ADD_RUN, head | {"user": event.task.user} | _line(result))
+        elif isinstance(event, Charged | Judged | Ended | Reopened):
+            connection.execute(_UPDATE_RUN, {"run": result.run_id} | _line(result))
+        row = {"run": result.run_id, "position": position, "kind": kind, "data": self._store.seal(json.dumps(data))}
+        if not connection.execute(_ADD_EVENT, row).rowcount:
+            raise StoreError("the run was forgotten while it was under way")
+        if self._counted != counted:
+            totals.revise(connection, result.task.user, self._started_at, counted, self._counted)
+
+    def _add(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._progress, self._started_at = Progress(event), event.at
+        self._progress.add(event)
+        self._position += 1
+        if isinstance(event, Ended) and not self.result.parent_id:
+            self._counted = totals.spending(self.result)
+            self._counted |= {} if event.stop_reason in _UNDECIDED else totals.outcome(self.result)
+
+
+def _line(result: Result) -> dict[str, Any]:
+    return {
+        "status": _UNDECIDED.get(result.stop_reason, "passed" if result.passed else "failed"),
+        "stop_reason": result.stop_reason,
+        "passed": result.passed,
+        "score": result.score,
+        "attempts": len(result.trials),
+        "tokens": result.spent.tokens,
+        "cost": result.spent.cost,
+        "seconds": result.seconds,
+    }

@@ -1,0 +1,109 @@
+"""Lessons for coding agents, over the Model Context Protocol."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from pydantic import BaseModel, Field
+
+from reflexion.background.outside import Outside, Turn
+from reflexion.core.errors import InputError, NotFound, ReflexionError
+from reflexion.core.templates import beside
+from reflexion.core.threads import call
+from reflexion.core.values import Task, Verdict
+from reflexion.journal import listing
+
+_LONGEST = 200_000  # characters of any text
+
+_Task = Annotated[str, Field(max_length=_LONGEST, description="The task, in the user's words.")]
+_RunId = Annotated[str, Field(description="From recall_lessons. Without one, give the task.")]
+_Output = Annotated[str, Field(max_length=_LONGEST, description="What you produced: the answer, code or diff.")]
+_Feedback = Annotated[str, Field(max_length=_LONGEST, description="What the test, check or user said, word for word.")]
+
+
+class Reply(BaseModel):
+    run_id: str
+    lessons: list[str] = Field(description="Advice from earlier tasks. Follow what applies.")
+    reflection: str | None
+    learned: list[str]
+    next: str
+
+
+def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPServer[Any]:
+    """All runs are `user`'s: an agent cannot choose whose lessons it reads."""
+    server: MCPServer[Any] = MCPServer(
+        "reflexion",
+        instructions=beside(__file__, "instructions.txt"),
+        version=version("reflexion-loop"),
+        log_level=None,
+    )
+
+    async def run_for(run_id: str, task: str) -> str:
+        if not run_id and not task.strip():
+            raise InputError("give the run_id from recall_lessons, or else the task")
+        if not run_id:  # the attempt was made without lessons, so none can have the credit or the blame
+            return (await replace(outside, memory=None).start(Task(task, user=user, tags=tags))).result.run_id
+        try:
+            run = await call(listing.find, outside.journal.store, run_id)
+        except InputError:
+            run = None
+        if not run or run.user != user:
+            raise NotFound("there is no run with that id; call recall_lessons to start one")
+        return run.run_id
+
+    @server.tool()
+    async def recall_lessons(task: _Task) -> Reply:
+        """Call this before you start a task. It gives what was learned on similar tasks, and a run_id."""
+        with _explained():
+            return _reply(await outside.start(Task(task, user=user, tags=tags)))
+
+    @server.tool()
+    async def reflect(
+        output: _Output,
+        feedback: _Feedback,
+        run_id: _RunId = "",
+        task: _Task = "",
+        reflection: Annotated[str, Field(max_length=2000, description="Your own: the cause, and one change.")] = "",
+    ) -> Reply:
+        """Call this when an attempt has failed a test or was rejected. It gives advice and lessons for the next one."""
+        with _explained():
+            verdict = Verdict(False, feedback=feedback)
+            return _reply(await outside.report(await run_for(run_id, task), output, verdict, reflection=reflection))
+
+    @server.tool()
+    async def report_outcome(
+        passed: Annotated[bool, Field(description="True only if a test, a check or the user confirmed it.")],
+        output: _Output,
+        run_id: _RunId = "",
+        task: _Task = "",
+        feedback: _Feedback = "",
+    ) -> Reply:
+        """Call this once, with your last attempt. A fix that passed becomes a lesson, and lessons are measured."""
+        with _explained():
+            verdict = Verdict(passed, feedback=feedback)
+            return _reply(await outside.report(await run_for(run_id, task), output, verdict, final=True))
+
+    return server
+
+
+def _reply(turn: Turn) -> Reply:
+    told = turn.to_dict()
+    return Reply(
+        run_id=told["run_id"],
+        lessons=[lesson["text"] for lesson in told["lessons"]],
+        reflection=told["reflection"],
+        learned=[lesson["text"] for lesson in told["learned"]],
+        next="Nothing." if told["done"] else "Make an attempt. Then call reflect if you try again, or report_outcome.",
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ReflexionError as error:  # only a ToolError's text reaches the agent
+        raise ToolError(str(error)) from error

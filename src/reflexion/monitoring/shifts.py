@@ -1,0 +1,59 @@
+"""Telling a real change from noise, in a series that is looked at again and again.
+
+An alert is raised on strong evidence and lasts while there is some, so it does not flicker. Series are newest first.
+"""
+
+import bisect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean
+
+WINDOWS = (20, 60, 200)  # a short one finds a collapse soon, and a long one a slide
+BASELINE = 600
+LONGEST = max(WINDOWS) + BASELINE
+_STRONG, _SOME = 2e-5, 0.01  # chances that noise alone gives as much
+_LEAST_DROP, _LEAST_GROWTH = 0.1, 1.5
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The mean of the latest `window` values, and of the `baseline` before them."""
+
+    window: int
+    now: float
+    baseline: int
+    before: float
+
+
+def drop(passes: Sequence[bool], *, raised: bool = False) -> Shift | None:
+    """A fall of the pass rate by ten points or more, by Fisher's exact test."""
+    for shift, new, old in _splits(passes):
+        if shift.before - shift.now >= _LEAST_DROP and _as_few(new, old) < (_SOME if raised else _STRONG):
+            return shift
+    return None
+
+
+def growth(amounts: Sequence[float], *, raised: bool = False) -> Shift | None:
+    """A rise of the mean by half or more, by the Mann-Whitney test, so that one huge run is not enough."""
+    for shift, new, old in _splits(amounts):
+        if shift.now >= _LEAST_GROWTH * shift.before > 0 and _as_high(new, old) < (_SOME if raised else _STRONG):
+            return shift
+    return None
+
+
+def _splits(series: Sequence[float]) -> list[tuple[Shift, Sequence[float], Sequence[float]]]:
+    parts = ((series[:size], series[size : size + BASELINE]) for size in WINDOWS)
+    return [(Shift(len(new), fmean(new), len(old), fmean(old)), new, old) for new, old in parts if len(old) >= 10]
+
+
+def _as_few(new: Sequence[float], old: Sequence[float]) -> float:
+    passed, total = int(sum(new) + sum(old)), len(new) + len(old)
+    ways = sum(math.comb(passed, k) * math.comb(total - passed, len(new) - k) for k in range(int(sum(new)) + 1))
+    return ways / math.comb(total, len(new))
+
+
+def _as_high(new: Sequence[float], old: Sequence[float]) -> float:
+    ranked, pairs = sorted(old), len(new) * len(old)
+    wins = sum(bisect.bisect_left(ranked, value) + bisect.bisect_right(ranked, value) for value in new) / 2
+    return 1 - NormalDist(pairs / 2, math.sqrt(pairs * (len(new) + len(old) + 1) / 12)).cdf(wins)

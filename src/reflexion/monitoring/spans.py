@@ -1,0 +1,119 @@
+"""Runs as OpenTelemetry traces, in the GenAI conventions."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from reflexion.core import events
+from reflexion.core.text import clip, encodable
+from reflexion.redact import Redactor
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span, TracerProvider
+
+_LONGEST = 16_000  # characters of content in one attribute
+_PROVIDERS = {"bedrock": "aws.bedrock", "azure": "azure.ai.openai", "mistral": "mistral_ai", "xai": "x_ai"}
+_PROVIDERS |= {"google": "gcp.gemini", "google-cloud": "gcp.vertex_ai", "local": "llama.cpp"}
+
+
+@dataclass
+class _Open:
+    run: Span
+    attempt: Span | None = None
+
+
+class Spans:
+    """A sink that traces runs: a span for the run, each attempt, each model call and each tool call.
+
+    `provider` is by default the global one. Only with `content` do spans hold any text, and then redacted.
+    """
+
+    def __init__(
+        self, provider: TracerProvider | None = None, *, content: bool = False, redact: Redactor | None = None
+    ) -> None:
+        from opentelemetry import trace
+
+        self._trace, self._tracer = trace, trace.get_tracer("reflexion", tracer_provider=provider)
+        self._content, self._redact = content, redact or Redactor()
+        self._open: dict[str | None, _Open] = {}
+
+    def __call__(self, event: events.Event) -> None:
+        about: dict[str, Any]
+        if isinstance(event, events.Started):
+            about = {"gen_ai.agent.name": "reflexion", "gen_ai.conversation.id": event.run_id}
+            about |= self._said({"gen_ai.input.messages": ("user", event.task.prompt)})
+            self._open[event.run_id] = _Open(self._start("invoke_agent", "reflexion", event.parent_id, about))
+            return
+        spans = self._open[event.run_id]
+        match event:
+            case events.Briefed(brief):
+                self._end_attempt(spans)
+                about = {"reflexion.attempt": brief.attempt, "reflexion.lessons": [one.id for one in brief.lessons]}
+                spans.attempt = self._tracer.start_span("attempt", self._within(event.run_id), attributes=about)
+            case events.Charged(call=call) if call:
+                self._chat(event, call)
+            case events.Stepped(step) if step.kind == "action" and step.name:
+                about = {"gen_ai.tool.name": step.name} | self._said({"gen_ai.tool.call.arguments": step.text})
+                self._start("execute_tool", step.name, event.run_id, about).end()
+            case events.Judged(verdict):
+                about = {"gen_ai.evaluation.name": "check", "gen_ai.evaluation.score.value": verdict.score}
+                about["gen_ai.evaluation.score.label"] = "pass" if verdict.passed else "fail"
+                about |= self._said({"gen_ai.evaluation.explanation": verdict.feedback})
+                (spans.attempt or spans.run).add_event("gen_ai.evaluation.result", about)
+                self._end_attempt(spans)
+            case events.Reflected(reflection):
+                about = {"reflexion.source": reflection.source} | self._said({"reflexion.text": reflection.text})
+                spans.run.add_event("reflexion.reflection", about)
+            case events.Ended(stop_reason):
+                self._end_attempt(self._open.pop(event.run_id))
+                spans.run.set_attribute("reflexion.stop_reason", stop_reason)
+                if stop_reason == "error":
+                    spans.run.set_attribute("error.type", "_OTHER")
+                    spans.run.set_status(self._trace.StatusCode.ERROR)
+                spans.run.end()
+
+    def _chat(self, event: events.Charged, call: events.Call) -> None:
+        prefix, _, name = call.model.partition(":")
+        about: dict[str, Any] = {
+            "gen_ai.provider.name": _PROVIDERS.get(prefix, prefix if name else "unknown"),
+            "gen_ai.request.model": name or prefix,
+            "gen_ai.usage.input_tokens": event.usage.input_tokens,
+            "gen_ai.usage.output_tokens": event.usage.output_tokens,
+            "gen_ai.usage.cache_read.input_tokens": event.usage.cached_tokens,
+            "reflexion.role": event.role,
+        }
+        about |= self._said(
+            {
+                "gen_ai.system_instructions": ("system", call.system),
+                "gen_ai.input.messages": ("user", call.prompt),
+                "gen_ai.output.messages": ("assistant", call.reply),
+            }
+        )
+        options = {"kind": self._trace.SpanKind.CLIENT, "start_time": int((event.at - call.seconds) * 1e9)}
+        self._start("chat", name or prefix, event.run_id, about, **options).end(int(event.at * 1e9))
+
+    def _start(self, operation: str, name: str, run_id: str | None, about: dict[str, Any], **options: Any) -> Span:
+        about = {"gen_ai.operation.name": operation} | about
+        return self._tracer.start_span(f"{operation} {name}", self._within(run_id), attributes=about, **options)
+
+    def _within(self, run_id: str | None) -> Any:
+        spans = self._open.get(run_id)
+        return self._trace.set_span_in_context(spans.attempt or spans.run) if spans else None
+
+    def _end_attempt(self, spans: _Open) -> None:
+        if spans.attempt:
+            spans.attempt.end()
+        spans.attempt = None
+
+    def _said(self, texts: dict[str, Any]) -> dict[str, Any]:
+        """Attributes for texts, or for messages given as (role, text)."""
+        return {name: self._spelled(value) for name, value in texts.items()} if self._content else {}
+
+    def _spelled(self, value: str | tuple[str, str]) -> str:
+        if isinstance(value, str):
+            return clip(self._redact(encodable(value)), _LONGEST)
+        role, parts = value[0], [{"type": "text", "content": self._spelled(value[1])}]
+        ending = {"finish_reason": "stop"} if role == "assistant" else {}
+        return json.dumps(parts if role == "system" else [{"role": role, "parts": parts, **ending}])

@@ -1,0 +1,125 @@
+"""Statistics over a span of time, from the journal's totals."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from reflexion.core.errors import InputError
+from reflexion.journal import totals
+from reflexion.journal.totals import EVERYONE, HOUR, Sums
+from reflexion.store import Store
+from reflexion.store.tables import lessons
+
+
+@dataclass(frozen=True)
+class Spending:
+    """`cost` is in US dollars, and leaves out the `unpriced_calls`."""
+
+    input_tokens: int
+    output_tokens: int
+    cost: float
+    unpriced_calls: int
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Of the outermost runs that started from `since` on. Errors count as not passed. `to_pass` figures are means."""
+
+    since: float
+    runs: int
+    passed: int
+    passed_first_try: int
+    passed_after_reflection: int
+    attempts_to_pass: float | None
+    seconds_to_pass: float | None
+    tokens: int
+    tokens_per_solved_task: float | None
+    cost: float
+    stop_reasons: dict[str, int]
+    passed_at_attempt: dict[str, int]
+    passed_within_seconds: dict[str, int]
+    usage: dict[str, Spending]
+    lessons_learned: int
+
+    @classmethod
+    def of(cls, since: float, sums: Sums) -> "Figures":
+        endings, passed_at = _labelled(sums, "runs"), _labelled(sums, "passed_at")
+        passed, first = sum(passed_at.values()), passed_at.get("1", 0)
+        roles = sorted({name.split()[1] for name in sums if name.startswith(("tokens ", "cost ", "unpriced "))})
+        usage = {role: _spending(sums, role) for role in roles}
+        tokens = sum(spent.tokens for spent in usage.values())
+        return cls(
+            since,
+            sum(endings.values()),
+            passed,
+            first,
+            passed - first,
+            sums["attempts_to_pass"] / passed if passed else None,
+            sums.get("seconds_to_pass", 0) / passed if passed else None,
+            tokens,
+            tokens / passed if passed else None,
+            sum(spent.cost for spent in usage.values()),
+            endings,
+            _by_number(passed_at),
+            _by_number(_labelled(sums, "passed_within")),
+            usage,
+            int(sums.get("learned", 0)),
+        )
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`periods` cover the span without gaps. `lessons` counts today's lessons by status."""
+
+    total: Figures
+    period_hours: int
+    periods: list[Figures]
+    lessons: dict[str, int]
+
+
+def stats(store: Store, user: str | None, days: float) -> Stats:
+    """Of everyone, unless `user` is given. Periods are aligned to UTC."""
+    if not 0 < days <= 36_500:
+        raise InputError(f"the days must be above 0 and at most 36,500, not {days!r}")
+    hours = 1 if days <= 2 else 6 if days <= 10 else 24 * math.ceil(days / 60)
+    count = math.ceil(days * 24 / hours)
+    first = (int(time.time() // HOUR) // hours + 1 - count) * hours
+    with store.reading() as connection:
+        found = totals.by_period(connection, user or EVERYONE, first, hours)
+    periods = [Figures.of((first + number * hours) * HOUR, found.get(number, {})) for number in range(count)]
+    return Stats(Figures.of(first * HOUR, _together(found.values())), hours, periods, lesson_counts(store, user))
+
+
+def lesson_counts(store: Store, user: str | None) -> dict[str, int]:
+    query = select(lessons.c.status, func.count()).group_by(lessons.c.status)
+    with store.reading() as connection:
+        rows = connection.execute(query.where(lessons.c.scope.in_((user, "*"))) if user else query)
+        return {"active": 0, "pending": 0, "retired": 0} | {status: count for status, count in rows}  # noqa: C416
+
+
+def _together(parts: Iterable[Sums]) -> Sums:
+    sums: Counter[str] = Counter()
+    for part in parts:
+        sums.update(part)
+    return dict(sums)
+
+
+def _labelled(sums: Sums, word: str) -> dict[str, int]:
+    return {name.split()[1]: round(value) for name, value in sums.items() if name.startswith(f"{word} ") and value}
+
+
+def _by_number(counts: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: float(item[0])))
+
+
+def _spending(sums: Sums, role: str) -> Spending:
+    tokens = (round(sums.get(f"tokens {role} {kind}", 0)) for kind in ("input", "output"))
+    return Spending(next(tokens), next(tokens), sums.get(f"cost {role}", 0.0), round(sums.get(f"unpriced {role}", 0)))

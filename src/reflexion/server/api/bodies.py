@@ -1,0 +1,138 @@
+"""What the API takes and gives. A field that is not named here is refused, so a client sets nothing of a job."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from reflexion.core.budget import Usage
+from reflexion.core.values import Lesson, Task, Trial
+from reflexion.journal.listing import Status
+from reflexion.memory import StoredLesson
+from reflexion.memory.lesson import Change, Outcome
+
+_Name = Annotated[str, Field(max_length=200)]
+_Tags = Annotated[list[_Name], Field(max_length=50)]
+_Score = Annotated[float | None, Field(ge=0, le=1)]
+_Count = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class _Task(_Body):
+    task: str
+    id: _Name | int | None = None
+    user: _Name | None = None
+    """For an admin: whose run it is."""
+    tags: _Tags = []
+    metadata: dict[str, JsonValue] = {}
+
+    def as_task(self, target: Any = None) -> Task:
+        return Task(self.task, id=self.id, user=self.user, tags=self.tags, metadata=self.metadata, target=target)
+
+
+class NewRun(_Task):
+    job: _Name | None = None
+    """Needed where the server has several."""
+    target: JsonValue = None
+    """The right answer, for a job that compares with one."""
+    wait: Literal["no", "answer", "result"] = "no"
+    """`answer` replies with the first output, ahead of its check, and `result` at the end. Both are verbatim."""
+
+
+class Recall(_Task):
+    instructions: str = ""
+    """The agent's standing instructions. Tasks under the same ones share lessons."""
+
+
+class Spent(_Body):
+    input_tokens: _Count = 0
+    output_tokens: _Count = 0
+    cost: Annotated[float | None, Field(ge=0, le=1e6)] = None
+
+
+class Report(_Body):
+    output: JsonValue
+    passed: bool
+    feedback: str = ""
+    """What the check said. Lessons are drawn from it."""
+    score: _Score = None
+    reflection: str = ""
+    """The agent's own, in place of the server's."""
+    final: bool = False
+    """The agent makes no further attempt."""
+    usage: Spent | None = None
+
+
+class Feedback(_Body):
+    passed: bool
+    comment: str = ""
+    score: _Score = None
+
+
+class NewLesson(_Body):
+    text: str
+    task: str | None = None
+    user: _Name | None = None
+    """For an admin: whose it is, or `*` for everyone's."""
+    tags: _Tags = []
+
+
+class Edit(_Body):
+    text: str
+
+
+class Vote(_Body):
+    direction: Literal["up", "down"]
+
+
+class Retirement(_Body):
+    reason: str = ""
+
+
+class Queued(_Body):
+    run_id: str
+
+
+class Heard(Queued):
+    resumed: bool
+    """False if the run has no checkpoint, so that the feedback was only recorded."""
+
+
+class Run(Queued):
+    status: Status
+    task: Task
+    started_at: float
+    passed: bool
+    output: Any
+    score: float
+    stop_reason: str
+    detail: str
+    reflections: list[str]
+    lessons: list[Lesson]
+    learned: list[Lesson]
+    escalation: str | None
+    warnings: list[str]
+    self_checked: bool
+    usage: dict[str, Usage]
+    models: dict[str, str]
+    seconds: float
+    parent_id: str | None
+    trials: list[Trial]
+
+
+class NextAttempt(Queued):
+    done: bool
+    reflection: str | None
+    lessons: list[Lesson]
+    """For the next attempt."""
+    prompt: str | None
+    """The task, the lessons and the reflections as one text."""
+    learned: list[Lesson]
+
+
+class LessonWithPast(_Body):
+    lesson: StoredLesson
+    history: list[Change]
+    outcomes: list[Outcome]

@@ -1,0 +1,126 @@
+"""What every request passes first. A route is closed unless it is listed here as open."""
+
+import math
+import re
+import time
+from collections.abc import Sequence
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from reflexion.core.errors import StoreError
+from reflexion.server import tokens
+from reflexion.server.caller import Caller
+from reflexion.server.replies import refusal
+from reflexion.store import Store
+
+COOKIE = "reflexion_session"
+LARGEST_BODY = 1_000_000
+_OPEN = re.compile(r"/login|/healthz|/static/\w+\.\w+")
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, store: Store, hosts: Sequence[str], rate: int) -> None:
+        self._app, self._store = app, store
+        self._hosts = {*_LOOPBACK, *(_without_port(host) for host in hosts)}
+        self._callers, self._strangers = _Limiter(rate), _Limiter(rate)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        request = Request(scope, receive)
+        try:
+            await self._admit(request)
+            body = [await _body(request)]
+        except HTTPException as error:
+            return await refusal(request, error.status_code, error.detail, error.headers)(
+                scope, receive, send_with_headers
+            )
+        except ClientDisconnect:
+            return None
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": body.pop()} if body else await receive()
+
+        return await self._app(scope, receive_again, send_with_headers)
+
+    async def _admit(self, request: Request) -> None:
+        host = request.headers.get("host", "").lower()
+        if _without_port(host) not in self._hosts:
+            raise HTTPException(400, "this server does not go by that name; its owner can add it with --allow-host")
+        try:
+            caller = request.state.caller = await run_in_threadpool(identify, self._store, request)
+        except StoreError:
+            raise HTTPException(503, "the store cannot be reached; try again later") from None
+        if caller:
+            self._callers.take(caller.user or f"\n{caller.token_id}")
+        else:
+            self._strangers.take(request.client.host if request.client else "")
+        if not caller and not _OPEN.fullmatch(request.scope["path"]):
+            message = "sign in, or send a token as Authorization: Bearer; reflexion token create makes one"
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+        if request.method not in ("GET", "HEAD") and "authorization" not in request.headers:
+            # Browsers name the page behind each such request, and no page can forge that.
+            origin = request.headers.get("origin", "").lower()
+            if origin.partition("://")[2] != host and (origin or caller):
+                raise HTTPException(403, "that request did not come from this server's pages; a program needs a token")
+
+
+def identify(store: Store, request: Request) -> Caller | None:
+    """A header that is there decides, so that it cannot be a way around the checks on cookies."""
+    if "authorization" in request.headers:
+        scheme, _, secret = request.headers["authorization"].partition(" ")
+        return tokens.identify(store, secret, "token") if scheme.lower() == "bearer" else None
+    return tokens.identify(store, request.cookies[COOKIE], "session") if COOKIE in request.cookies else None
+
+
+class _Limiter:
+    """Lets each key make `rate` requests at once, and then as many a minute."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate, self._gap = rate, 60 / rate
+        self._paid_until: dict[str, float] = {}
+
+    def take(self, key: str) -> None:
+        now = time.monotonic()
+        if len(self._paid_until) > 10_000:
+            self._paid_until = dict(sorted(self._paid_until.items(), key=lambda item: item[1])[5_000:])
+        until = max(self._paid_until.get(key, now), now) + self._gap
+        if (wait := until - now - 60) > 1e-6:
+            message = f"the limit is {self._rate:,} requests a minute; try again in {math.ceil(wait)} s"
+            raise HTTPException(429, message, {"Retry-After": str(math.ceil(wait))})
+        self._paid_until[key] = until
+
+
+async def _body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"a request may have {LARGEST_BODY:,} bytes; send less")
+    if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            raise too_large
+    return bytes(body)
+
+
+def _without_port(host: str) -> str:
+    return re.sub(r":\d+$", "", host.lower())

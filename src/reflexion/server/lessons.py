@@ -1,0 +1,75 @@
+"""What a caller may see of lessons and do with them. Pages and the API reach lessons through this alone."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from reflexion.core.errors import InputError, NotFound
+from reflexion.core.text import shorten
+from reflexion.memory import StoredLesson
+from reflexion.memory.lesson import SHARED, Change, Outcome, Status
+from reflexion.server.caller import Caller
+from reflexion.server.service import Service
+
+
+@dataclass(frozen=True)
+class Lessons:
+    service: Service
+    caller: Caller
+
+    def get(self, lesson_id: str) -> StoredLesson:
+        with suppress(InputError):
+            found = self.service.lessons.get(lesson_id)
+            if found.id == lesson_id and (found.user == SHARED or self.caller.owns(found.user)):
+                return self._as_seen(found)
+        raise NotFound(f'there is no lesson "{shorten(lesson_id, 40)}"')
+
+    def past(self, lesson: StoredLesson) -> tuple[list[Change], list[Outcome]]:
+        """Its history and its latest outcomes. Those of a shared lesson name other users, whom a user does not see."""
+        history, outcomes = self.service.lessons.history(lesson.id), self.service.lessons.outcomes(lesson.id, limit=100)
+        if not self.caller.owns(lesson.user):
+            history = [replace(change, author="") for change in history]
+        return history, [outcome for outcome in outcomes if self.caller.owns(outcome.scope)]
+
+    def page(self, user: str | None, status: Status | None, words: str, offset: int, limit: int) -> list[StoredLesson]:
+        """Newest first. Each of `words` must be in the text."""
+        user, wanted = self.caller.acting_for(user) or None, words.casefold().split()
+        part = {} if wanted else {"limit": limit, "offset": offset}
+        found = self.service.lessons.list(user, everyone=user is None, status=status, **part)
+        if wanted:
+            found = [one for one in found if all(word in one.text.casefold() for word in wanted)][offset:][:limit]
+        return [*map(self._as_seen, found)]
+
+    def search(self, query: str, user: str | None, k: int) -> list[StoredLesson]:
+        return [*map(self._as_seen, self.service.lessons.search(query, self.caller.acting_for(user), k))]
+
+    def add(self, text: str, task: str | None, user: str | None, tags: Sequence[str] = ()) -> StoredLesson:
+        lesson = self.service.lessons.add(text, task, self.caller.acting_for(user), tags=tags, by=self.caller.name)
+        return self._done("added", lesson)
+
+    def edit(self, lesson_id: str, text: str) -> StoredLesson:
+        return self._done("edited", self.service.lessons.edit(self._own(lesson_id), text, by=self.caller.name))
+
+    def vote(self, lesson_id: str, direction: Literal["up", "down"]) -> StoredLesson:
+        lesson = self.service.lessons.vote(self._own(lesson_id), direction, by=self.caller.name)
+        return self._done(f"voted {direction}", lesson)
+
+    def approve(self, lesson_id: str) -> StoredLesson:
+        return self._done("approved", self.service.lessons.approve(self._own(lesson_id), by=self.caller.name))
+
+    def retire(self, lesson_id: str, reason: str) -> StoredLesson:
+        return self._done("retired", self.service.lessons.retire(self._own(lesson_id), reason, by=self.caller.name))
+
+    def _own(self, lesson_id: str) -> str:
+        if self.get(lesson_id).user == SHARED:
+            self.caller.require_admin("change a shared lesson")
+        return lesson_id
+
+    def _as_seen(self, lesson: StoredLesson) -> StoredLesson:
+        """A lesson that was learned for one user and then shared still tells of that user's runs."""
+        return lesson if self.caller.owns(lesson.user) else replace(lesson, origin=None, tasks=())
+
+    def _done(self, action: str, lesson: StoredLesson) -> StoredLesson:
+        self.service.audit(self.caller, f"lesson {action}", lesson.id)
+        return lesson

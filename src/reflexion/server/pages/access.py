@@ -1,0 +1,63 @@
+"""Signing in and out, and the admin's page of tokens and changes."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from reflexion.server import audit, tokens
+from reflexion.server.guard import COOKIE
+from reflexion.server.replies import page
+from reflexion.server.routing import Offset, TheCaller, TheService
+
+router = APIRouter()
+_ENTRIES = 100
+
+
+@router.get("/login")
+def follow_link(request: Request, service: TheService, code: str = "") -> Response:
+    if code and (session := tokens.sign_in(service.store, code, "link")):
+        return _signed_in(request, session, "/")
+    if request.state.caller:
+        return RedirectResponse("/", 303)
+    return page(request, "login", 401 if code else 200, wrong=code and "That link is used up or out of date.")
+
+
+@router.post("/login")
+def sign_in(
+    request: Request, service: TheService, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
+) -> Response:
+    if session := tokens.sign_in(service.store, token, "token"):
+        return _signed_in(request, session, then if re.fullmatch(r"(/(?!login)\w+){1,2}", then, re.ASCII) else "/")
+    return page(request, "login", 401, wrong="That token is unknown, expired or revoked.", then=then)
+
+
+@router.post("/logout")
+def sign_out(request: Request, service: TheService) -> Response:
+    tokens.sign_out(service.store, request.cookies.get(COOKIE, ""))
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+@router.get("/access")
+def access(request: Request, service: TheService, caller: TheCaller, offset: Offset = 0) -> Response:
+    caller.require_admin("see tokens and the audit log")
+    entries = audit.latest(service.store, _ENTRIES + 1, offset)
+    older = offset + _ENTRIES if entries[_ENTRIES:] else None
+    return page(request, "access", tokens=tokens.listing(service.store), entries=entries[:_ENTRIES], older=older)
+
+
+@router.post("/tokens/{token_id}/revoke")
+def revoke(token_id: str, service: TheService, caller: TheCaller) -> Response:
+    caller.require_admin("revoke a token")
+    tokens.revoke(service.store, token_id, caller)
+    return RedirectResponse("/access", 303)
+
+
+def _signed_in(request: Request, session: str, then: str) -> Response:
+    response, secure = RedirectResponse(then, 303), request.scope["scheme"] == "https"
+    secure |= request.headers.get("origin", "").startswith("https:")  # behind a proxy that ends TLS
+    response.set_cookie(COOKIE, session, tokens.SESSION_DAYS * 86_400, httponly=True, samesite="lax", secure=secure)
+    return response

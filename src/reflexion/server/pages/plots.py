@@ -1,0 +1,66 @@
+"""The overview's plots. Each has its numbers in titles, for a pointer and for a screen reader."""
+
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+
+from markupsafe import Markup
+
+from reflexion.core import svg
+
+_WIDTH, _HEIGHT = 520, 210
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 26, 10, 26
+_LABELS = 6
+
+Series = Mapping[str, Sequence[float | None]]
+
+
+def lines(title: str, labels: Sequence[str], series: Series) -> Markup:
+    """Shares from 0 to 1. A gap in a series is bridged."""
+    form = "{:.0%}".format
+    parts, x, y = _frame(labels, [0, 0.25, 0.5, 0.75, 1], form)
+    for number, (name, values) in reversed(list(enumerate(series.items()))):
+        known = [(place, value) for place, value in enumerate(values) if value is not None]
+        path = " ".join(f"{x(place):.1f},{y(value):.1f}" for place, value in known)
+        dots = (
+            f'<circle cx="{x(place):.1f}" cy="{y(value):.1f}" r="2.5">{_tip(labels[place], name, form(value))}</circle>'
+            for place, value in known
+        )
+        parts.append(f'<g class="s{number}"><polyline points="{path}"/>{"".join(dots)}</g>')
+    return _figure(title, parts, series)
+
+
+def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[float], str], least: float = 1) -> Markup:
+    """Stacked. `least` is the smallest step of the axis."""
+    stacks = [[value or 0 for value in values] for values in zip(*series.values(), strict=True)]
+    ticks = svg.round_ticks(0, max(map(sum, stacks), default=0) or least, least)
+    parts, x, y = _frame(labels, ticks, form)
+    width = min(0.72 * (x(1) - x(0)), 46)
+    for place, stack in enumerate(stacks):
+        for number, name in enumerate(series):
+            if value := stack[number]:
+                top, bottom = y(sum(stack[: number + 1])), y(sum(stack[:number]))
+                box = f'x="{x(place) - width / 2:.1f}" y="{top:.1f}" width="{width:.1f}" height="{bottom - top:.1f}"'
+                parts.append(f'<rect class="s{number}" {box}>{_tip(labels[place], name, form(value))}</rect>')
+    return _figure(title, parts, series)
+
+
+def _frame(
+    labels: Sequence[str], ticks: Sequence[float], form: Callable[[float], str]
+) -> tuple[list[str], Callable[[float], float], Callable[[float], float]]:
+    x = svg.scale([-0.5, len(labels) - 0.5], _LEFT, _WIDTH - _RIGHT)
+    y = svg.scale(ticks, _HEIGHT - _BOTTOM, _TOP)
+    parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ticks]
+    parts += [svg.label(_LEFT - 8, y(tick) + 4, form(tick), "end") for tick in ticks]
+    step = 1 if sum(len(label) + 1 for label in labels) < 72 else -(-len(labels) // _LABELS)
+    parts += [svg.label(x(place), _HEIGHT - 8, labels[place]) for place in range(len(labels) - 1, -1, -step)]
+    return parts, x, y
+
+
+def _tip(label: str, name: str, value: str) -> str:
+    return f"<title>{escape(f'{label}, {name}: {value}')}</title>"
+
+
+def _figure(title: str, parts: Sequence[str], series: Series) -> Markup:
+    keys = (f'<span><i class="s{number}"></i>{escape(name)}</span>' for number, name in enumerate(series))
+    legend = f'<p class="legend">{"".join(keys)}</p>'
+    return Markup(f'<div class="card">{svg.figure(title, _WIDTH, _HEIGHT, parts)}{legend}</div>')

@@ -1,0 +1,67 @@
+"""The pages of runs, the review queue, and their forms."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from reflexion.background import review
+from reflexion.core.result import result_of
+from reflexion.core.values import Task, Verdict
+from reflexion.server.pages.story import chapters
+from reflexion.server.replies import page
+from reflexion.server.routing import Back, Text, TheirLessons, TheirRuns, TheService, User, WithRunStatus, Words
+
+router = APIRouter()
+_TO_REVIEW = 10  # of each kind at a time
+
+
+@router.get("/runs")
+def list_runs(
+    request: Request,
+    service: TheService,
+    runs: TheirRuns,
+    q: Words = "",
+    status: WithRunStatus = None,
+    user: User = None,
+    before: str = "",
+) -> Response:
+    return page(request, "runs", found=runs.page(user, status, q, before), jobs=list(service.jobs))
+
+
+@router.post("/runs")
+def start(runs: TheirRuns, task: Text = "", job: Text = "") -> Response:
+    return RedirectResponse(f"/runs/{runs.submit(job or None, Task(task))}", 303)
+
+
+@router.get("/runs/{run_id}")
+def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) -> Response:
+    run, history = runs.get(run_id), runs.events(run_id)
+    story = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
+    state = review.states(service.journal, [run_id]).get(run_id)
+    return page(request, "run", 200, run=run, state=state, events=len(history), **story)
+
+
+@router.post("/runs/{run_id}/feedback")
+def feedback(
+    run_id: str, runs: TheirRuns, passed: Annotated[bool, Form()], comment: Text = "", to_review: Back = False
+) -> Response:
+    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()))
+    return RedirectResponse("/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}", 303)
+
+
+@router.post("/runs/{run_id}/dismiss")
+def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False) -> Response:
+    runs.dismiss(run_id)
+    return RedirectResponse("/review" if to_review else f"/runs/{run_id}", 303)
+
+
+@router.get("/review")
+def review_queue(request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons) -> Response:
+    ungraded = review.ungraded(service.journal, runs.caller.user, _TO_REVIEW + 1)
+    failed = runs.page(None, "failed", limit=_TO_REVIEW + 1).runs
+    states = review.states(service.journal, [run.run_id for run in (*ungraded, *failed)])
+    pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
+    told = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
+    queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
+    return page(request, "review", 200, states=states, results=told, most=_TO_REVIEW, **queue)

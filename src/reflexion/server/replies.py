@@ -1,0 +1,67 @@
+"""Responses: JSON for programs, and pages for people."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import Response
+
+from reflexion.core.text import as_text, clip, encodable, harmless, plain, plural, shorten
+
+_FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz")
+
+
+def data(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(plain(value)), status, headers, "application/json")
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    caller = getattr(request.state, "caller", None)
+    text = _PAGES.get_template(f"{template}.html").render(request=request, caller=caller, **values)
+    return Response(encodable(harmless(text)), status, media_type="text/html")
+
+
+def refusal(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    if request.scope["path"].startswith(_FOR_PROGRAMS):
+        return data({"detail": message}, status, headers)
+    response = page(request, "login" if status == 401 else "error", status, message=message, wrong=False)
+    response.headers.update(headers or {})
+    return response
+
+
+def link(request: Request, **changes: object) -> str:
+    """This address with other parameters."""
+    query = {name: value for name, value in {**request.query_params, **changes}.items() if value}
+    return f"{request.scope['path']}?{urlencode(query, errors='replace')}"
+
+
+def _when(at: float) -> Markup:
+    moment = datetime.fromtimestamp(at, UTC)
+    return Markup('<time datetime="{}">{} UTC</time>').format(moment.isoformat("T", "seconds"), f"{moment:%F %H:%M}")
+
+
+def duration(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"{seconds / size:,.1f} {unit}"
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.4f}"
+
+
+_PAGES = Environment(
+    loader=PackageLoader("reflexion.server"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_PAGES.globals.update(link=link, plural=plural)
+_PAGES.filters.update(when=_when, duration=duration, money=money, shorten=shorten, clip=clip, text=as_text)
+_PAGES.filters.update(number="{:,.0f}".format, percent="{:.0%}".format)

@@ -1,0 +1,99 @@
+"""What a caller may see of runs and do with them. Pages and the API reach runs through this alone."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reflexion.background import review
+from reflexion.background.outside import Turn
+from reflexion.core.errors import InputError, NotFound
+from reflexion.core.events import Event
+from reflexion.core.images import load
+from reflexion.core.result import Result
+from reflexion.core.text import shorten
+from reflexion.core.threads import call
+from reflexion.core.values import Task, Verdict
+from reflexion.journal import RunSummary, exports, listing
+from reflexion.journal.listing import Page, Status
+from reflexion.memory.lesson import scope_of
+from reflexion.server.caller import Caller
+from reflexion.server.service import Service
+
+
+@dataclass(frozen=True)
+class Runs:
+    service: Service
+    caller: Caller
+
+    def get(self, run_id: str) -> RunSummary:
+        """Another user's run is as good as none. Ids are whole, so that none can be guessed piece by piece."""
+        with suppress(InputError):
+            found = listing.find(self.service.store, run_id)
+            if found.run_id == run_id and self.caller.owns(found.user):
+                return found
+        raise NotFound(f'there is no run "{shorten(run_id, 40)}"')
+
+    def events(self, run_id: str) -> list[Event]:
+        return self.service.journal.events(self.get(run_id).run_id)
+
+    def within(self, run_id: str) -> list[RunSummary]:
+        return self.service.journal.runs(user=self.caller.user, parent_id=run_id, limit=100)[::-1]
+
+    def page(self, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50) -> Page:
+        user = scope_of(self.caller.acting_for(user)) or None
+        return listing.page(self.service.store, user=user, status=status, words=words, before=before, limit=limit)
+
+    def export(self, user: str | None, form: exports.Format) -> Iterator[dict[str, Any]]:
+        def ids(page: Page) -> Iterator[str]:
+            while True:
+                yield from (run.run_id for run in page.runs)
+                if not page.older:
+                    return
+                page = self.page(user, None, before=page.older)
+
+        return exports.export(self.service.journal, ids(self.page(user, None)), form)
+
+    def submit(self, job: str | None, task: Task) -> str:
+        name = self.service.job_named(job)
+        run_id = self.service.queues[name].submit(self._for_job(name, task))
+        self.service.audit(self.caller, "run started", run_id)
+        return run_id
+
+    async def run(self, job: str | None, task: Task, *, answer_first: bool) -> Result:
+        """An error of the model or the check is the run's ending, and not the request's."""
+        queue = self.service.queues[name := self.service.job_named(job)]
+        try:
+            result = await (queue.answer if answer_first else queue.run)(self._for_job(name, task))
+        except Exception as error:
+            if not isinstance(partial := getattr(error, "result", None), Result):
+                raise
+            result = partial
+        await call(self.service.audit, self.caller, "run started", result.run_id)
+        return result
+
+    async def start_outside(self, task: Task, instructions: str) -> Turn:
+        turn = await self.service.outside.start(replace(task, user=self.caller.acting_for(task.user)), instructions)
+        await call(self.service.audit, self.caller, "run started", turn.result.run_id)
+        return turn
+
+    async def report(self, run_id: str, output: Any, verdict: Verdict, **options: Any) -> Turn:
+        await call(self.get, run_id)
+        turn = await self.service.outside.report(run_id, output, verdict, **options)
+        await call(self.service.audit, self.caller, "attempt reported", run_id)
+        return turn
+
+    def feedback(self, run_id: str, verdict: Verdict) -> bool:
+        run = self.get(run_id)
+        goes_on = review.feedback(self.service.journal, self.service.lessons, run.run_id, verdict, self.caller.name)
+        self.service.audit(self.caller, "run accepted" if verdict.passed else "run sent back", run_id)
+        return goes_on
+
+    def dismiss(self, run_id: str) -> None:
+        review.dismiss(self.service.journal, self.get(run_id).run_id)
+        self.service.audit(self.caller, "run dismissed", run_id)
+
+    def _for_job(self, name: str, task: Task) -> Task:
+        job = self.service.jobs[name]
+        user, tags = self.caller.acting_for(task.user) or job.user, dict.fromkeys([*job.tags, *task.tags])
+        return replace(task, user=user, tags=tuple(tags), images=tuple(map(load, job.images)))

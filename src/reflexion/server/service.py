@@ -1,0 +1,62 @@
+"""What a server is made of, from its owner's settings and jobs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reflexion import jobs
+from reflexion.background import Background, wait_for_feedback
+from reflexion.background.checkpoints import OPEN_DAYS
+from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.text import shorten
+from reflexion.jobs import Job
+from reflexion.journal import Journal
+from reflexion.monitoring import otlp
+from reflexion.server import audit
+from reflexion.server.caller import Caller
+from reflexion.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`hosts` are the names under which it is reached, besides loopback's. `rate` is requests a minute for a caller."""
+
+    hosts: Sequence[str] = ()
+    rate: int = 1200
+    webhook: str | None = None
+    keep_days: float | None = None
+    open_days: float = OPEN_DAYS
+    concurrency: int = 4
+
+
+class Service:
+    """The first job's settings for lessons hold wherever no job is named."""
+
+    def __init__(self, store: Store, named_jobs: Mapping[str, Job], settings: Settings) -> None:
+        self.store, self.jobs, self.settings = store, named_jobs, settings
+        self.journal, tracing = Journal(store), otlp.sinks()
+        first = next(iter(named_jobs.values()), Job())
+        self.lessons = jobs.lessons(first, store)
+        self.outside = jobs.outside(first, self.journal, self.lessons, tracing, settings.open_days)
+        self.queues: dict[str, Background] = {}
+        for name, job in named_jobs.items():
+            memory = self.lessons if job.lessons == first.lessons else jobs.lessons(job, store)
+            learning: dict[str, Any] = {"memory": memory, "store": store} if job.memory else {}
+            loop = jobs.build(job, sinks=[self.journal, *tracing], person=wait_for_feedback, **learning)
+            self.queues[name] = Background(
+                loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days
+            )
+
+    def job_named(self, name: str | None) -> str:
+        if not self.jobs:
+            raise InputError("this server has no jobs; its owner adds one with reflexion serve --job FILE")
+        if name is None and len(self.jobs) == 1:
+            return next(iter(self.jobs))
+        if name is None or name not in self.jobs:
+            hint = did_you_mean(name or "", self.jobs) or f"; the jobs are {', '.join(self.jobs)}"
+            raise InputError((f'there is no job "{shorten(name, 80)}"' if name else "name a job") + hint)
+        return name
+
+    def audit(self, caller: Caller, action: str, subject: str) -> None:
+        with self.store.writing() as connection:
+            audit.write(connection, caller, action, subject)

@@ -1,0 +1,134 @@
+"""Who may come in. Only a secret's digest is stored; with 256 random bits, a slow hash would add nothing."""
+
+import hashlib
+import math
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from reflexion.core.errors import InputError
+from reflexion.core.text import encodable
+from reflexion.memory.lesson import SHARED, scope_of
+from reflexion.server import audit
+from reflexion.server.caller import COMMAND_LINE, Caller
+from reflexion.store import Store
+from reflexion.store.lookup import find_id
+from reflexion.store.tables import tokens
+
+Kind = Literal["token", "link", "session"]
+SESSION_DAYS = 30
+_LINK_DAYS = 1
+_LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    user: str | None
+    admin: bool
+    label: str
+    created_at: float
+    expires_at: float | None
+    revoked_at: float | None
+
+    @property
+    def state(self) -> str:
+        return "revoked" if self.revoked_at else "expired" if (self.expires_at or math.inf) < time.time() else "live"
+
+
+def create(store: Store, user: str | None, label: str = "", days: float | None = None) -> str:
+    """A new token's secret: a user's or, with None, an admin's."""
+    if user is not None and scope_of(user) in ("", SHARED):
+        raise InputError(f'"{user}" cannot be a user; give a name, or make an admin\'s token')
+    if not label.isprintable() or max(len(label), len(user or "")) > _LONGEST_NAME:
+        raise InputError(f"a name or a label is one line of at most {_LONGEST_NAME} characters")
+    if days is not None and not 0 < days < 1e6:
+        raise InputError(f"a token's days must be above 0, not {days!r}")
+    with store.writing() as connection:
+        token_id, secret = _add(connection, "token", SHARED if user is None else scope_of(user), label, days)
+        audit.write(connection, COMMAND_LINE, "token created", token_id)
+    return secret
+
+
+def owners_link(store: Store) -> str | None:
+    """A code that signs the owner in once, if no admin can sign in otherwise."""
+    with store.writing() as connection:
+        connection.execute(tokens.update().filter_by(kind="link", revoked_at=None), {"revoked_at": time.time()})
+        if connection.execute(select(tokens.c.id).filter_by(scope=SHARED).where(_live()).limit(1)).first():
+            return None
+        return _add(connection, "link", SHARED, "", _LINK_DAYS)[1]
+
+
+def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
+    with store.reading() as connection:
+        row = connection.execute(select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())).first()
+    return Caller(row.parent_id or row.id, _user(row.scope)) if row else None
+
+
+def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
+    """The secret of a new session, in exchange for a token's or a link's."""
+    with store.writing() as connection:
+        query = select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())
+        if not (row := connection.execute(query.with_for_update()).first()):
+            return None
+        connection.execute(tokens.delete().where(tokens.c.kind != "token", ~_live()))
+        if kind == "link":  # the session stands alone, and is listed and revoked as a token is
+            connection.execute(tokens.delete().filter_by(id=row.id))
+            token_id, secret = _add(connection, "session", row.scope, "the owner's browser", SESSION_DAYS)
+        else:
+            days = min(SESSION_DAYS, ((row.expires_at or math.inf) - time.time()) / 86_400)
+            token_id, secret = row.id, _add(connection, "session", row.scope, "", days, row.id)[1]
+        audit.write(connection, Caller(token_id, _user(row.scope)), "signed in", token_id)
+    return secret
+
+
+def sign_out(store: Store, secret: str) -> None:
+    with store.writing() as connection:
+        connection.execute(tokens.delete().filter_by(digest=_digest(secret), kind="session"))
+
+
+def listing(store: Store) -> list[Token]:
+    query = select(tokens).filter_by(parent_id=None).where(tokens.c.kind != "link")
+    with store.reading() as connection:
+        return [
+            Token(
+                row.id, _user(row.scope), row.scope == SHARED, row.label, row.created_at, row.expires_at, row.revoked_at
+            )
+            for row in connection.execute(query.order_by(tokens.c.created_at.desc()))
+        ]
+
+
+def revoke(store: Store, id_or_secret: str, by: Caller = COMMAND_LINE) -> str:
+    """End a token and the sessions that it began. Returns its id."""
+    with store.writing() as connection:
+        known: str | None = connection.scalar(select(tokens.c.id).filter_by(digest=_digest(id_or_secret)))
+        token_id = known or find_id(connection, tokens, id_or_secret[:12], "token")
+        its = (tokens.c.id == token_id) | (tokens.c.parent_id == token_id)
+        connection.execute(tokens.update().where(its).filter_by(revoked_at=None), {"revoked_at": time.time()})
+        audit.write(connection, by, "token revoked", token_id)
+    return token_id
+
+
+def _add(
+    connection: Connection, kind: Kind, scope: str, label: str, days: float | None, parent_id: str | None = None
+) -> tuple[str, str]:
+    token_id, secret = secrets.token_hex(6), f"rfx_{secrets.token_hex(32)}"
+    row = {"id": token_id, "digest": _digest(secret), "kind": kind, "scope": scope, "label": label}
+    times = {"created_at": time.time(), "expires_at": days and time.time() + days * 86_400}
+    connection.execute(tokens.insert(), row | times | {"parent_id": parent_id})
+    return token_id, secret
+
+
+def _user(scope: str) -> str | None:
+    return None if scope == SHARED else scope
+
+
+def _live() -> ColumnElement[bool]:
+    return tokens.c.revoked_at.is_(None) & (tokens.c.expires_at.is_(None) | (tokens.c.expires_at > time.time()))
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(encodable(secret.strip()).encode()).hexdigest()

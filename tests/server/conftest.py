@@ -1,0 +1,14 @@
+import pytest
+from serving import site_for
+
+
+@pytest.fixture
+def site(server):
+    with site_for(server) as running:
+        yield running
+
+
+@pytest.fixture
+def any_site(server, shared_location):
+    with site_for(server, shared_location) as running:
+        yield running

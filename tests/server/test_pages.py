@@ -1,0 +1,241 @@
+"""The dashboard in a real Chromium."""
+
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from serving import RULE, at_rest, run
+
+from reflexion import Reflexion, Task, Verdict, record
+from reflexion.server import tokens
+
+MARKUP = '<img src=x onerror="document.title=1"></textarea></pre><b id=own>{{7*7}}'
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def page(site):
+    """Signed in as the owner. A script's error or a breach of the content policy fails the test."""
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(found, None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("install Chromium")
+    with sync_playwright() as playwright:
+        # Left alone, Chromium looks up its maker's hosts.
+        browser = playwright.chromium.launch(
+            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
+        page, faults = browser.new_context(base_url=site.url).new_page(), []
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
+        page.goto(f"/login?code={tokens.owners_link(site.store)}")
+        yield page
+        browser.close()
+    assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def shows(page, text):
+    expect(page.locator("main")).to_contain_text(text)
+
+
+def test_empty_pages_say_so_and_work_by_keyboard_in_both_themes(page):
+    for name, text in {
+        "Runs": "No runs yet",
+        "Lessons": "No lessons yet",
+        "Review": "Nothing waits",
+        "Overview": "No run has",
+    }.items():
+        page.get_by_role("link", name=name, exact=True).press("Enter")
+        shows(page, text)
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("Skip to the content")).to_be_in_viewport()
+    body = page.locator("body")
+    page.emulate_media(color_scheme="dark")
+    expect(body).to_have_css("background-color", "rgb(13, 17, 23)")
+    press(page, "Light or dark")
+    page.reload()
+    expect(body).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_a_run_is_started_watched_and_read_as_a_story(page, server):
+    go = threading.Event()
+    server.script = ["Hello, Ada.", lambda request: go.wait(60) and "Hello, Bob. -- Support"]
+    page.goto("/runs")
+    page.get_by_text("Start a run").click()
+    page.get_by_label("Task", exact=True).fill("Greet the customer.")
+    press(page, "Start")
+    shows(page, RULE)
+    shows(page, "Under way")
+    expect(page.locator("#prompts-1 pre").first).to_be_hidden()
+    page.locator("#prompts-1 summary").click()
+    go.set()
+    shows(page, "Passed at attempt 2")
+    expect(page.locator("#prompts-1 pre").first).to_be_visible()
+    expect(page.locator("#prompts-1 summary")).to_be_focused()
+    expect(page.locator(".diff del")).to_have_text("Ada")
+    expect(page.locator(".diff ins").last).to_contain_text("-- Support")
+    follow(page, "must end with")
+    shows(page, "attempt 2 mended attempt 1")
+    follow(page, "Overview")
+    shows(page, "1 of 1 run")
+    for title in (
+        "Success over time",
+        "reflection gained",
+        "Tokens by",
+        "Cost by",
+        "Attempts to",
+        "Time to",
+        "Lessons",
+    ):
+        expect(page.get_by_role("img", name=title).locator("circle, rect").first).to_be_attached()
+    follow(page, "Day")
+    expect(page.get_by_role("link", name="Day")).to_have_attribute("aria-current", "true")
+
+
+def test_runs_are_searched_filtered_paged_and_exported(page, site):
+    loop = Reflexion(str, lambda task, attempt: task.id != "3", str, attempts=1, sinks=[site.service.journal])
+    for number in range(55):
+        loop.run_sync(Task(f"Order number{number}.", id=number, user="ada" if number % 2 else "bob"))
+    rows = page.locator("tbody tr")
+    page.goto("/runs")
+    expect(rows).to_have_count(50)
+    follow(page, "Older")
+    expect(rows).to_have_count(5)
+    page.get_by_label("Status").select_option("failed")
+    page.get_by_label("User").fill("ada")
+    press(page, "Search")
+    expect(rows).to_have_count(1)
+    with page.expect_download() as download:
+        follow(page, "CSV")
+    assert Path(download.value.path()).read_text().count("Order number") == 110
+    page.goto("/runs")
+    page.keyboard.press("/")
+    page.keyboard.type("number5\n")
+    expect(rows).to_have_count(6)
+    page.wait_for_load_state()
+    for key in ("j", "j", "j", "k", "Enter"):
+        page.keyboard.press(key)
+    shows(page, "Passed at attempt 1")
+    shows(page, "Order number53.")
+
+
+def test_a_lesson_is_added_edited_voted_on_retired_and_restored(page):
+    page.goto("/lessons")
+    page.get_by_text("Add a lesson").click()
+    page.get_by_label("One short rule").fill("Use metric units.")
+    press(page, "Add")
+    shows(page, "for everyone")
+    page.get_by_text("Edit", exact=True).click()
+    page.get_by_label("The lesson's text").fill("Use SI units.")
+    for button, text in {
+        "Save": "version 2",
+        "Vote up": "+1",
+        "Vote down": "voted down",
+        "Retire": "retired: by hand",
+        "Restore": "restored",
+    }.items():
+        press(page, button)
+        shows(page, text)
+    shows(page, "Use metric units.")
+    page.goto("/lessons")
+    page.get_by_label("Status").select_option("retired")
+    press(page, "Search")
+    shows(page, "No lesson matches")
+
+
+def test_the_review_queue_takes_grades_approvals_and_hints(page, site, server):
+    admin, lessons = site.client(), site.service.lessons
+    graded = run(admin, "Write a toast.", "graded")["run_id"]
+    page.goto("/review")
+    page.get_by_label("Hint").fill("Make it longer.")
+    press(page, "Fail and try again")
+    shows(page, "Waiting for a verdict on attempt 2")
+    page.goto("/review")
+    press(page, "Pass")
+    shows(page, "Nothing waits")
+    assert at_rest(admin, graded)["passed"]
+
+    for button, status in (("Approve", "active"), ("Reject", "retired")):
+        lesson = lessons.add(f"A rule to {button}.", pending=True)
+        page.reload()
+        press(page, button)
+        shows(page, "Nothing waits")
+        assert lessons.get(lesson.id).status == status
+
+    server.script = [lambda request: "42" if "Add one." in str(request) else "41"]
+    for button, status in (("Dismiss", "dismissed"), ("Accept the output", "passed"), ("Try again", "passed")):
+        failed = run(admin, "Six sevens?", "exact", target=42)["run_id"]
+        page.goto("/review")
+        page.get_by_label("Hint").fill("Add one." * (button == "Try again"))
+        press(page, button)
+        shows(page, "Passed at attempt 4" if button == "Try again" else "Nothing waits")
+        assert at_rest(admin, failed)["status"] == status
+    press(page, "Mark as wrong")
+    shows(page, "a person overruled the pass")
+    page.get_by_label("Hint").fill("Show the sum.")
+    press(page, "Propose as a lesson")
+    follow(page, "Review")
+    shows(page, "Lessons that wait for approval")
+
+
+def test_signing_out_and_in_and_revoking(page, site):
+    token = site.token("ada")
+    ada = page.context.browser.new_context(base_url=site.url).new_page()
+    ada.goto("/lessons")
+    for given, text in (("wrong", "unknown, expired or revoked"), (token, "No lessons yet")):
+        ada.get_by_label("Token").fill(given)
+        press(ada, "Sign in")
+        shows(ada, text)
+    expect(ada.get_by_role("link", name="Access")).to_have_count(0)
+    follow(page, "Access")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Revoke")
+    shows(page, "token revoked")
+    ada.reload()
+    shows(ada, "Sign in")
+    press(page, "Sign out")
+    shows(page, "Sign in")
+    page.goto("/runs")
+    shows(page, "Sign in")
+
+
+def test_markup_shows_as_text_everywhere(page, site):
+    def actor(brief):
+        record(MARKUP)
+        return MARKUP * brief.attempt
+
+    lessons = site.service.lessons
+    shown, pending = (
+        lessons.add(MARKUP, MARKUP, MARKUP, tags=[MARKUP], by=MARKUP),
+        lessons.add(f"{MARKUP} too", pending=True),
+    )
+    check, sinks = lambda task, attempt: Verdict(False, feedback=MARKUP), [site.service.journal]
+    loop = Reflexion(actor, check, lambda trials: MARKUP, memory=lessons, sinks=sinks)
+    run_id = loop.run_sync(Task(MARKUP, user=MARKUP, tags=[MARKUP])).run_id
+    tokens.create(site.store, MARKUP, MARKUP)
+    places = (
+        "/runs",
+        f"/runs/{run_id}",
+        "/lessons",
+        f"/lessons/{shown.id}",
+        f"/lessons/{pending.id}",
+        "/review",
+        "/access",
+    )
+    for place in (*places, f"/runs?q={MARKUP}&user={MARKUP}"):
+        page.goto(place)
+        shows(page, MARKUP)
+        expect(page.locator("main img, #own")).to_have_count(0)
+    page.goto(f"/runs/{MARKUP[:10]}")
+    shows(page, f'There is no run "{MARKUP[:10]}"')
