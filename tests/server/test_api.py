@@ -71,6 +71,19 @@ def test_feedback_by_run_id_resumes_a_run(any_site, server):
     assert "Add one." in server.prompts[-1]
 
 
+def test_a_job_takes_up_a_run_from_elsewhere_but_never_from_redacted_text(any_site, server):
+    loop = Reflexion(
+        lambda brief: "Hi.", lambda task, attempt: False, str, attempts=1, sinks=[any_site.service.journal]
+    )
+    whole, masked = (
+        loop.run_sync(Task(text, user="a@example.com")).run_id for text in ("Greet.", "Greet a@example.com.")
+    )
+    client, hint = any_site.client("a@example.com"), {"passed": False, "comment": "End with -- Support."}
+    tries = ((masked, "signed"), (whole, "exact"), (whole, "signed"))
+    codes = [client.post(f"/api/runs/{one}/feedback", json=hint | {"job": job}).status_code for one, job in tries]
+    assert (codes, at_rest(client, whole)["output"], len(server.requests)) == ([409, 400, 202], "Hello. -- Support", 1)
+
+
 def test_a_models_error_is_the_runs_ending(site, server):
     server.script = [refusal(401, "bad key")]
     assert run(site.client())["stop_reason"] == "error"

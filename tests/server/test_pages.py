@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import RULE, at_rest, run
+from serving import RULE, at_rest, run, signs_if_told
 
 from reflexion import Reflexion, Task, Verdict, record
 from reflexion.server import tokens
@@ -181,8 +181,18 @@ def test_the_review_queue_takes_grades_approvals_and_hints(page, site, server):
         press(page, button)
         shows(page, "Passed at attempt 4" if button == "Try again" else "Nothing waits")
         assert at_rest(admin, failed)["status"] == status
-    press(page, "Mark as wrong")
+    page.get_by_label("Job").select_option("")
+    press(page, "Send back")
     shows(page, "a person overruled the pass")
+    server.script = [signs_if_told]
+    page.get_by_label("Hint").fill("End with -- Support.")
+    press(page, "Try again")
+    shows(page, "Passed at attempt 5")
+
+    masked = run(admin, "Greet ada@example.com.")["run_id"]
+    page.goto(f"/runs/{masked}")
+    shows(page, "only its redacted record is kept")
+    press(page, "Mark as wrong")
     page.get_by_label("Hint").fill("Show the sum.")
     press(page, "Propose as a lesson")
     follow(page, "Review")

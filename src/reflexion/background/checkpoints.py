@@ -13,10 +13,11 @@ from sqlalchemy import Connection, Row, Select, select
 
 from reflexion.background.work import Work, heard
 from reflexion.core import ambient, events
-from reflexion.core.errors import StoreError
+from reflexion.core.errors import Conflict, StoreError
+from reflexion.core.result import result_of
 from reflexion.core.text import plain
 from reflexion.core.values import Verdict
-from reflexion.journal import Journal
+from reflexion.journal import Journal, listing
 from reflexion.journal.record import Record
 from reflexion.store.tables import checkpoints, runs
 
@@ -43,19 +44,24 @@ class Checkpoint:
     ) -> "Checkpoint":
         started = ambient.start(work.task, instructions)
         new = cls(journal, started.run_id, job, work, days)
-        state: State = "outside" if job == OUTSIDE else "queued"
-        row = {"run_id": new.run_id, "scope": work.task.user or "", "job": job, "state": state, "tries": 0}
-        row |= {
-            "holder": new._holder,
-            "held_until": time.time() + HOLD * held,
-            "expires_at": 0,
-            "notes": "",
-            "data": "",
-        }
         with journal.store.writing() as connection:
-            connection.execute(checkpoints.insert(), row)
+            new._insert(connection, "outside" if job == OUTSIDE else "queued", time.time() + HOLD * held)
             new.append(connection, [started])
         return new
+
+    @classmethod
+    def adopt(cls, journal: Journal, job: str, run_id: str, days: float) -> None:
+        """Give an ended run a checkpoint from its record, if that is whole, so that feedback resumes it as `job`."""
+        run, history = listing.find(journal.store, run_id), journal.events(run_id)
+        with journal.store.writing() as connection:
+            if locked(connection, run.run_id):
+                return
+            if run.redacted or run.parent_id or run.status == "running":
+                why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
+                raise Conflict(f"run {run.run_id} cannot be resumed: {why}; start its task anew")
+            new = cls(journal, run.run_id, job, Work(result_of(history).task, history, interactive=True), days)
+            new._insert(connection, "ended", 0)
+            new.append(connection, [])
 
     @classmethod
     def take(cls, journal: Journal, connection: Connection, row: Row[Any], days: float) -> "Checkpoint":
@@ -121,6 +127,11 @@ class Checkpoint:
         if self.job == OUTSIDE:
             return "outside" if result.waiting else None
         return "ungraded" if result.waiting else "ended" if self.work.interactive or not result.passed else None
+
+    def _insert(self, connection: Connection, state: State, held_until: float) -> None:
+        row = {"run_id": self.run_id, "scope": self.work.task.user or "", "job": self.job, "state": state, "tries": 0}
+        row |= {"holder": self._holder, "held_until": held_until, "expires_at": 0, "notes": "", "data": ""}
+        connection.execute(checkpoints.insert(), row)
 
     def _update(self, **values: object) -> None:
         with self._journal.store.writing() as connection:

@@ -17,10 +17,11 @@ def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, A
     del data["run_id"]
     if "brief" in data:
         del data["brief"]["task"]  # it stands once, in the first event
-    data = redact(data)
-    if isinstance(event, Started):
-        data["task"]["user"] = event.task.user  # a scope is a key, and must stay apart from other scopes
-        data["parent_id"] = event.parent_id
+    if not isinstance(event, Started):
+        return type(event).__name__.lower(), redact(data)
+    # A scope is a key, and must stay apart from other scopes.
+    data = redact(data | {"task": data["task"] | {"user": None}, "parent_id": None})
+    data["task"]["user"], data["parent_id"] = event.task.user, event.parent_id
     return type(event).__name__.lower(), data
 
 

@@ -18,7 +18,10 @@ SEARCHED = 10_000  # runs for one page. No index holds their words: it could not
 
 @dataclass(frozen=True)
 class RunSummary:
-    """One line of a listing. `started_at` is in seconds since 1970, and `task` is the start of the prompt."""
+    """One line of a listing. `started_at` is in seconds since 1970, and `task` is the start of the prompt.
+
+    `redacted` says whether the record lacks anything that the run saw: text that was masked, or an image.
+    """
 
     run_id: str
     started_at: float
@@ -33,6 +36,7 @@ class RunSummary:
     seconds: float
     parent_id: str | None
     status: Status
+    redacted: bool
 
 
 @dataclass(frozen=True)

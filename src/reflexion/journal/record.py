@@ -35,7 +35,7 @@ class Record:
 
     def __init__(self, store: Store, redact: Redactor, history: Sequence[Event] = ()) -> None:
         self._store, self._redact = store, redact
-        self._position = 0
+        self._position, self._lacks = 0, False
         self._counted: dict[str, float] = {}
         for event in history:
             self._add(event)
@@ -47,19 +47,26 @@ class Record:
     def write(self, connection: Connection, event: Event) -> None:
         position, counted = self._position, self._counted
         self._add(event)
-        kind, data = codec.encode(event, self._redact.within)
+        kind, data = codec.encode(event, self._redacted)
         result = self.result
         if isinstance(event, Started):
             task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
             head = {"id": result.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-            connection.execute(_ADD_RUN, head | {"user": event.task.user} | _line(result))
+            connection.execute(_ADD_RUN, head | {"user": event.task.user, "redacted": False} | _line(result))
         elif isinstance(event, Charged | Judged | Ended | Reopened):
             connection.execute(_UPDATE_RUN, {"run": result.run_id} | _line(result))
         row = {"run": result.run_id, "position": position, "kind": kind, "data": self._store.seal(json.dumps(data))}
         if not connection.execute(_ADD_EVENT, row).rowcount:
             raise StoreError("the run was forgotten while it was under way")
+        if self._lacks or (isinstance(event, Started) and event.task.images):
+            connection.execute(_UPDATE_RUN, {"run": result.run_id, "redacted": True})
         if self._counted != counted:
             totals.revise(connection, result.task.user, self._started_at, counted, self._counted)
+
+    def _redacted(self, data: Any) -> Any:
+        safe = self._redact.within(data)
+        self._lacks = safe != data
+        return safe
 
     def _add(self, event: Event) -> None:
         if isinstance(event, Started):

@@ -38,6 +38,7 @@ class Service:
         first = next(iter(named_jobs.values()), Job())
         self.lessons = jobs.lessons(first, store)
         self.outside = jobs.outside(first, self.journal, self.lessons, tracing, settings.open_days)
+        self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
         for name, job in named_jobs.items():
             memory = self.lessons if job.lessons == first.lessons else jobs.lessons(job, store)

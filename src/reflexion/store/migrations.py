@@ -70,6 +70,7 @@ def _moves(connection: Connection) -> None:
 def _service(connection: Connection) -> None:
     statements = """
         ALTER TABLE reflexion_runs ADD COLUMN status TEXT NOT NULL DEFAULT 'failed';
+        ALTER TABLE reflexion_runs ADD COLUMN redacted BOOLEAN NOT NULL DEFAULT TRUE;
         UPDATE reflexion_runs SET status = CASE stop_reason WHEN 'passed' THEN 'passed' WHEN 'unfinished' THEN 'running'
             WHEN 'interrupted' THEN 'stopped' ELSE 'failed' END;
         CREATE INDEX reflexion_runs_by_status ON reflexion_runs (status, parent_id, started_at);

@@ -12,7 +12,7 @@ migrations = Table(
     Column("name", Text, nullable=False),
 )
 
-# One row a run, for listing. The events are the record; all here follows from them, but for a `dismissed` status.
+# One row a run, for listing. The events are the record; only `redacted` and a dismissal are not in them.
 runs = Table(
     "reflexion_runs",
     metadata,
@@ -29,6 +29,7 @@ runs = Table(
     Column("seconds", Double, nullable=False),
     Column("parent_id", Text),
     Column("status", Text, nullable=False),
+    Column("redacted", Boolean, nullable=False),
     Index("reflexion_runs_by_time", "parent_id", "started_at"),
     Index("reflexion_runs_by_user", "user", "started_at"),
     Index("reflexion_runs_by_status", "status", "parent_id", "started_at"),

@@ -69,6 +69,8 @@ class Feedback(_Body):
     passed: bool
     comment: str = ""
     score: _Score = None
+    job: _Name | None = None
+    """The job that takes up a run without a checkpoint. It needs a record that redaction left whole."""
 
 
 class NewLesson(_Body):

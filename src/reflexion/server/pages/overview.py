@@ -53,7 +53,7 @@ def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
         yield plots.bars(
             "Attempts to success", [n + "+" * (int(n) == totals.MOST_ATTEMPTS) for n in attempts], counts, _compact
         )
-        bounds = {str(bound): f"{bound} s" if bound < 60 else f"{bound // 60} min" for bound in totals.SECONDS}
+        bounds = {str(bound): f"{bound}s" if bound < 60 else f"{bound // 60}m" for bound in totals.SECONDS}
         counts = {"runs that passed within": [total.passed_within_seconds.get(one, 0) for one in (*bounds, "+Inf")]}
         yield plots.bars("Time to success", [*bounds.values(), "more"], counts, _compact)
     yield plots.bars("Lessons", times, {"learned or confirmed": [p.lessons_learned for p in periods]}, _compact)

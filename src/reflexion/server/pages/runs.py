@@ -39,14 +39,19 @@ def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) ->
     run, history = runs.get(run_id), runs.events(run_id)
     story = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
     state = review.states(service.journal, [run_id]).get(run_id)
-    return page(request, "run", 200, run=run, state=state, events=len(history), **story)
+    return page(request, "run", 200, run=run, state=state, jobs=service.adopting, events=len(history), **story)
 
 
 @router.post("/runs/{run_id}/feedback")
 def feedback(
-    run_id: str, runs: TheirRuns, passed: Annotated[bool, Form()], comment: Text = "", to_review: Back = False
+    run_id: str,
+    runs: TheirRuns,
+    passed: Annotated[bool, Form()],
+    comment: Text = "",
+    job: Text = "",
+    to_review: Back = False,
 ) -> Response:
-    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()))
+    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), job)
     return RedirectResponse("/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}", 303)
 
 
@@ -64,4 +69,4 @@ def review_queue(request: Request, service: TheService, runs: TheirRuns, lessons
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
     told = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
     queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
-    return page(request, "review", 200, states=states, results=told, most=_TO_REVIEW, **queue)
+    return page(request, "review", 200, states=states, jobs=service.adopting, results=told, most=_TO_REVIEW, **queue)
