@@ -9,7 +9,9 @@ import pytest
 from support import PNG, eventually, is_good, numbered, outputs
 
 from reflexion import Budget, InputError, Reflexion, Task, Usage, Verdict, charge, events, reflectors
-from reflexion.background import Background, checkpoints, wait_for_feedback
+from reflexion.background import Background, checkpoints, review, wait_for_feedback
+from reflexion.background.outside import Outside
+from reflexion.core.result import result_of
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
 from reflexion.monitoring.stats import stats
@@ -234,7 +236,7 @@ def test_checkpoints_expire_and_go_with_their_user():
 def test_a_checkpoint_is_encrypted_with_its_store(monkeypatch):
     monkeypatch.setenv("REFLEXION_KEY", "k")
     background = Background(loop_of(outputs("bad"), wait_for_feedback))
-    background.feedback(background.submit("a zebra"), False, "a giraffe")
+    background.feedback(background.answer_sync("a zebra").run_id, False, "a giraffe")
     assert not any(word in file.read_bytes() for file in Path().glob("s.db*") for word in (b"zebra", b"giraffe"))
 
 
@@ -250,3 +252,77 @@ def test_an_inner_run_is_journalled_once_and_other_sinks_hear_each_stretch():
 def test_a_loop_without_a_journal_is_refused():
     with pytest.raises(InputError, match=r"sinks=\[Journal\(\)\]"):
         Background(Reflexion(str, is_good, numbered))
+
+
+def test_feedback_on_an_answer_is_not_held_against_a_later_attempt():
+    loop = loop_of(signs_if_told, wants_a_signature, reflector=reflectors.Feedback())
+    with Background(loop) as background:
+        run_id = background.answer_sync("Greet the customer.").run_id
+        background.wait(run_id, 60)
+        background.feedback(run_id, False, "Always use the customer's name.")
+        result = background.wait(run_id, 60)
+    assert [trial.verdict.passed for trial in result.trials] == [False, True]
+    assert "Always use the customer's name." in [lesson.text for lesson in result.learned]
+
+
+@pytest.mark.parametrize(("again", "expected"), [(False, ("waiting", "two")), (True, ("passed", "one"))])
+def test_a_second_grade_of_one_output_does_not_land_on_the_next(again, expected):
+    actor = outputs("one", "two")
+    background = Background(loop_of(actor, wait_for_feedback, reflector=reflectors.Retry(), attempts=1))
+    run_id = asyncio.run(background.run("a task")).run_id
+    background.feedback(run_id, False, "Longer.")
+    background.feedback(run_id, again)
+    with background:
+        result = background.wait(run_id, 60)
+    assert (result.stop_reason, result.output, actor.briefs[1].reflections) == (*expected, ("Longer.",))
+
+
+def test_a_queued_hint_outlasts_the_open_days_and_can_be_withdrawn():
+    loop = loop_of(outputs("bad", "good"), is_good, attempts=1)
+    background, journal = Background(loop, open_days=1e-9), loop.sinks[0]
+    kept, withdrawn = (asyncio.run(background.run("a task")).run_id for _ in "12")
+    for run_id in (kept, withdrawn):
+        background.feedback(run_id, False, "a hint")
+    review.dismiss(journal, withdrawn)
+    with background:
+        assert [background.wait(one, 60).stop_reason for one in (kept, withdrawn)] == ["passed", "attempts"]
+    assert stats(journal.store, None, 1).total.stop_reasons == {"passed": 1, "attempts": 1}
+
+
+def test_a_stop_while_a_run_learns_does_not_lose_the_learning():
+    class Slow:
+        def recall(self, so_far):
+            return ()
+
+        async def learn(self, result):
+            heard.append(result.run_id)
+            await asyncio.sleep(60 * (len(heard) == 1))
+
+    heard, background = [], Background(replace(loop_of(outputs("good"), is_good), memory=Slow()))
+    with background:
+        run_id = background.submit("a task")
+        eventually(lambda: heard)
+    with background:
+        assert (background.wait(run_id, 10).passed, heard) == (True, [run_id] * 2)
+
+
+def test_an_outside_report_that_is_cut_off_keeps_the_attempts_in_order():
+    async def hangs(trials):
+        reflecting.set()
+        await asyncio.sleep(60)
+
+    async def talk():
+        run_id = (await outside.start(Task("a task"))).result.run_id
+        first = asyncio.create_task(outside.report(run_id, "bad", Verdict(False)))
+        await reflecting.wait()
+        first.cancel()
+        await asyncio.wait([first])
+        return await outside.report(run_id, "good", Verdict(True))
+
+    outside, reflecting = Outside(Journal(":memory:"), None, hangs), asyncio.Event()
+    assert asyncio.run(talk()).result.summary == "Passed at attempt 2."
+
+
+def test_the_time_until_feedback_is_no_part_of_a_run():
+    history = [events.Started(Task("t"), at=0), events.Ended("attempts", at=2), events.Reopened(at=1000)]
+    assert result_of([*history, events.Ended("passed", at=1001)]).seconds == 3

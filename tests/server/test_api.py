@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ from serving import RULE, at_rest, run, signs_if_told
 from support import eventually, refusal
 
 from reflexion import Reflexion, Task
+from reflexion.background import Background
 from reflexion.journal import listing
 from reflexion.server.api import bodies
 
@@ -82,6 +84,16 @@ def test_a_job_takes_up_a_run_from_elsewhere_but_never_from_redacted_text(any_si
     tries = ((masked, "signed"), (whole, "exact"), (whole, "signed"))
     codes = [client.post(f"/api/runs/{one}/feedback", json=hint | {"job": job}).status_code for one, job in tries]
     assert (codes, at_rest(client, whole)["output"], len(server.requests)) == ([409, 400, 202], "Hello. -- Support", 1)
+
+
+def test_a_run_of_a_job_that_the_server_lacks_is_handed_to_one_that_it_has(site):
+    loop = Reflexion(str, lambda task, attempt: False, str, attempts=1, sinks=[site.service.journal])
+    run_id, admin = asyncio.run(Background(loop, name="gone").run("Greet a@example.com.")).run_id, site.client()
+    assert "a process with the job gone" in admin.get("/review").text
+    admin.post(f"/api/runs/{run_id}/feedback", json={"passed": False})
+    assert "which this server does not have" in admin.get(f"/runs/{run_id}").text
+    admin.post(f"/api/runs/{run_id}/feedback", json={"passed": False, "job": "signed"})
+    assert at_rest(admin, run_id)["passed"]
 
 
 def test_a_models_error_is_the_runs_ending(site, server):

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, Select, select
 
-from reflexion.background.work import Work, heard
+from reflexion.background.work import UNCHECKED, Note, Work
 from reflexion.core import ambient, events
 from reflexion.core.errors import Conflict, StoreError
 from reflexion.core.result import result_of
@@ -25,8 +26,7 @@ State = Literal["queued", "ungraded", "outside", "ended"]
 HOLD = 15.0  # seconds without a sign of life, after which another process takes a run over
 OPEN_DAYS = 7.0
 OUTSIDE = ""  # the job of a run whose agent and check are elsewhere
-UNCHECKED = "the answer is out, and its check follows"
-_VERDICTS = TypeAdapter(list[Verdict])
+_NOTES = TypeAdapter(list[Note])
 
 
 class Checkpoint:
@@ -51,10 +51,12 @@ class Checkpoint:
 
     @classmethod
     def adopt(cls, journal: Journal, job: str, run_id: str, days: float) -> None:
-        """Give an ended run a checkpoint from its record, if that is whole, so that feedback resumes it as `job`."""
+        """Have feedback resume a run as `job`. A missing checkpoint is made from its record, if that is whole."""
         run, history = listing.find(journal.store, run_id), journal.events(run_id)
         with journal.store.writing() as connection:
-            if locked(connection, run.run_id):
+            if row := locked(connection, run.run_id):
+                if row.state != "outside":
+                    connection.execute(checkpoints.update().filter_by(run_id=run.run_id), {"job": job})
                 return
             if run.redacted or run.parent_id or run.status == "running":
                 why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
@@ -75,7 +77,8 @@ class Checkpoint:
     def __call__(self, event: events.Event) -> None:
         if event.run_id != self.run_id:
             self._journal(event)  # of a run within this one
-        elif isinstance(event, events.Ended) and event.stop_reason == "interrupted":
+        elif isinstance(event, events.Ended) and not isinstance(sys.exception(), Exception | None):
+            # It was cancelled, perhaps while it learned: the queue takes it up from its last event.
             self._update(held_until=time.time(), holder="", tries=0)
         elif not isinstance(event, events.Started):
             with self._journal.store.writing() as connection:
@@ -117,8 +120,8 @@ class Checkpoint:
             return
         news: Sequence[events.Event] = [events.Reopened()]
         if (notes := _notes(self._journal, row)) and result.detail != UNCHECKED:
-            news = heard(result, notes[0])
-            self.work.since = self.work.since if result.waiting else len(self.work.history)
+            news = notes[0].applied_to(result)
+            self.work.since = len(self.work.history) + len(news)
             connection.execute(checkpoints.update().where(self._mine), {"notes": _sealed(self._journal, notes[1:])})
         self.append(connection, news)
 
@@ -154,21 +157,32 @@ def take_next(journal: Journal, job: str, days: float) -> Checkpoint | None:
 
 
 def expire(journal: Journal) -> None:
-    """Erase the checkpoints that no one has come back to. A run that still waited ends as `abandoned`."""
+    """Erase the checkpoints that no one has come back to. Queued work waits for its worker however long it takes."""
     now = time.time()
+    due = select(checkpoints).where(checkpoints.c.expires_at <= now, checkpoints.c.held_until <= now)
     while True:
-        due = select(checkpoints).where(checkpoints.c.expires_at <= now, checkpoints.c.held_until <= now)
-        with _claiming(journal, due) as claim:
+        with _claiming(journal, due.where(checkpoints.c.state != "queued")) as claim:
             if not claim:
                 return
-            connection, row = claim
-            if row.state != "ended":
-                Checkpoint.take(journal, connection, row, 0).append(connection, [events.Ended("abandoned")])
-            connection.execute(checkpoints.delete().filter_by(run_id=row.run_id))
+            close(journal, *claim)
 
 
-def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict) -> None:
-    notes = _sealed(journal, [*_notes(journal, row), verdict])
+def close(journal: Journal, connection: Connection, row: Row[Any]) -> None:
+    """Erase a checkpoint that no one holds. A run that still waits ends with the verdicts that it has."""
+    if row.state != "ended":
+        connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": ""})
+        held = Checkpoint.take(journal, connection, row, 0)
+        ending = events.Ended((result := held.work.result).stop_reason, result.detail)
+        if result.waiting or result.stop_reason == "unfinished":
+            ending = events.Ended("passed" if result.passed else "gave_up" if result.trials else "abandoned")
+        held.append(connection, [ending])
+    connection.execute(checkpoints.delete().filter_by(run_id=row.run_id))
+
+
+def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict, attempt: int | None) -> None:
+    work = Work.load(row.run_id, journal.store.unseal(row.data))
+    note = Note.on(work.result, work.shown if attempt is None else attempt, verdict)
+    notes = _sealed(journal, [*_notes(journal, row), note])
     connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": notes, "state": "queued"})
     _mark_running(connection, row.run_id)
 
@@ -190,9 +204,9 @@ def _mark_running(connection: Connection, run_id: str) -> None:
     connection.execute(runs.update().filter_by(id=run_id), {"status": "running"})
 
 
-def _notes(journal: Journal, row: Row[Any]) -> list[Verdict]:
-    return _VERDICTS.validate_python(json.loads(journal.store.unseal(row.notes))) if row.notes else []
+def _notes(journal: Journal, row: Row[Any]) -> list[Note]:
+    return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes))) if row.notes else []
 
 
-def _sealed(journal: Journal, notes: Sequence[Verdict]) -> str:
+def _sealed(journal: Journal, notes: Sequence[Note]) -> str:
     return journal.store.seal(json.dumps(plain(notes))) if notes else ""

@@ -81,7 +81,8 @@ class Outside:
                     raise Conflict(f"run {run.run_id} is busy with another report; wait for its answer")
                 held = Checkpoint.take(self.journal, connection, row, self.open_days)
                 charged = [events.Charged("actor", usage)] if usage else []
-                held.append(connection, [events.Reopened(), *charged, events.Acted(output), events.Judged(verdict)])
+                attempt = [*_briefing(held.work), *charged, events.Acted(output), events.Judged(verdict)]
+                held.append(connection, [events.Reopened(), *attempt])
                 if reflection.strip() and not verdict.passed:
                     advice = advise(reflection.strip(), held.work.result.trials, "agent")
                     held.append(connection, [events.Reflected(advice)])
@@ -93,6 +94,12 @@ class Outside:
         options: dict[str, Any] = {"attempts": attempts, "stop": (), "memory": self.memory, "sinks": self.sinks}
         result = await resume(Reflexion(_wait_for_the_agent, wait_for_feedback, self.reflector, **options), held)
         return Turn(result, Progress.of(held.work.history).brief if result.waiting else None)
+
+
+def _briefing(work: Work) -> list[events.Event]:
+    """An attempt needs a brief, and the agent got none if its last request was cut off."""
+    result = work.result
+    return [] if result.waiting else [events.Briefed(Brief.after(result.task, result.trials, Reflexion.window))]
 
 
 async def _wait_for_the_agent(brief: Brief) -> NoReturn:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import NoReturn, Self
 
 from reflexion.background import checkpoints, review
-from reflexion.background.checkpoints import OPEN_DAYS, UNCHECKED, Checkpoint
+from reflexion.background.checkpoints import OPEN_DAYS, Checkpoint
 from reflexion.background.resuming import journal_of, resume
-from reflexion.background.work import Work
+from reflexion.background.work import UNCHECKED, Work
 from reflexion.core import events
 from reflexion.core.errors import Halt, InputError, describe, require_count
 from reflexion.core.result import Result
@@ -60,10 +60,12 @@ class Background:
         """Queue a whole run, and return its id."""
         return self._create(task, held=False).run_id
 
-    def feedback(self, run_id: str, passed: bool, comment: str = "", *, score: float | None = None) -> bool:
+    def feedback(
+        self, run_id: str, passed: bool, comment: str = "", *, score: float | None = None, attempt: int | None = None
+    ) -> bool:
         """A person's verdict on a run's output. Returns whether the run goes on with it, or it is only recorded."""
         lessons = self._loop.memory if isinstance(self._loop.memory, Lessons) else None
-        return review.feedback(self._journal, lessons, run_id, Verdict(passed, score, comment))
+        return review.feedback(self._journal, lessons, run_id, Verdict(passed, score, comment), attempt)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Result:
         """Block until the queue has nothing more to do for a run. The result is the journal's, and so redacted."""

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reflexion.core import events
+from reflexion.core.errors import Conflict, InputError
 from reflexion.core.result import Result, result_of
-from reflexion.core.text import plain
+from reflexion.core.text import plain, plural
 from reflexion.core.values import Reflection, Task, Verdict
 from reflexion.journal import codec
+
+UNCHECKED = "the answer is out, and its check follows"
 
 
 @dataclass
@@ -27,6 +30,15 @@ class Work:
     @property
     def result(self) -> Result:
         return result_of(self.history)
+
+    @property
+    def shown(self) -> int:
+        """The attempt that feedback is about by default: one that waits for it, the answer, or the best."""
+        result = self.result
+        answers = (n for n, e in enumerate(self.history) if isinstance(e, events.Ended) and e.detail == UNCHECKED)
+        if (position := next(answers, None)) and not result.waiting:
+            return result_of(self.history[: position + 1]).attempt
+        return result.attempt
 
     def dump(self) -> str:
         # Prompts and replies are the bulk of a run, and the journal has them.
@@ -52,15 +64,36 @@ class Work:
         return cls(replace(task, target=data["target"]), history, data["since"], data["interactive"])
 
 
-def heard(result: Result, verdict: Verdict) -> list[events.Event]:
-    """A person's word on a run at rest: a grade if it waits for one, an overruling, or else a hint."""
-    if result.waiting and result.unjudged:
-        return [events.Reopened(), events.Judged(verdict)]
-    if verdict.passed or result.passed:
-        return [events.Reopened(verdict)]
-    if result.trials and not result.unjudged and verdict.feedback:
-        return [events.Reopened(), events.Reflected(Reflection(verdict.feedback, source="person"))]
-    return [events.Reopened()]
+@dataclass(frozen=True)
+class Note:
+    """A person's verdict on the attempt that they saw. With `attempt` 0 there was none: they ask for a retry."""
+
+    attempt: int
+    verdict: Verdict
+
+    @classmethod
+    def on(cls, result: Result, attempt: int, verdict: Verdict) -> "Note":
+        made = len(result.trials) + bool(result.unjudged)
+        if not 0 <= attempt <= made:
+            raise InputError(f"run {result.run_id} has {plural(made, 'attempt')}, and no attempt {attempt}")
+        if not attempt and (verdict.passed or verdict.feedback or result.passed):
+            raise Conflict(f"run {result.run_id} has no output to judge; wait for one, or try again without a comment")
+        return cls(attempt, verdict)
+
+    def applied_to(self, result: Result) -> list[events.Event]:
+        """What it does to a run at rest: it is a grade, an overruling, or only a hint."""
+        verdict, trials = self.verdict, result.trials
+        news: list[events.Event] = [events.Reopened()]
+        if self.attempt > len(trials):
+            news += [events.Judged(verdict)] if result.unjudged else []
+        elif self.attempt and (verdict.passed or result.passed):
+            news = [events.Reopened(verdict, self.attempt)]
+        elif result.waiting:
+            return news  # it was heard before, and a later output waits for its own grade
+        if verdict.feedback and not verdict.passed and (trials or result.unjudged):
+            others_pass = any(trial.verdict.passed for trial in trials if trial.brief.attempt != self.attempt)
+            news += [] if others_pass else [events.Reflected(Reflection(verdict.feedback, source="person"))]
+        return news
 
 
 def _named(call: events.Call | None) -> events.Call | None:

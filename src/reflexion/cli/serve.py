@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,13 +59,15 @@ def serve(
         open_days=open_days,
         concurrency=concurrency,
     )
-    service = Service(Store(store or _their_store(named)), named, settings)
+    location = store or _their_store(named)
+    service = Service(Store(location), named, settings)
     server = Server(service, host, port)
     out.print(styled(f"Serving {service.store.name} at {server.url}" + f", with {', '.join(named)}" * bool(named)))
     if code := tokens.owners_link(service.store):
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:
-        out.print(styled("To sign in anew, make a token: reflexion token create --admin", "dim"))
+        where = f" --store {shlex.quote(service.store.name)}" if location else ""
+        out.print(styled(f"To sign in anew, make a token: reflexion token create --admin{where}", "dim"))
     if not (host.startswith("127.") or host in ("localhost", "::1")):
         complain("warning", "other machines can reach this server, and it has no TLS; put it behind a proxy that has")
     with suppress(KeyboardInterrupt):

@@ -58,8 +58,8 @@ class Story:
                     yield "reflection", "cyan", "(the check's own words)"
                 elif reflection.source != "feedback" and reflection.text:
                     yield "reflection", "cyan", reflection.text
-            case events.Reopened(overruling) if overruling:
-                yield "person", "bold", f"{'passed' if overruling.passed else 'failed'}\n{overruling.feedback}"
+            case events.Reopened(said, number) if said:
+                yield "person", "bold", f"{'passed' if said.passed else 'failed'} attempt {number}\n{said.feedback}"
             case events.Learned(lesson):
                 yield "learned", "magenta", lesson.text
             case events.Warned(message) if self._whole:  # a live run's warnings come through logging

@@ -6,7 +6,7 @@ from typer import Argument, Option, Typer
 
 from reflexion.cli import options
 from reflexion.cli.stored import existing_store
-from reflexion.cli.terminal import date, err, out, print_json, print_table
+from reflexion.cli.terminal import date, err, out, print_json, print_table, styled
 from reflexion.core.errors import InputError
 from reflexion.core.text import plain
 
@@ -27,7 +27,8 @@ def create(
 
     if admin == (user is not None):
         raise InputError("a token is a user's or an admin's; give either --user NAME or --admin")
-    print(tokens.create(Store(store), user, label, days))
+    print(tokens.create(opened := Store(store), user, label, days))
+    err.print(styled(f"It is for servers on the store {opened.name}, and is not shown again.", "dim"))
 
 
 @app.command("list")

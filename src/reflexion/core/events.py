@@ -88,9 +88,10 @@ class Ended(_Event):
 
 @dataclass(frozen=True)
 class Reopened(_Event):
-    """A run that had ended goes on. `verdict` is a person's, and overrules the check's on the best attempt."""
+    """A run that had ended goes on. `verdict` is a person's, and overrules the check's on that `attempt`."""
 
     verdict: Verdict | None = None
+    attempt: int = 0
 
 
 Event: TypeAlias = (

@@ -50,6 +50,13 @@ class Result:
         return self.stop_reason == "waiting"
 
     @property
+    def attempt(self) -> int:
+        """The number of the attempt that `output` is from, or 0."""
+        if self.waiting and self.unjudged:
+            return len(self.trials) + 1
+        return self.best.brief.attempt if self.best else 0
+
+    @property
     def best(self) -> Trial | None:
         """The trial that passed, or else the first with the highest score. One with an output beats one without."""
         return max(
@@ -92,8 +99,8 @@ class Result:
     @property
     def summary(self) -> str:
         """One sentence on how the run ended."""
-        if (best := self.best) and self.passed:
-            return f"Passed at attempt {best.brief.attempt}{': self-checked, not verified' * self.self_checked}."
+        if self.passed:
+            return f"Passed at attempt {self.attempt}{': self-checked, not verified' * self.self_checked}."
         if self.waiting:
             return f"Waiting for {'a verdict on ' * bool(self.unjudged)}attempt {len(self.trials) + 1}."
         why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
@@ -166,11 +173,18 @@ class Progress:
                 change = {"warnings": (*result.warnings, message)}
             case events.Ended(stop_reason, detail):
                 change = {"stop_reason": stop_reason, "detail": detail}
-            case events.Reopened(overruling):
-                change = {"stop_reason": "unfinished", "detail": ""}
-                if overruling and (best := result.best):
-                    change["trials"] = tuple(replace(t, verdict=overruling) if t is best else t for t in result.trials)
+            case events.Reopened():
+                change = self._reopen(event)
         self.result = replace(result, seconds=event.at - self._started_at, **change)
+
+    def _reopen(self, event: events.Reopened) -> dict[str, Any]:
+        result, trials = self.result, list(self.result.trials)
+        if not result.waiting:  # the time since its ending is no part of the run
+            self._started_at = event.at - result.seconds
+        if event.verdict:
+            trials[event.attempt - 1] = replace(trials[event.attempt - 1], verdict=event.verdict)
+        unjudged = None if event.verdict and event.verdict.passed else result.unjudged
+        return {"stop_reason": "unfinished", "detail": "", "trials": tuple(trials), "unjudged": unjudged}
 
 
 def result_of(history: Sequence[events.Event]) -> Result:

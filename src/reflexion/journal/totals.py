@@ -34,10 +34,10 @@ def spending(result: Result) -> Sums:
 
 def outcome(result: Result) -> Sums:
     sums: Sums = {f"runs {result.stop_reason if result.stop_reason.isidentifier() else 'other'}": 1}
-    if result.passed and (best := result.best):
+    if result.passed:
         bound = next((bound for bound in SECONDS if result.seconds <= bound), "+Inf")
-        sums |= {f"passed_at {min(best.brief.attempt, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
-        sums |= {"attempts_to_pass": best.brief.attempt, "seconds_to_pass": result.seconds}
+        sums |= {f"passed_at {min(result.attempt, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
+        sums |= {"attempts_to_pass": result.attempt, "seconds_to_pass": result.seconds}
     return sums
 
 

@@ -84,14 +84,16 @@ class Runs:
         await call(self.service.audit, self.caller, "attempt reported", run_id)
         return turn
 
-    def feedback(self, run_id: str, verdict: Verdict, job: str | None = None) -> bool:
-        """`job` takes up a run that has no checkpoint, such as one of the command line's."""
+    def feedback(self, run_id: str, verdict: Verdict, attempt: int | None, job: str | None) -> bool:
+        """`job` takes up a run that was not its own, such as one of the command line's."""
         run = self.get(run_id)
         if job and not verdict.passed:
             if self.service.job_named(job) not in self.service.adopting:
                 raise InputError(f"the job {job} needs the task's target, which no record holds; start the task anew")
             Checkpoint.adopt(self.service.journal, job, run_id, self.service.settings.open_days)
-        goes_on = review.feedback(self.service.journal, self.service.lessons, run.run_id, verdict, self.caller.name)
+        goes_on = review.feedback(
+            self.service.journal, self.service.lessons, run.run_id, verdict, attempt, self.caller.name
+        )
         self.service.audit(self.caller, "run accepted" if verdict.passed else "run sent back", run_id)
         return goes_on
 

@@ -69,8 +69,10 @@ class Feedback(_Body):
     passed: bool
     comment: str = ""
     score: _Score = None
+    attempt: int | None = None
+    """The attempt that the person saw. By default the one that waits for a grade, or the early answer, or the best."""
     job: _Name | None = None
-    """The job that takes up a run without a checkpoint. It needs a record that redaction left whole."""
+    """A job to take the run up. One without a checkpoint needs that, and a record that redaction left whole."""
 
 
 class NewLesson(_Body):

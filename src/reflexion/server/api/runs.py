@@ -79,13 +79,13 @@ def follow_run(
 @router.post("/runs/{run_id}/feedback", status_code=202, response_model=bodies.Heard)
 def give_feedback(run_id: str, body: bodies.Feedback, runs: TheirRuns) -> Response:
     """A person's verdict on the output. With `passed: false` the run tries again, and the comment is its hint."""
-    resumed = runs.feedback(run_id, Verdict(body.passed, body.score, body.comment), body.job)
+    resumed = runs.feedback(run_id, Verdict(body.passed, body.score, body.comment), body.attempt, body.job)
     return data({"run_id": run_id, "resumed": resumed}, 202)
 
 
 @router.post("/runs/{run_id}/dismiss", status_code=204)
 def dismiss_run(run_id: str, runs: TheirRuns) -> None:
-    """Take a run out of the review queue, and erase its checkpoint."""
+    """Take a run out of the queues, and erase its checkpoint."""
     runs.dismiss(run_id)
 
 

@@ -38,8 +38,8 @@ def start(runs: TheirRuns, task: Text = "", job: Text = "") -> Response:
 def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) -> Response:
     run, history = runs.get(run_id), runs.events(run_id)
     story = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
-    state = review.states(service.journal, [run_id]).get(run_id)
-    return page(request, "run", 200, run=run, state=state, jobs=service.adopting, events=len(history), **story)
+    kept = review.kept(service.journal, [run_id]).get(run_id)
+    return page(request, "run", 200, run=run, kept=kept, service=service, events=len(history), **story)
 
 
 @router.post("/runs/{run_id}/feedback")
@@ -48,10 +48,11 @@ def feedback(
     runs: TheirRuns,
     passed: Annotated[bool, Form()],
     comment: Text = "",
+    attempt: Annotated[int | None, Form()] = None,
     job: Text = "",
     to_review: Back = False,
 ) -> Response:
-    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), job)
+    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), attempt, job)
     return RedirectResponse("/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}", 303)
 
 
@@ -65,8 +66,8 @@ def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False) -> Response:
 def review_queue(request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons) -> Response:
     ungraded = review.ungraded(service.journal, runs.caller.user, _TO_REVIEW + 1)
     failed = runs.page(None, "failed", limit=_TO_REVIEW + 1).runs
-    states = review.states(service.journal, [run.run_id for run in (*ungraded, *failed)])
+    kept = review.kept(service.journal, [run.run_id for run in (*ungraded, *failed)])
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
     told = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
     queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
-    return page(request, "review", 200, states=states, jobs=service.adopting, results=told, most=_TO_REVIEW, **queue)
+    return page(request, "review", 200, kept=kept, service=service, results=told, most=_TO_REVIEW, **queue)

@@ -36,7 +36,6 @@ def chapters(history: Sequence[events.Event]) -> list[Chapter]:
     progress = Progress.of(history[:1])
     told: dict[int, Chapter] = {}
     for event in history[1:]:
-        best = progress.result.best
         progress.add(event)
         if isinstance(event, events.Briefed):
             told[event.brief.attempt] = Chapter(event.brief)
@@ -51,8 +50,8 @@ def chapters(history: Sequence[events.Event]) -> list[Chapter]:
                 told[progress.result.trials[-1].brief.attempt].reflections.append(reflection)
             case events.Charged():
                 chapter.calls.append(event)
-            case events.Reopened(overruling) if overruling and best:
-                chapter = told[best.brief.attempt]
+            case events.Reopened(overruling, number) if overruling:
+                chapter = told[number]
                 chapter.overruled, chapter.verdict = chapter.overruled or chapter.verdict, overruling
     for one, following in pairwise(told.values()):
         if one.attempt.output is not None and following.attempt.output is not None:
