@@ -61,7 +61,7 @@ class Checkpoint:
             if run.redacted or run.parent_id or run.status == "running":
                 why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
                 raise Conflict(f"run {run.run_id} cannot be resumed: {why}; start its task anew")
-            new = cls(journal, run.run_id, job, Work(result_of(history).task, history, interactive=True), days)
+            new = cls(journal, run.run_id, job, Work(result_of(history).task, history, interactive=run.passed), days)
             new._insert(connection, "ended", 0)
             new.append(connection, [])
 
