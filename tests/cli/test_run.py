@@ -39,7 +39,8 @@ def test_by_default_auto_says_why_and_stats_shows_what_it_learned(cli, server):
         "feedback: the check says what is wrong",
         "critic: the output repeated",
     ]
-    assert [re.split(" {2,}", line) for line in cli("stats").stdout.strip().splitlines()] == [
+    moves = cli("stats").stdout.partition("\n\n")[2]
+    assert [re.split(" {2,}", line) for line in moves.strip().splitlines()] == [
         ["m: Python"],
         ["after", "move", "solved", "tokens", "per solved task"],
         ["first failure", "feedback", "0 of 1 (0% to 79%)", "30"],

@@ -251,4 +251,4 @@ def test_a_comparison_leaves_the_history_alone(cli):
     loop = Reflexion(actor, is_good, reflectors.Auto(store="store.db"))
     report = Compare(loop, "auto,own").run_sync(["a", "b"])
     assert [arm["solved"] for arm in report.to_dict()["arms"]] == [2, 2, 2]
-    assert json.loads(cli("stats", "--store", "store.db", "--json").stdout) == {"moves": []}
+    assert json.loads(cli("stats", "--store", "store.db", "--json").stdout)["moves"] == []

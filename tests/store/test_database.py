@@ -2,6 +2,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -90,7 +91,8 @@ def test_a_journal_from_before_lessons_is_migrated_whole(monkeypatch):
             columns = ", ".join(f'"{column[1]}"' for column in old.execute(f"PRAGMA main.table_info({table})"))
             old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
     assert (Lessons("s.db", embedder=None).list(), Journal("s.db").result(result.run_id)) == ([], result)
-    assert Journal("s.db").runs() == Journal("new.db").runs()
+    # The old store does not say whether anything was masked, so the migration assumes that it was.
+    assert Journal("s.db").runs() == [replace(run, redacted=True) for run in Journal("new.db").runs()]
 
 
 def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):
