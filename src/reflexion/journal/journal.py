@@ -53,8 +53,7 @@ class Journal:
         self, *, user: str | None = None, parent_id: str | None = None, limit: int | None = 20
     ) -> list[RunSummary]:
         """The latest runs of anyone or of `user`, newest first: the outermost, or those within `parent_id`."""
-        conditions = [runs.c.parent_id == parent_id, *([runs.c.user == user] if user else [])]
-        return listing.latest(self.store, *conditions, limit=limit)
+        return listing.latest(self.store, *listing.within(parent_id, user), limit=limit)
 
     def events(self, run_id: str) -> list[Event]:
         """Everything that happened in a run. The start of its id will do."""

@@ -47,6 +47,16 @@ class Page:
     older: str | None
 
 
+def within(parent_id: str | None, user: str | None) -> list[ColumnElement[bool]]:
+    """Conditions for the runs within `parent_id`, or the outermost, of anyone unless `user` is given."""
+    if not user:
+        return [runs.c.parent_id == parent_id]
+    # Adding "" hides a column's index from the planner, which then takes the narrower one.
+    if parent_id:
+        return [runs.c.parent_id == parent_id, runs.c.user + "" == user]
+    return [(runs.c.parent_id + "").is_(None), runs.c.user == user]
+
+
 def latest(store: Store, *conditions: ColumnElement[bool], limit: int | None) -> list[RunSummary]:
     with store.reading() as connection:
         found = [RunSummary(*row) for row in connection.execute(_newest(select(runs).where(*conditions), limit))]
@@ -64,8 +74,7 @@ def page(
     store: Store, *, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50
 ) -> Page:
     """Outermost runs, of anyone unless `user` is given. Each of `words` must be in the task's start."""
-    # Written so that no planner takes the index of all outermost runs where the user's own is narrower.
-    conditions = [runs.c.user == user, (runs.c.parent_id + "").is_(None)] if user else [runs.c.parent_id.is_(None)]
+    conditions = within(None, user)
     conditions += [runs.c.status == status] if status else []
     conditions += _older_than(before) if before else []
     if not words.split():
