@@ -62,7 +62,7 @@ def serve(
     location = store or _their_store(named)
     service = Service(Store(location), named, settings)
     server = Server(service, host, port)
-    out.print(styled(f"Serving {service.store.name} at {server.url}" + f", with {', '.join(named)}" * bool(named)))
+    out.print(styled(f"Serving {service.store.name} at {server.url}" + f" (jobs: {', '.join(named)})" * bool(named)))
     if code := tokens.owners_link(service.store):
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:
