@@ -26,6 +26,12 @@ def test_runs_list(cli, ids):
     assert [run["run_id"] for run in json.loads(cli("runs", "list", "--user", "ada", "--json").stdout)] == ids[1:]
 
 
+def test_after_a_command_the_store_is_whole_in_one_file(cli):
+    assert cli("token", "create", "--user", "ada", "--store", "s.db").returncode == 0
+    Path("copy.db").write_bytes(Path("s.db").read_bytes())
+    assert (list(Path().glob("s.db-*")), "ada" in cli("token", "list", "--store", "copy.db").stdout) == ([], True)
+
+
 def test_runs_show(cli, ids):
     story = cli("runs", "show", ids[0][:8]).stdout
     assert all(

@@ -1,5 +1,6 @@
 """The `reflexion` command. Each subcommand has a file, and imports what it needs only when it runs."""
 
+import gc
 import logging
 import os
 import signal
@@ -60,6 +61,8 @@ def _warn_once(message: str) -> None:
 
 def main() -> None:
     """Run the command. Any fault is one line and an exit status; set REFLEXION_DEBUG=1 for its traceback."""
+    # Fewer collections while the libraries load. The one at exit must stay: it closes SQLite and stops llama.cpp.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("reflexion").addHandler(_Warnings())
     for stream in (sys.stdout, sys.stderr):
