@@ -4,14 +4,12 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 # All but alfworld, which compiles for minutes and brings in GPL code.
 EXTRAS := anthropic encryption google local mcp otel postgres semantic server
 
-.PHONY: demo test pytest lint lock
+.PHONY: demo test lint lock
 
 demo: .venv/.demo
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/orders/demo.sh
 
-test: lint pytest
-
-pytest: .venv/.test
+test: lint
 	@$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
