@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from reflexion.journal import totals
+from reflexion.journal import listing, totals
+from reflexion.memory.lesson import DAY
 from reflexion.monitoring import shifts
 from reflexion.store import Store
 from reflexion.store.tables import alerts, lessons, outcomes, runs
 
 KINDS = ("success", "usefulness", "cost", "memory")
-_DAY = 86_400
 _SHOWN_DAYS = 7  # after an alert has cleared
 _MANY_LESSONS = 100
 _WATCHED_LESSONS = 200
@@ -58,7 +58,7 @@ def update(store: Store) -> None:
 
 def recorded(store: Store, user: str | None) -> list[Alert]:
     """The open alerts and those that cleared lately, newest first. A user has those on their own lessons."""
-    lately = alerts.c.cleared_at.is_(None) | (alerts.c.cleared_at > time.time() - _SHOWN_DAYS * _DAY)
+    lately = alerts.c.cleared_at.is_(None) | (alerts.c.cleared_at > time.time() - _SHOWN_DAYS * DAY)
     query = select(*(alerts.c[name] for name in Alert.__match_args__)).where(lately).order_by(alerts.c.raised_at.desc())
     with store.reading() as connection:
         return [Alert(*row) for row in connection.execute(query.filter_by(scope=user) if user else query)]
@@ -67,7 +67,7 @@ def recorded(store: Store, user: str | None) -> list[Alert]:
 def _of_runs(connection: Connection, raised: _Raised) -> Iterator[tuple[str, str, str, str]]:
     query = select(runs.c.status, runs.c.tokens, runs.c.cost).filter_by(parent_id=None)
     latest = connection.execute(query.order_by(runs.c.started_at.desc()).limit(5 * shifts.LONGEST))
-    ended = [run for run in latest if run.status in ("passed", "failed", "dismissed")][: shifts.LONGEST]
+    ended = [run for run in latest if run.status in listing.DECIDED][: shifts.LONGEST]
     if shift := shifts.drop([run.status == "passed" for run in ended], raised=("success", "") in raised):
         yield "success", "", totals.EVERYONE, f"Success has dropped: {_compared(shift, '{:.0%}', 'runs')}."
     for measure, form in (("tokens", "{:,.0f} tokens"), ("cost", "${:.4f}")):
@@ -86,7 +86,7 @@ def _of_spending(connection: Connection) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _of_memory(connection: Connection) -> Iterator[tuple[str, str, str, str]]:
-    is_new = lessons.c.created_at > time.time() - _DAY
+    is_new = lessons.c.created_at > time.time() - DAY
     counts = select(func.count(), func.count().filter(is_new)).where(lessons.c.status != "retired")
     current, new = connection.execute(counts).one()
     if new >= _MANY_LESSONS and 2 * new >= current:
@@ -94,7 +94,7 @@ def _of_memory(connection: Connection) -> Iterator[tuple[str, str, str, str]]:
 
 
 def _of_lessons(connection: Connection, raised: _Raised) -> Iterator[tuple[str, str, str, str]]:
-    in_use = (lessons.c.used_at > time.time() - _DAY, lessons.c.recalls > min(shifts.WINDOWS))
+    in_use = (lessons.c.used_at > time.time() - DAY, lessons.c.recalls > min(shifts.WINDOWS))
     query = select(lessons.c.id, lessons.c.scope).where(*in_use).order_by(lessons.c.used_at.desc())
     for lesson_id, scope in connection.execute(query.limit(_WATCHED_LESSONS)).all():
         shown = select(outcomes.c.outcome).filter_by(lesson_id=lesson_id, shown=True).order_by(outcomes.c.at.desc())

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from reflexion.core.errors import InputError
 from reflexion.journal import totals
 from reflexion.journal.totals import EVERYONE, HOUR, Sums
+from reflexion.memory.lesson import SHARED
 from reflexion.store import Store
 from reflexion.store.tables import lessons
 
@@ -101,7 +102,7 @@ def stats(store: Store, user: str | None, days: float) -> Stats:
 def lesson_counts(store: Store, user: str | None) -> dict[str, int]:
     query = select(lessons.c.status, func.count()).group_by(lessons.c.status)
     with store.reading() as connection:
-        rows = connection.execute(query.where(lessons.c.scope.in_((user, "*"))) if user else query)
+        rows = connection.execute(query.where(lessons.c.scope.in_((user, SHARED))) if user else query)
         return {"active": 0, "pending": 0, "retired": 0} | {status: count for status, count in rows}  # noqa: C416
 
 

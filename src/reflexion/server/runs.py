@@ -35,8 +35,8 @@ class Runs:
                 return found
         raise NotFound(f'there is no run "{shorten(run_id, 40)}"')
 
-    def events(self, run_id: str) -> list[Event]:
-        return self.service.journal.events(self.get(run_id).run_id)
+    def with_events(self, run_id: str) -> tuple[RunSummary, list[Event]]:
+        return self.get(run_id), self.service.journal.events(run_id)
 
     def within(self, run_id: str) -> list[RunSummary]:
         return self.service.journal.runs(user=self.caller.user, parent_id=run_id, limit=100)[::-1]

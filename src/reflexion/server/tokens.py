@@ -5,13 +5,13 @@ import math
 import secrets
 import time
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
 from reflexion.core.errors import InputError
 from reflexion.core.text import encodable
-from reflexion.memory.lesson import SHARED, scope_of
+from reflexion.memory.lesson import DAY, SHARED, scope_of
 from reflexion.server import audit
 from reflexion.server.caller import COMMAND_LINE, Caller
 from reflexion.store import Store
@@ -64,22 +64,21 @@ def owners_link(store: Store) -> str | None:
 
 def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
     with store.reading() as connection:
-        row = connection.execute(select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())).first()
+        row = connection.execute(_opened_by(secret, kind)).first()
     return Caller(row.parent_id or row.id, _user(row.scope)) if row else None
 
 
 def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
     """The secret of a new session, in exchange for a token's or a link's."""
     with store.writing() as connection:
-        query = select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())
-        if not (row := connection.execute(query.with_for_update()).first()):
+        if not (row := connection.execute(_opened_by(secret, kind).with_for_update()).first()):
             return None
         connection.execute(tokens.delete().where(tokens.c.kind != "token", ~_live()))
         if kind == "link":  # the session stands alone, and is listed and revoked as a token is
             connection.execute(tokens.delete().filter_by(id=row.id))
             token_id, secret = _add(connection, "session", row.scope, "the owner's browser", SESSION_DAYS)
         else:
-            days = min(SESSION_DAYS, ((row.expires_at or math.inf) - time.time()) / 86_400)
+            days = min(SESSION_DAYS, ((row.expires_at or math.inf) - time.time()) / DAY)
             token_id, secret = row.id, _add(connection, "session", row.scope, "", days, row.id)[1]
         audit.write(connection, Caller(token_id, _user(row.scope)), "signed in", token_id)
     return secret
@@ -117,13 +116,17 @@ def _add(
 ) -> tuple[str, str]:
     token_id, secret = secrets.token_hex(6), f"rfx_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": _digest(secret), "kind": kind, "scope": scope, "label": label}
-    times = {"created_at": time.time(), "expires_at": days and time.time() + days * 86_400}
+    times = {"created_at": time.time(), "expires_at": days and time.time() + days * DAY}
     connection.execute(tokens.insert(), row | times | {"parent_id": parent_id})
     return token_id, secret
 
 
 def _user(scope: str) -> str | None:
     return None if scope == SHARED else scope
+
+
+def _opened_by(secret: str, kind: Kind) -> Select[Any]:
+    return select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())
 
 
 def _live() -> ColumnElement[bool]:

@@ -64,7 +64,8 @@ def list_runs(
 @router.get("/runs/{run_id}", response_model=bodies.Run)
 def read_run(run_id: str, runs: TheirRuns) -> Response:
     """The run so far, from the journal and so redacted."""
-    return data(_run(runs.get(run_id), result_of(runs.events(run_id))))
+    run, history = runs.with_events(run_id)
+    return data(_run(run, result_of(history)))
 
 
 @router.get("/runs/{run_id}/events", response_class=StreamingResponse)
@@ -124,9 +125,10 @@ async def _stream(request: Request, runs: Runs, run_id: str, position: int) -> A
         if not identify(runs.service.store, request):  # the token was revoked meanwhile
             return False, []
         try:
-            return runs.get(run_id).status == "running", runs.events(run_id)[position:]
+            run, history = runs.with_events(run_id)
         except NotFound:
             return False, []
+        return run.status == "running", history[position:]
 
     running, spoke_at = True, time.monotonic()
     while running and not request.app.state.stopping:

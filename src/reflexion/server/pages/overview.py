@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request, Response
 from markupsafe import Markup
 
-from reflexion.journal import RunSummary, totals
+from reflexion.journal import RunSummary, listing, totals
 from reflexion.monitoring import alerts
 from reflexion.monitoring.stats import Stats, stats
 from reflexion.server.pages import plots
@@ -61,7 +61,7 @@ def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
 
 def _run_by_run(latest: Sequence[RunSummary]) -> Iterator[Markup]:
     """A batch is over within one period, and this shows what it learned on the way."""
-    ended = [run for run in reversed(latest) if run.status in ("passed", "failed", "dismissed")]
+    ended = [run for run in reversed(latest) if run.status in listing.DECIDED]
     size = max(len(ended) // _GROUPS, min(len(ended) // 2, 5), 1)
     ends = range(len(ended), size - 1, -size)[::-1]
     groups = [ended[end - size : end] for end in ends]

@@ -36,7 +36,7 @@ def start(runs: TheirRuns, task: Text = "", job: Text = "") -> Response:
 
 @router.get("/runs/{run_id}")
 def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) -> Response:
-    run, history = runs.get(run_id), runs.events(run_id)
+    run, history = runs.with_events(run_id)
     story = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
     kept = review.kept(service.journal, [run_id]).get(run_id)
     return page(request, "run", 200, run=run, kept=kept, service=service, events=len(history), **story)
