@@ -1,4 +1,4 @@
-"""Turning a SmolLM checkpoint into a 4-bit GGUF file, without torch or a compiler."""
+"""Turning a SmolLM or Granite checkpoint into a 4-bit GGUF file, without torch or a compiler."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from safetensors import safe_open
 from tqdm import tqdm
 
 from reflexion.core.errors import InputError
+from reflexion.models.families import family_of
 
 _SETTINGS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _KIND = gguf.GGMLQuantizationType
@@ -32,21 +33,23 @@ def to_gguf(repository: str, names: list[str], download: Callable[[str], Path], 
     """Write the repository's checkpoint to `out`. One of another family is refused before its weights are fetched."""
     shards = [name for name in names if re.fullmatch(r"model(-\d+-of-\d+)?\.safetensors", name)]
     refusal = InputError(
-        f"{repository} has no GGUF file and is no SmolLM chat model; name a repository with GGUF files"
+        f"{repository} has no GGUF file and is no SmolLM or Granite 3 chat model; name a repository with GGUF files"
     )
     if not shards or not set(_SETTINGS) <= set(names):
         raise refusal
     config, tokenizer, chat = (json.loads(download(name).read_bytes()) for name in _SETTINGS)
-    splitters = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
-    plain_llama = config.get("model_type") == "llama" and not config.get("rope_scaling")
-    if not plain_llama or splitters != ["Digits", "ByteLevel"] or "chat_template" not in chat:
+    family = family_of(config, tokenizer)
+    template = family and family.chat_template(chat.get("chat_template"))
+    if not family or not template:
         raise refusal
 
-    writer = gguf.GGUFWriter(out, "llama")
+    writer = gguf.GGUFWriter(out, config["model_type"])
     writer.add_name(repository)
     _describe_network(writer, config)
     _describe_tokenizer(writer, config, tokenizer)
-    writer.add_chat_template(chat["chat_template"])
+    writer.add_tokenizer_pre(family.splitter)
+    writer.add_chat_template(template)
+    # All of these families name their tensors as Llama does.
     gguf_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, tensor in _tensors([download(shard) for shard in shards]):
         target = gguf_names.get_name(name, try_suffixes=[".weight"])
@@ -74,19 +77,26 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         "num_key_value_heads": writer.add_head_count_kv,
         "rms_norm_eps": writer.add_layer_norm_rms_eps,
         "rope_theta": writer.add_rope_freq_base,
+        # Only Granite has these.
+        "attention_multiplier": writer.add_attention_scale,
+        "embedding_multiplier": writer.add_embedding_scale,
+        "residual_multiplier": writer.add_residual_scale,
+        "logits_scaling": writer.add_logit_scale,
     }
     for name, add in fields.items():
-        add(config[name])
+        if name in config:
+            add(config[name])
 
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    by_id = {number: token for token, number in tokenizer["model"]["vocab"].items()}
-    control = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
-    ids = range(len(by_id))
+    texts = {number: text for text, number in tokenizer["model"]["vocab"].items()}
+    kinds = dict.fromkeys(texts, gguf.TokenType.NORMAL)
+    for added in tokenizer["added_tokens"]:
+        texts[added["id"]] = added["content"]
+        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[number] for number in ids])
-    writer.add_token_types([gguf.TokenType.CONTROL if number in control else gguf.TokenType.NORMAL for number in ids])
+    writer.add_token_list([texts[number] for number in range(len(texts))])
+    writer.add_token_types([kinds[number] for number in range(len(texts))])
     writer.add_token_merges(
         [" ".join(pair) if isinstance(pair, list) else pair for pair in tokenizer["model"]["merges"]]
     )
