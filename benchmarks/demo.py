@@ -14,7 +14,16 @@ from reflexion.core.intervals import rate
 from reflexion.memory import Lessons
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "orders"
-TRUTH = {"customer": "Marie Dubois", "quantity": 3, "country": "FR"}
+FIRST = {"customer": "marie dubois", "item": "desk lamp", "quantity": 3, "country": "fr"}
+SECOND = {"customer": "luca rossi", "item": "office chair", "quantity": 2, "country": "it"}
+
+
+def is_true(output, truth):
+    """The item may be in the plural."""
+    order = json.loads(output.lower())
+    return order | {"item": order["item"].removesuffix("s")} == truth
+
+
 first_seed = int(sys.argv[1]) if sys.argv[1:] else 1
 results, job_reflector = Results("demo"), jobs.load(EXAMPLE / "job.toml").reflect
 
@@ -33,12 +42,12 @@ for reflect in ("critic", "feedback", "retry"):
     rows = [results.rows[key] for key in keys.values()]
     failed = [row for row in rows if not row["trials"][0]["verdict"]["passed"]]
     recovered = [row for row in failed if row["passed"]]
-    true = sum(TRUTH.items() <= json.loads(row["output"]).items() for row in recovered)
+    true = sum(is_true(row["output"], FIRST) for row in recovered)
     tokens, solved = sum(row["tokens"] for row in rows), sum(row["passed"] for row in rows)
     cost = f"{tokens / solved:,.0f}" if solved else f"none solved in {tokens:,}"
     print(f"| {reflect} | {len(failed)} of {len(rows)} | {rate(len(recovered), len(failed))} | {true} | {cost} |")
 
 seconds = [results.rows[f"{job_reflector}/{seed}"]["second"] for seed in keys]
 at_once = [row for row in seconds if row["passed"] and len(row["trials"]) == 1]
-true = sum(json.loads(row["output"])["country"] == "IT" for row in at_once)
-print(f"\nThe second task passed at the first try in {rate(len(at_once), len(seconds))}, {true} with the true country.")
+true = sum(is_true(row["output"], SECOND) for row in at_once)
+print(f"\nThe second task passed at the first try in {rate(len(at_once), len(seconds))}, {true} with the true values.")

@@ -1,4 +1,4 @@
-"""Candidates for the embedded model, as actor, critic and judge. `checkers.py` tries them as the writer. It resumes.
+"""Candidates for the embedded model, as actor, critic and judge. `checkers/run.py` tries them as the writer. It resumes.
 
 Usage: python benchmarks/embedded.py [REPOSITORY...]
 """
@@ -15,6 +15,7 @@ from reflexion import Attempt, Brief, ModelError, Reflexion, Task, Trial, actors
 from reflexion.bench.parts.examples import read_pairs
 from reflexion.bench.parts.marks import mark
 from reflexion.core.intervals import rate
+from reflexion.evaluators.judge import JudgeOnTrial
 
 CANDIDATES = ["ibm-granite/granite-3.3-2b-instruct", "HuggingFaceTB/SmolLM3-3B", "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
 SEED = 7
@@ -52,7 +53,7 @@ def as_critic(model):
 
 def as_judge(model):
     """The same functions with and without their bugs. A verdict that cannot be read passes nothing."""
-    judge = evaluators.Judge(model, seed=SEED)
+    judge = JudgeOnTrial(model, seed=SEED)
     for pair in PAIRS:
         for role, output, truth in (("judge of wrong", pair.output, False), ("judge of right", pair.fixed, True)):
 
@@ -76,7 +77,9 @@ for role_of in (as_actor, as_critic, as_judge):
             if (key := f"{repository}/{role}/{case}") not in results.rows:
                 started = time.monotonic()
                 right, said = trial()
-                results.add(key, model=repository, role=role, right=right, said=said, seconds=time.monotonic() - started)
+                results.add(
+                    key, model=repository, role=role, right=right, said=said, seconds=time.monotonic() - started
+                )
 
 print("| Model | Role | Right | Seconds a case | Right in a minute |\n|---|---|---|---|---|")
 for repository in repositories:

@@ -47,8 +47,7 @@ class Reflexion(Nestable):
     async def run(self, task: str | Task) -> Result:
         """Return the best attempt at `task`. An error is raised with the partial result as its `result`."""
         task = task if isinstance(task, Task) else Task(task)
-        blind = replace(task, target=None)
-        with Run(blind, getattr(self.actor, "instructions", ""), self.budget, self.sinks) as run:
+        with Run(replace(task, target=None), self.setting, self.budget, self.sinks) as run:
             await self.prepare(task)
             async with run.until_halted():
                 run.stop(await self._solve(task, run))

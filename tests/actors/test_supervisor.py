@@ -52,7 +52,7 @@ def test_the_critic_and_the_lesson_know_the_routing():
         "Refund bo@example.com."
     )
     assert "delegation: first()" in model.prompts[1]
-    assert [lesson.text for lesson in result.learned] == ["Use second, not first, for a task like: Refund [email]."]
+    assert [lesson.text for lesson in result.learned] == ["Use second, not first, for a task like this one."]
 
 
 @pytest.mark.parametrize("workers", [{}, [maths], {"two words": maths}, {"a": "text"}])

@@ -108,7 +108,7 @@ def test_unique_items_are_compared_as_json_and_not_in_pairs(monkeypatch, output,
 
 def test_each_missing_field_is_explained_once():
     schema = Schema({"items": {"required": ["a", "b", "c"]}})
-    assert [path for path, _ in schema._faults("", [{}, {"b": 1}])] == [
+    assert [fault.path for fault in schema._faults("", [{}, {"b": 1}])] == [
         [0, "a"],
         [0, "b"],
         [0, "c"],

@@ -1,9 +1,9 @@
 from pathlib import Path
 
 import pytest
-from support import numbered, outputs
+from support import outputs
 
-from reflexion import InputError, Reflexion, StoreError, Task, Verdict
+from reflexion import InputError, Reflexion, StoreError, Task, Verdict, reflectors
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
 from reflexion.store import Store
@@ -18,12 +18,15 @@ def teach(store, user, word):
     lessons = Lessons(store, embedder=word_counts)
     loop = Reflexion(
         outputs(f'{{"to": "{word}"}}', '{"to": "x"}'),
-        lambda task, attempt: Verdict(word not in attempt.output, feedback=f"never mention {word} to customers"),
-        numbered,
+        lambda task, attempt: Verdict(
+            word not in attempt.output, feedback=f"never mention {word} to customers\nname no customer"
+        ),
+        reflectors.Feedback(),
         memory=lessons,
         sinks=[Journal(store)],
     )
-    assert loop.run_sync(Task(f"Write to {word}", user=user, tags=[word])).learned
+    learned = loop.run_sync(Task(f"Write to {word}", user=user, tags=[word])).learned
+    assert [lesson.text for lesson in learned] == ["name no customer."]
     return lessons
 
 

@@ -44,22 +44,39 @@ def ship(lessons, task, instructions=INSTRUCTIONS):
     return Reflexion(actor, form_alone, reflectors.Feedback(), memory=lessons).run_sync(task)
 
 
-def test_an_example_does_not_leak_into_another_tasks_answer():
+def test_one_tasks_value_does_not_leak_into_another_tasks_answer():
     lessons = store()
-    assert '"JP"' in ship(lessons, "Aiko, Japan").learned[0].text
-    italy, japan = ship(lessons, "Luca, Italy"), ship(lessons, "Ken, Japan")
+    assert ship(lessons, "Aiko, Japan").learned[0].text == "country must be a two-letter code."
+    italy = ship(lessons, "Luca, Italy")
     assert (italy.output, len(italy.trials)) == ('{"country": "IT"}', 1)
-    assert 'For "Japan", write "JP"' in japan.lessons[0].text
-    assert lessons.list()[0].usefulness.shown_passed == 2
 
 
-def test_a_pass_that_took_a_lessons_value_for_its_own_is_no_credit():
-    lessons = store(mode="recent")
-    lesson = lessons.add('Write "JP", not "Japan".')
-    assert ship(lessons, "Luca, Italy").passed
-    assert (lessons.outcomes(lesson.id)[0].outcome, lessons.get(lesson.id).usefulness.shown_passed) == ("borrowed", 0)
-    ship(lessons, "Ken, Japan")
-    assert lessons.get(lesson.id).usefulness.shown_passed == 1
+def test_a_stored_example_is_shown_only_to_a_task_with_its_input():
+    lessons = store()
+    ship(lessons, "Aiko, Japan")
+    (record,) = lessons.export()
+    record |= {"text": record["text"] + ' For "Japan", write "JP".', "example": {"wrong": '"Japan"', "right": '"JP"'}}
+    (lessons := store()).import_([record])
+    assert ["JP" in ship(lessons, task).lessons[0].text for task in ("Ken, Japan", "Luca, Italy")] == [True, False]
+
+
+def test_a_rule_reaches_every_task_under_the_same_check_and_none_under_another():
+    lessons = store()
+    ship(lessons, "Aiko, Japan", instructions="")
+    assert [lesson.attempt for lesson in ship(lessons, "Una scatola per Luca (Italy)", instructions="").lessons] == [1]
+    assert shown(lessons, "Una scatola per Luca (Italy)") == []
+
+
+def test_all_rules_of_a_kind_of_work_are_shown_though_they_are_more_than_five():
+    lessons = store()
+    rules = [f"Never write the word {word}." for word in ("very", "just", "nice", "quite", "really", "rather", "so")]
+
+    def check(task, attempt):
+        return Verdict(attempt.output == "b", feedback=rules[int(task.id)])
+
+    loop = Reflexion(lambda brief: "ab"[brief.attempt - 1], check, reflectors.Feedback(), memory=lessons)
+    results = [loop.run_sync(Task(f"Task {number}", id=number % 7)) for number in range(8)]
+    assert [lesson.text for lesson in results[-1].trials[0].brief.lessons] == rules
 
 
 @pytest.mark.parametrize(
@@ -80,7 +97,10 @@ def test_telling_instructions_make_tasks_alike_and_bland_ones_do_not(instruction
 def test_a_lesson_crosses_to_another_kind_of_task_through_the_feedback():
     lessons = store()
     ship(lessons, "Aiko, Japan")
-    assert len(shown(lessons, "Fill in the visa form", feedback="the country needs its two-letter code")) == 1
+    check = lambda t, a: Verdict(False, feedback="the country needs its two-letter code")  # noqa: E731
+    result = Reflexion(str, check, reflectors.Retry(), attempts=2, memory=lessons).run_sync("Fill in the visa form")
+    assert [lesson.attempt for lesson in result.lessons] == [2]
+    assert result.to_dict()["lessons"][0]["attempt"] == 2
 
 
 def test_the_top_k_fit_the_token_budget():

@@ -18,6 +18,7 @@ from reflexion.core import ambient, events
 from reflexion.core.clock import DAY
 from reflexion.core.errors import Conflict, StoreError, Unavailable
 from reflexion.core.result import result_of
+from reflexion.core.setting import Setting
 from reflexion.core.text import plain
 from reflexion.core.values import Verdict
 from reflexion.journal import Journal, listing
@@ -48,9 +49,9 @@ class Checkpoint:
 
     @classmethod
     def create(
-        cls, journal: Journal, job: str, work: Work, instructions: object, days: float, *, held: bool
+        cls, journal: Journal, job: str, work: Work, setting: Setting, days: float, *, held: bool
     ) -> "Checkpoint":
-        started = ambient.start(work.task, instructions)
+        started = ambient.start(work.task, setting)
         new = cls(journal, started.run_id, job, work, days)
         with journal.store.writing() as connection:
             new._insert(connection, "outside" if job == OUTSIDE else "queued", time.time() + HOLD * held)

@@ -14,6 +14,7 @@ from reflexion.core.budget import Usage
 from reflexion.core.contracts import Memory, Reflector, Sink
 from reflexion.core.errors import Conflict, Halt
 from reflexion.core.result import Progress, Result
+from reflexion.core.setting import Setting
 from reflexion.core.stop import advise
 from reflexion.core.text import plain
 from reflexion.core.threads import call
@@ -46,16 +47,20 @@ class Turn:
 
 @dataclass(frozen=True)
 class Outside:
+    """With a name for their `check`, all of these runs are one kind of work."""
+
     journal: Journal
     memory: Memory | None
     reflector: Reflector
     sinks: Sequence[Sink] = ()
     open_days: float = OPEN_DAYS
+    check: str = ""
 
     async def start(self, task: Task, instructions: str = "") -> Turn:
         def create() -> Checkpoint:
             checkpoints.expire(self.journal)
-            return Checkpoint.create(self.journal, OUTSIDE, Work(task), instructions, self.open_days, held=True)
+            setting = Setting(instructions, self.check, getattr(self.memory, "project", ""))
+            return Checkpoint.create(self.journal, OUTSIDE, Work(task), setting, self.open_days, held=True)
 
         return await self._go_on(await call(create), MOST_ATTEMPTS)
 

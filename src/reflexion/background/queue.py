@@ -94,8 +94,7 @@ class Background:
 
     def _create(self, task: str | Task, *, held: bool, interactive: bool = False) -> Checkpoint:
         work = Work(task if isinstance(task, Task) else Task(task), interactive=interactive)
-        instructions = getattr(self._loop.actor, "instructions", "")
-        return Checkpoint.create(self._journal, self._name, work, instructions, self._days, held=held)
+        return Checkpoint.create(self._journal, self._name, work, self._loop.setting, self._days, held=held)
 
     async def _work(self) -> None:
         slots, expired_at = asyncio.Semaphore(self._concurrency), -math.inf

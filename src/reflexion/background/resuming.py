@@ -24,6 +24,9 @@ async def wait_for_feedback(task: Task, attempt: Attempt) -> NoReturn:
     raise Halt(reason="waiting")
 
 
+vars(wait_for_feedback)["kind"] = ""  # a person grades all kinds of work
+
+
 def journal_of(loop: Reflexion) -> Journal:
     journals = [sink for sink in loop.sinks if isinstance(sink, Journal)]
     if len(journals) != 1:

@@ -71,6 +71,8 @@ def _mark(
     """The verdict goes on the record and into the lessons' outcomes. Nothing confirms its comment, so that waits."""
     record = Record(journal.store, journal.redact, journal.events(run_id))
     before = record.result
+    if lessons and before.project:
+        lessons = lessons.within(before.project)
     if before.stop_reason == "unfinished":
         raise Conflict(f"run {run_id} is still under way; give your verdict once it has ended")
     note = Note.on(replace(before, unjudged=None), before.attempt if attempt is None else attempt, verdict)

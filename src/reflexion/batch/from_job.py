@@ -45,7 +45,7 @@ def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator 
         loop,
         names,
         reflectors={kind: parts.reflector(job.model_copy(update={"reflect": kind})) for kind in sorted(kinds)},
-        lessons=lambda: jobs.lessons(job, Store(":memory:")),
+        lessons=lambda: jobs.memory(job, Store(":memory:")),
         grader=grader,
         # Or else timing decides what has been learned, and so what a prompt holds.
         **pacing(job, in_order=(learns or "auto" in kinds) and job.cache),

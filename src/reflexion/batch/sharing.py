@@ -7,6 +7,7 @@ from typing import Any
 from reflexion.core import ambient, events
 from reflexion.core.contracts import Evaluator, judge, prepare
 from reflexion.core.errors import AttemptFailed
+from reflexion.core.setting import kind_of
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Brief, Task, Verdict, snapshot
 from reflexion.loop import Reflexion
@@ -82,6 +83,10 @@ class _Turn:
 class _Check:
     turn: _Turn
     evaluator: Evaluator
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.evaluator)
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.evaluator)

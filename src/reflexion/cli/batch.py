@@ -9,6 +9,7 @@ from typer import Exit, Option
 
 from reflexion.cli import fleet, options
 from reflexion.cli.job_options import MANY, takes_a_job
+from reflexion.cli.learned import Learned
 from reflexion.cli.running import record_keeping
 from reflexion.cli.stored import write_records
 from reflexion.cli.terminal import err, print_json, styled
@@ -55,8 +56,10 @@ def batch(
     runner = fleet.sent(runner, temporal, queue, job, tasks, out.name if out else "")
     latest: Summary | None = None
     failures = count()
+    learned = Learned()
 
     def take(result: Result) -> None:
+        learned.add(result)
         if not out:
             print(json.dumps({"id": result.task.id, **result.to_dict()}), flush=True)
         if not result.passed and result.best and result.stop_reason != "error" and next(failures) < _EXPLAINED:
@@ -80,6 +83,8 @@ def batch(
             _print_totals(latest, out, as_json, why="")
         raise
     _print_totals(end, out, as_json, why=end.stopped)
+    if job.memory:
+        learned.print(err)
     if out and csv:
         with open_results(out) as results:
             write_records(table.rows(results, tasks), csv, "row", as_csv=True)

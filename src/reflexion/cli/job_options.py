@@ -69,6 +69,7 @@ _OPTIONS: dict[str, Any] = {
     "user": options.User,
     "no_memory": _flag("--no-memory", "Neither use nor keep what is learned."),
     "store": options.Store,
+    "project": options.Project,
 }
 CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
 FIX = ("allow", "protect", "clean")

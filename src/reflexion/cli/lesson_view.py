@@ -38,10 +38,11 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
     out.print(styled(f"Lesson {lesson.id}", "bold"))
     scope = {None: "runs without a user", "*": "everyone"}.get(lesson.user, lesson.user)
     likes = [f'tasks like "{shorten(task, 100)}"' for task in lesson.tasks] or ["tasks like its own text"]
-    likes += ["tasks under the same instructions"] * any(facet.startswith("instructions") for facet in lesson.facets)
+    likes = [*lesson.kinds, *likes]
     facts = {
         "text": lesson.text,
         "status": f"{_status(lesson)}; version {lesson.version}; for {scope}",
+        "project": lesson.project,
         "expires": date(lesson.expires_at) if lesson.expires_at else "",
         "applies to": "\n".join(likes),
         "tags": ", ".join([*lesson.tags, *(f"{key}={value}" for key, value in lesson.metadata.items())]),
@@ -49,6 +50,7 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
     if origin := lesson.origin:
         models = "".join(f"\n{role}: {name}" for role, name in origin.models.items())
         facts["origin"] = f"run {origin.run_id}: attempt {origin.fixed_attempt} mended {origin.failed_attempt}{models}"
+        facts["wording"] = origin.wording
         facts["check said"] = origin.feedback
     facts["record"] = f"recalled in {plural(lesson.recalls, 'run')}; {lesson.usefulness}; votes {lesson.votes:+}"
     facts["last runs"] = "\n".join(

@@ -10,9 +10,9 @@ from typer import Argument, Option, Typer
 from reflexion.cli import options
 from reflexion.cli.lesson_view import print_change, print_lessons, print_story
 from reflexion.cli.stored import confirm_erasing, existing_store, tell, write_records
-from reflexion.cli.terminal import print_json
+from reflexion.cli.terminal import err, print_json, styled
 from reflexion.core.errors import InputError
-from reflexion.core.text import plain, plural
+from reflexion.core.text import plain, plural, shorten
 
 if TYPE_CHECKING:
     from reflexion.memory import Lessons, StoredLesson
@@ -26,12 +26,15 @@ Whose = Annotated[str | None, Option("--user", metavar="NAME", help="Only this u
 Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or "*" for shared. [default: no user]')]
 
 
-def _open(store: str | None, job: Path | None, *, create: bool = False, **settings: object) -> Lessons:
+def _open(
+    store: str | None, job: Path | None, project: str | None = None, *, create: bool = False, **settings: object
+) -> Lessons:
     from reflexion import jobs
     from reflexion.store import Store
 
     given = {name: value for name, value in settings.items() if value is not None}
-    plan = jobs.load(job, {"lessons": given} | ({"store": store} if store else {}))
+    places = {name: value for name, value in (("store", store), ("project", project)) if value is not None}
+    plan = jobs.load(job, {"lessons": given, **places})
     return jobs.lessons(plan, Store(plan.store) if create else existing_store(plan.store))
 
 
@@ -50,13 +53,16 @@ def list_lessons(
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the newest.")] = None,
     user: Whose = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """List lessons, newest first. A user's list has the shared ones too."""
+    """List the project's lessons, newest first. A user's list has the shared ones too."""
     wanted = {"current": ("active", "pending"), "all": ("active", "pending", "retired")}.get(status, (status,))
-    found = _open(store, job).list(user, everyone=user is None)
+    lessons = _open(store, job, project)
+    found = lessons.list(user, everyone=user is None)
     print_lessons([lesson for lesson in found if lesson.status in wanted][:limit], as_json)
+    _name_other_projects(lessons)
 
 
 @app.command()
@@ -66,11 +72,12 @@ def search(
     tags: Tags = None,
     user: Own = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the lessons related to a task or to some words."""
-    print_lessons(_open(store, job).search(query, user, limit, tags=tags or ()), as_json)
+    print_lessons(_open(store, job, project).search(query, user, limit, tags=tags or ()), as_json)
 
 
 @app.command()
@@ -81,11 +88,12 @@ def add(
     ttl_days: Annotated[float | None, Option(metavar="DAYS", help="Retire it after this long.")] = None,
     user: Own = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Add a lesson of your own."""
-    lesson = _open(store, job, create=True).add(text, task, user, tags=tags or (), ttl_days=ttl_days)
+    lesson = _open(store, job, project, create=True).add(text, task, user, tags=tags or (), ttl_days=ttl_days)
     print_change("Added" if lesson.count == 1 else "Known already as", lesson, as_json)
 
 
@@ -94,11 +102,12 @@ def show(
     lesson_id: Annotated[str | None, Argument(metavar="ID", help="[default: the lesson used last]")] = None,
     user: Whose = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Tell where a lesson came from and what it has done."""
-    lessons = _open(store, job)
+    lessons = _open(store, job, project)
     if lesson_id:
         lesson = _pick(lessons, lesson_id, user)
     elif found := lessons.list(user, everyone=user is None):
@@ -173,11 +182,14 @@ def prune(
     yes: Annotated[bool, Option("--yes", "-y", hidden=True)] = False,  # nothing is erased, but scripts may pass it
     user: Whose = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Retire the lessons that are expired, stale or over the cap, and list them. Nothing is erased."""
-    print_lessons(_open(store, job, stale_days=stale_days, cap=cap).prune(user, everyone=user is None), as_json)
+    print_lessons(
+        _open(store, job, project, stale_days=stale_days, cap=cap).prune(user, everyone=user is None), as_json
+    )
 
 
 @app.command()
@@ -200,11 +212,12 @@ def import_lessons(
     file: Annotated[Path, Argument(help="JSON Lines, JSON, CSV or TSV with a text column, or a lesson on each line.")],
     user: Annotated[str | None, Option(metavar="NAME", help="Give them all to this user.")] = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Add the lessons in a file: all of them, or none."""
-    count = _open(store, job, create=True).import_(file, user)
+    count = _open(store, job, project, create=True).import_(file, user)
     tell(f"Imported {plural(count, 'new lesson')}.", as_json, lessons=count)
 
 
@@ -213,12 +226,16 @@ def export(
     file: options.Out = None,
     user: Whose = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Write lessons as JSON Lines, with their history and outcomes; or, to a .csv file, as a table without them."""
-    records, as_csv = _open(store, job).export(user, everyone=user is None), options.is_csv(file)
+    lessons = _open(store, job, project)
+    records = lessons.export(user, everyone=user is None)
+    as_csv = options.is_csv(file)
     write_records(map(_row, records) if as_csv else records, file, "lesson", as_list=as_json, as_csv=as_csv)
+    _name_other_projects(lessons)
 
 
 @app.command()
@@ -231,6 +248,14 @@ def reindex(
     """Make the lessons' vectors anew, after a change of embedder."""
     count = _open(store, job, embedder=embedder).reindex()
     tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
+
+
+def _name_other_projects(lessons: Lessons) -> None:
+    """Or else a list or an export would seem to be the whole store."""
+    others = [project for project in lessons.projects() if project != lessons.project]
+    if lessons.project and others:
+        names = shorten(", ".join(others), 300)
+        err.print(styled(f"This is the project {lessons.project}. With --project, name another: {names}", "dim"))
 
 
 def _row(lesson: dict[str, Any]) -> dict[str, Any]:

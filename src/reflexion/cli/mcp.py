@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 
 @takes_a_job(
-    without=all_but("job", "model", "base_url", "user", "store"),
-    model="A model that writes reflections. Without one, the agent's own or the check's words are used.",
+    without=all_but("job", "model", "base_url", "user", "store", "project"),
+    model="A model that writes reflections and lessons. Without one, the agent's own or the check's words are used.",
 )
 def mcp(job: "Job") -> None:
     """Give a coding agent the lessons, as an MCP server on standard input and output."""
@@ -24,5 +24,5 @@ def mcp(job: "Job") -> None:
     from reflexion.monitoring import otlp
 
     user, journal = Task("any", user=job.user).user, Journal(job.store)
-    outside = jobs.outside(job, journal, jobs.lessons(job, journal.store), otlp.sinks())
+    outside = jobs.outside(job, journal, jobs.memory(job, journal.store), otlp.sinks())
     mcp_server.create(outside, user, job.tags).run()

@@ -11,6 +11,10 @@ Store = Annotated[
     str | None,
     Option(metavar="PATH|URL", help="A SQLite file or a postgresql:// address. [default: in REFLEXION_HOME]"),
 ]
+Project = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The project whose lessons these are. [default: this git repository]"),
+]
 StoresJob = Annotated[Path | None, Option("--job", metavar="FILE", help="Take the store from this job.")]
 User = Annotated[str | None, Option(metavar="NAME", help="Whose runs and lessons these are.")]
 

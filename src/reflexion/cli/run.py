@@ -27,7 +27,7 @@ def run(
     from reflexion import jobs
 
     def report(result: Result) -> None:
-        print_ending(err, result, escalate=True)
+        print_ending(err, result, escalate=True, learns=job.memory)
         if as_json:
             print_json(result.to_dict())
         elif result.output is not None and (result.passed or not sys.stdout.isatty()):  # the escalation has shown it

@@ -35,6 +35,7 @@ def serve(
     concurrency: Annotated[int, Option(min=1, metavar="N", help="Queued runs under way at once, for each job.")] = 4,
     rate: Annotated[int, Option(min=1, metavar="N", help="The most requests a minute from one caller.")] = 1200,
     store: options.Store = None,
+    project: options.Project = None,
 ) -> None:
     """Serve the dashboard and the HTTP API, and work on the queue."""
     if not all(map(find_spec, _NEEDED)):
@@ -58,6 +59,7 @@ def serve(
         keep_days=keep_days,
         open_days=open_days,
         concurrency=concurrency,
+        project=project,
     )
     location = store or _their_store(named)
     service = Service(Store(location), named, settings)

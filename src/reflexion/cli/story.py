@@ -7,6 +7,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from reflexion.cli.learned import Learned
 from reflexion.cli.terminal import print_block, styled
 from reflexion.core import events
 from reflexion.core.budget import NOTHING
@@ -60,8 +61,10 @@ class Story:
                     yield "reflection", "cyan", reflection.text
             case events.Reopened(said, number) if said:
                 yield "person", "bold", f"{'passed' if said.passed else 'failed'} attempt {number}\n{said.feedback}"
-            case events.Learned(lesson):
+            case events.Learned(lesson) if self._whole:  # a live run tells these at its end
                 yield "learned", "magenta", lesson.text
+            case events.NotLearned(reason, text) if self._whole:
+                yield "not learned", "dim", f"{text}\n{reason}".strip()
             case events.Warned(message) if self._whole:  # a live run's warnings come through logging
                 yield "warning", "yellow", message
 
@@ -90,12 +93,17 @@ class Status:
             self._live.stop()
 
 
-def print_ending(console: Console, result: Result, *, escalate: bool) -> None:
+def print_ending(console: Console, result: Result, *, escalate: bool, learns: bool = False) -> None:
+    """If the run had a memory that `learns`, this also tells what came of that."""
     headline, _, rest = ((escalate and result.escalation) or result.summary).partition("\n")
     console.print()
     console.print(styled(headline, "bold green" if result.passed else "bold red"))
     if rest:
         console.print(styled(rest + "\n"))
+    if learns and result.stop_reason not in ("error", "interrupted"):
+        learned = Learned()
+        learned.add(result)
+        learned.print(console)
     roles = "; ".join(f"{role} {usage}" for role, usage in result.usage.items())
     cost = f"{result.spent} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
     console.print(styled(f"{cost}, {result.seconds:.1f} s\nRun {result.run_id}", "dim"))

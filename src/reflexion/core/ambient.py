@@ -16,6 +16,7 @@ from reflexion.core import events, pool
 from reflexion.core.budget import NOTHING, Budget, Usage
 from reflexion.core.errors import Halt, InputError, describe
 from reflexion.core.result import Progress, Result
+from reflexion.core.setting import Setting
 from reflexion.core.values import Step, Task, Trial
 
 _log = logging.getLogger("reflexion")
@@ -27,9 +28,10 @@ class Run:
     """The state of one run. As a context manager it tells of the start and the end, and puts the result on an error."""
 
     def __init__(
-        self, task: Task, instructions: object, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]
+        self, task: Task, setting: Setting, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]
     ) -> None:
         self.task = task
+        self.setting = setting
         self.budget = budget or Budget()
         self._outer = _current.get()
         parent = self._outer[0] if self._outer else None
@@ -40,7 +42,7 @@ class Run:
         ]
         self._lock = threading.RLock()  # sync parts report from their threads
         parent_id = parent.result.run_id if parent else None
-        history = (() if parent else _history.get()) or [start(task, instructions, parent_id)]
+        history = (() if parent else _history.get()) or [start(task, setting, parent_id)]
         self._started, self._progress = history[0], Progress.of(history)
         self._asked: Counter[str] = parent._asked if parent else Counter()
 
@@ -55,6 +57,11 @@ class Run:
     @property
     def steps(self) -> tuple[Step, ...]:
         return tuple(self._progress.steps)
+
+    @property
+    def memory_calls(self) -> tuple[events.Call, ...]:
+        """The calls that the memory has paid for in this run, also before a restart."""
+        return tuple(self._progress.memory_calls)
 
     def __enter__(self) -> Run:
         self._token = _current.set((self, "actor"))
@@ -164,10 +171,11 @@ class Run:
             return f"{key} {self._asked[key]}"
 
 
-def start(task: Task, instructions: object, parent_id: str | None = None) -> events.Started:
+def start(task: Task, setting: Setting, parent_id: str | None = None) -> events.Started:
     """The first event of a new run."""
-    text = instructions if isinstance(instructions, str) else ""
-    return events.Started(replace(task, target=None), text, parent_id, run_id=secrets.token_hex(8))
+    blind = replace(task, target=None)
+    run_id = secrets.token_hex(8)
+    return events.Started(blind, setting.instructions, parent_id, setting.check, setting.project, run_id=run_id)
 
 
 @contextmanager

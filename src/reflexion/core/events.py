@@ -16,6 +16,7 @@ __all__ = [
     "Event",
     "Judged",
     "Learned",
+    "NotLearned",
     "Reflected",
     "Reopened",
     "Started",
@@ -32,11 +33,16 @@ class _Event:
 
 @dataclass(frozen=True)
 class Started(_Event):
-    """`instructions` are the actor's standing ones, if any. `parent_id` is the run that this one is within."""
+    """`instructions` are the actor's standing ones, if any. `parent_id` is the run that this one is within.
+
+    `check` is a digest that is the same for all runs under one check, and `project` that of the run's memory.
+    """
 
     task: Task
     instructions: str = ""
     parent_id: str | None = None
+    check: str = ""
+    project: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Call:
     prompt: str
     reply: str
     seconds: float
+    cut_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,14 @@ class Learned(_Event):
 
 
 @dataclass(frozen=True)
+class NotLearned(_Event):
+    """Why a fix left no lesson. `text` is the rule that was refused, where there was one that may be shown."""
+
+    reason: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
 class Warned(_Event):
     message: str
 
@@ -111,5 +126,16 @@ class Reopened(_Event):
 
 
 Event: TypeAlias = (
-    Started | Briefed | Stepped | Charged | Acted | Judged | Reflected | Learned | Warned | Ended | Reopened
+    Started
+    | Briefed
+    | Stepped
+    | Charged
+    | Acted
+    | Judged
+    | Reflected
+    | Learned
+    | NotLearned
+    | Warned
+    | Ended
+    | Reopened
 )

@@ -8,6 +8,7 @@ from reflexion.core.ambient import check_budget, record
 from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, prepare
 from reflexion.core.errors import AttemptFailed, Halt
 from reflexion.core.result import Result
+from reflexion.core.setting import Setting
 from reflexion.core.values import Brief, Step, Task
 
 
@@ -21,6 +22,10 @@ class Nestable(ABC):
 
     @abstractmethod
     async def run(self, task: str | Task) -> Result: ...
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.of(self.actor, self.evaluator, self.reflector, self.memory)
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.evaluator)

@@ -24,6 +24,17 @@ _WHY = {
 
 
 @dataclass(frozen=True)
+class NotLearned:
+    """Why a fix left no lesson, with the rule that was refused."""
+
+    reason: str
+    text: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.reason})" if self.text else self.reason
+
+
+@dataclass(frozen=True)
 class Result:
     """How a run went. `passed`, `output` and `score` are those of the best attempt, which need not be the last.
 
@@ -43,6 +54,9 @@ class Result:
     learned: tuple[Lesson, ...] = ()
     parent_id: str | None = None
     unjudged: Attempt | None = None
+    not_learned: tuple[NotLearned, ...] = ()
+    check: str = ""
+    project: str = ""
 
     @property
     def waiting(self) -> bool:
@@ -88,8 +102,12 @@ class Result:
 
     @property
     def lessons(self) -> list[Lesson]:
-        """The lessons that any attempt was shown."""
-        return list({lesson.id or lesson: lesson for trial in self.trials for lesson in trial.brief.lessons}.values())
+        """The lessons that were shown, each with the first `attempt` that got it."""
+        shown: dict[str, Lesson] = {}
+        for trial in self.trials:
+            for lesson in trial.brief.lessons:
+                shown.setdefault(lesson.id or lesson.text, replace(lesson, attempt=trial.brief.attempt))
+        return list(shown.values())
 
     @property
     def spent(self) -> Usage:
@@ -126,6 +144,7 @@ class Result:
 _JSON_FIELDS = (
     *("passed", "output", "score", "attempt", "stop_reason", "detail", "reflections", "lessons", "escalation"),
     *("warnings", "self_checked", "learned", "usage", "spent", "models", "seconds", "run_id", "parent_id", "trials"),
+    "not_learned",
 )
 
 
@@ -134,9 +153,15 @@ class Progress:
 
     def __init__(self, started: events.Started) -> None:
         self.result = Result(
-            started.run_id, started.task, instructions=started.instructions, parent_id=started.parent_id
+            started.run_id,
+            started.task,
+            instructions=started.instructions,
+            parent_id=started.parent_id,
+            check=started.check,
+            project=started.project,
         )
         self.steps: list[Step] = []
+        self.memory_calls: list[events.Call] = []
         self._started_at = self._briefed_at = started.at
         self.brief = Brief(started.task)
 
@@ -167,8 +192,12 @@ class Progress:
             case events.Charged(role, usage, call):
                 change = {"usage": {**result.usage, role: result.usage.get(role, NOTHING) + usage}}
                 change["models"] = {**result.models, role: call.model} if call else result.models
+                if call and role == "memory":
+                    self.memory_calls.append(call)
             case events.Learned(lesson):
                 change = {"learned": (*result.learned, lesson)}
+            case events.NotLearned(reason, text):
+                change = {"not_learned": (*result.not_learned, NotLearned(reason, text))}
             case events.Warned(message):
                 change = {"warnings": (*result.warnings, message)}
             case events.Ended(stop_reason, detail):
@@ -182,7 +211,9 @@ class Progress:
         if not result.waiting:  # the time since its ending is no part of the run
             self._started_at = event.at - result.seconds
         if event.verdict:
-            trials[event.attempt - 1] = replace(trials[event.attempt - 1], verdict=event.verdict)
+            trial = trials[event.attempt - 1]
+            overruled = (trial.verdict.passed or trial.overruled) and not event.verdict.passed
+            trials[event.attempt - 1] = replace(trial, verdict=event.verdict, overruled=overruled)
         unjudged = None if event.verdict and event.verdict.passed else result.unjudged
         return {"stop_reason": "unfinished", "detail": "", "trials": tuple(trials), "unjudged": unjudged}
 

@@ -37,3 +37,9 @@ def terms(text: str) -> set[str]:
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).casefold()
     pieces = {run[i : i + size] for run in _UNSPACED.findall(text) for size in (1, 2) for i in range(len(run))}
     return pieces | set(map(_stem, _WORD.findall(_UNSPACED.sub(" ", text))))
+
+
+def is_english_prose(text: str) -> bool:
+    """Whether enough of its words are the common ones of English."""
+    words = [_stem(word) for word in _WORD.findall(text[:_LONGEST].casefold())]
+    return 6 * sum(word in COMMON for word in words) > len(words)

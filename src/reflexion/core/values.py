@@ -108,11 +108,28 @@ class Episode:
 
 @dataclass(frozen=True)
 class Check:
-    """One of the things that an evaluator looked at."""
+    """One of the things that an evaluator looked at.
+
+    `rule` is what was broken, in words that hold for any answer or as a code such as E722. `path` is the field or the
+    file, and `found` what stood there. A failure with a `rule` becomes a lesson without a model.
+    """
 
     name: str
     passed: bool
     feedback: str = ""
+    _: KW_ONLY
+    rule: str = ""
+    path: str = ""
+    found: str = ""
+
+    def __post_init__(self) -> None:
+        for name in ("rule", "path", "found"):
+            object.__setattr__(self, name, as_text(getattr(self, name)))
+
+    @property
+    def message(self) -> str:
+        """What it says when it fails."""
+        return self.feedback or self.rule or self.name
 
 
 @dataclass(frozen=True, init=False)
@@ -142,7 +159,7 @@ class Verdict:
             score = sum(check.passed for check in checks) / len(checks) if checks else bool(passed)
         if isinstance(score, str) or not 0 <= score <= 1:
             raise InputError(f"a score must be from 0 to 1, not {score!r}; scale a number, and pass text as feedback=")
-        feedback = as_text(feedback) or "\n".join(check.feedback or check.name for check in checks if not check.passed)
+        feedback = as_text(feedback) or "\n".join(check.message for check in checks if not check.passed)
         vars(self).update(
             passed=bool(passed), score=float(score), feedback=feedback, checks=checks, self_checked=self_checked
         )
@@ -167,10 +184,11 @@ class Reflection:
 
 @dataclass(frozen=True)
 class Lesson:
-    """Advice kept from an earlier run."""
+    """Advice kept from an earlier run. In a result's `lessons`, `attempt` is the first that was shown it."""
 
     text: str
     id: str = ""
+    attempt: int | None = field(default=None, compare=False, kw_only=True)
 
     def __str__(self) -> str:
         return self.text
@@ -228,13 +246,17 @@ class Brief:
 
 @dataclass(frozen=True)
 class Trial:
-    """One turn of the loop. `seconds` covers the attempt and its evaluation."""
+    """One turn of the loop. `seconds` covers the attempt and its evaluation.
+
+    If it was `overruled`, the verdict is that of a person who took back the check's pass.
+    """
 
     brief: Brief
     attempt: Attempt
     verdict: Verdict
     reflection: Reflection | None = None
     seconds: float = 0.0
+    overruled: bool = False
 
     @property
     def task(self) -> Task:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from reflexion.core.contracts import Evaluator, expect, judge, prepare
 from reflexion.core.errors import InputError
+from reflexion.core.setting import kind_of
 from reflexion.core.values import Attempt, Check, Task, Verdict
 
 
@@ -22,6 +23,10 @@ class All:
         for evaluator in evaluators:
             expect(evaluator, "evaluator", "task", "attempt")
         object.__setattr__(self, "evaluators", evaluators)
+
+    @property
+    def kind(self) -> str:
+        return "\n".join(filter(None, map(kind_of, self.evaluators)))
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, *self.evaluators)

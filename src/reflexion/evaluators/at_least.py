@@ -6,8 +6,9 @@ from typing import SupportsFloat
 
 from reflexion.core.contracts import expect, prepare
 from reflexion.core.errors import InputError, require_threshold
+from reflexion.core.setting import kind_of
 from reflexion.core.threads import call
-from reflexion.core.values import Attempt, Task, Verdict
+from reflexion.core.values import Attempt, Check, Task, Verdict
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class AtLeast:
         require_threshold(self.threshold)
         expect(self.score, "score function", "task", "attempt")
 
+    @property
+    def kind(self) -> str:
+        return kind_of(self.score)
+
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.score)
 
@@ -33,4 +38,8 @@ class AtLeast:
         if answer.score >= self.threshold:
             return replace(answer, passed=True)
         feedback = f"Wanted a score of at least {self.threshold:g}, found {answer.score:.4g}.\n{answer.feedback}"
-        return replace(answer, passed=False, feedback=feedback.strip())
+        checks = answer.checks
+        if all(check.passed for check in checks):
+            found = "" if answer.feedback else f"{answer.score:.4g}"
+            checks += (Check("score", False, answer.feedback or feedback.strip(), found=found),)
+        return replace(answer, passed=False, feedback=feedback.strip(), checks=checks)

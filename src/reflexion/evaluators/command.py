@@ -16,6 +16,7 @@ class Command:
     It gets the output on standard input, and as a file where it has `{}`; write `{{}}` for the braces themselves.
     The variable REFLEXION_TASK names a JSON file with the task.
     For partial credit it can print `score: 0.7`, lines that start with `PASS` and `FAIL`, or `3 passed, 1 failed`.
+    SARIF, JUnit and `file:line:column` lines become the verdict's checks.
     """
 
     command: str
@@ -27,6 +28,10 @@ class Command:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_shell", ShellCommand(self.command, "the check command", self.timeout, self.cwd))
+
+    @property
+    def kind(self) -> str:
+        return f"command {self.command.strip()}"
 
     async def prepare(self, task: Task) -> None:
         await self._shell.require_startable()

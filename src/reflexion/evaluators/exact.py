@@ -11,7 +11,7 @@ from typing import Any
 from reflexion.core.errors import InputError
 from reflexion.core.replies import final_answer, sentences
 from reflexion.core.text import as_text, shorten
-from reflexion.core.values import Attempt, Task, Verdict
+from reflexion.core.values import Attempt, Check, Task, Verdict
 
 _NUMBER = re.compile(
     r"(?P<sign>-?)[$€£¥]?(?P<value>(?:(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,100})(?:\.\d{1,100})?|\.\d{1,100})(?:e[-+]?\d{1,3})?)"
@@ -36,6 +36,7 @@ class Exact:
     """
 
     expected: Any = field(default=None, repr=False)
+    kind = ""  # it has no rules that one task could teach the next
 
     async def prepare(self, task: Task) -> None:
         self._wanted(task)
@@ -50,17 +51,23 @@ class Exact:
             found = _number_in(answer)
             if found == _value(number):
                 return Verdict(True)
-            return Verdict(False, feedback=f"{shown} is wrong." if found is not None else f"{shown} is not one number.")
+            if found is None:
+                return _wrong(answer, 0, f"{shown} is not one number.", "Answer with one number.")
+            return _wrong(answer, 0, f"{shown} is wrong.")
         given, right = Counter(_words(answer)), Counter(_words(wanted))
         overlap = 2 * (given & right).total() / (given + right).total()
-        hint = " Give the answer alone, with no explanation." if given.total() > 3 * right.total() + 3 else ""
-        return Verdict(False, min(overlap, 0.9), f"{shown} is wrong.{hint}")
+        rule = "Give the answer alone, with no explanation." if given.total() > 3 * right.total() + 3 else ""
+        return _wrong(answer, min(overlap, 0.9), f"{shown} is wrong. {rule}".strip(), rule)
 
     def _wanted(self, task: Task) -> str:
         wanted = as_text(task.target if self.expected is None else self.expected)
         if not wanted.strip():
             raise InputError("there is no answer to compare with; give the expected text, or the task a target")
         return wanted
+
+
+def _wrong(answer: str, score: float, feedback: str, rule: str = "") -> Verdict:
+    return Verdict(False, score, checks=[Check("answer", False, feedback, rule=rule, found=answer[:2000] or '""')])
 
 
 def _fold(text: str) -> str:

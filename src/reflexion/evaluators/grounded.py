@@ -14,6 +14,7 @@ from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Check, Step, Task, Verdict
 from reflexion.evaluators.grading import Grading
 from reflexion.evaluators.reporting import list_failures
+from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Model, Request, resolve
 
 Sources = Mapping[str, str] | Sequence[str]
@@ -47,6 +48,8 @@ class Grounded:
     def __post_init__(self) -> None:
         replacement(self.template, beside(__file__, "grounded.txt"))
         object.__setattr__(self, "_model", self.model and resolve(self.model))
+        if self._model:
+            refuse_weak_judge(self._model)
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self._model)
@@ -55,17 +58,17 @@ class Grounded:
         given = await call(self.sources, task) if callable(self.sources) else self.sources
         sources = _retrieved(given, attempt.steps)
         if not sources:
-            return Verdict(False, feedback="Nothing was retrieved that could be cited. Look it up first.")
+            rule = "Look the answer up first, so that there is a source to cite."
+            return _broken("sources", "Nothing was retrieved that could be cited. Look it up first.", rule)
         claims = _claims(attempt.text)
         known = ", ".join(f"[{name}]" for name in list(sources)[:10])
         if not (cited := _cited(attempt.text, sources)):
-            return Verdict(False, feedback=f"The answer must cite its sources in square brackets, from: {known}.")
+            rule = "The answer must cite its sources in square brackets"
+            return _broken("citations", f"{rule}, from: {known}.", f"{rule}.")
         if not 0 < len(claims) <= _MOST_CLAIMS:
-            return Verdict(False, feedback=f"The answer must make from 1 to {_MOST_CLAIMS} claims, not {len(claims)}.")
-        checks = [
-            Check(f"[{name}]", bool(text), "" if text else f"[{name}] was not retrieved; cite only from: {known}.")
-            for name, text in cited.items()
-        ]
+            rule = f"The answer must make from 1 to {_MOST_CLAIMS} claims"
+            return _broken("claims", f"{rule}, not {len(claims)}.", f"{rule}.")
+        checks = [_citation(name, bool(text), known) for name, text in cited.items()]
         if all(check.passed for check in checks):
             checks += [await self._support(claim, _cited(claim, sources) or sources, task) for claim in claims]
         passed = all(check.passed for check in checks)
@@ -85,8 +88,22 @@ class Grounded:
         else:
             fault = _missing(claim, evidence, task.prompt)
         where = " and ".join(f"[{name}]" for name in sources) if _CITATION.search(sentence) else "any source"
-        feedback = "" if fault is None else f'"{shorten(claim, 200)}" is not supported by {where}. {fault}'.strip()
-        return Check(shorten(claim, 100), fault is None, feedback)
+        if fault is None:
+            return Check(shorten(claim, 100), True)
+        found = shorten(claim, 200)
+        feedback = f'"{found}" is not supported by {where}. {fault}'.strip()
+        return Check(shorten(claim, 100), False, feedback, rule="Say only what the cited source supports.", found=found)
+
+
+def _broken(name: str, feedback: str, rule: str) -> Verdict:
+    return Verdict(False, checks=[Check(name, False, feedback, rule=rule)])
+
+
+def _citation(name: str, retrieved: bool, known: str) -> Check:
+    if retrieved:
+        return Check(f"[{name}]", True)
+    feedback = f"[{name}] was not retrieved; cite only from: {known}."
+    return Check(f"[{name}]", False, feedback, rule="Cite only sources that were retrieved.", found=name)
 
 
 def _retrieved(given: Sources, steps: Sequence[Step]) -> dict[str, str]:

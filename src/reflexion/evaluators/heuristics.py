@@ -32,16 +32,19 @@ class Heuristics:
         for pattern in self.forbidden:
             require_pattern(pattern)
 
+    @property
+    def kind(self) -> str:
+        return repr(self)
+
     def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        faults = {
-            "repeats": self._repeats(attempt),
-            "actions": self._count(len(attempt.actions)),
-            "errors": self._errors(attempt.steps),
-            **{pattern: self._forbidden(pattern, attempt.actions) for pattern in self.forbidden},
-        }
-        return Verdict(
-            not any(faults.values()), checks=[Check(name, not fault, fault) for name, fault in faults.items()]
-        )
+        checks = [
+            _check("repeats", self._repeats(attempt), "Do not repeat an action that had the same result before."),
+            self._count(len(attempt.actions)),
+            _check("errors", self._errors(attempt.steps), "Read an action's error before you go on."),
+        ]
+        for pattern, advice in self.forbidden.items():
+            checks.append(_check(pattern, self._forbidden(pattern, attempt.actions), advice))
+        return Verdict(all(check.passed for check in checks), checks=checks)
 
     def _repeats(self, attempt: Attempt) -> str:
         actions, steps = set(attempt.actions), [step for step in attempt.steps if step.kind != "thought"]
@@ -57,12 +60,14 @@ class Heuristics:
                 )
         return ""
 
-    def _count(self, actions: int) -> str:
+    def _count(self, actions: int) -> Check:
         if self.max_actions is not None and actions > self.max_actions:
-            return f"Use at most {self.max_actions} actions, not {actions}."
-        return f"Take at least {self.min_actions} action(s) before you answer, not {actions}." * (
-            actions < self.min_actions
-        )
+            rule = f"Use at most {self.max_actions} actions"
+        elif actions < self.min_actions:
+            rule = f"Take at least {self.min_actions} action(s) before you answer"
+        else:
+            return Check("actions", True)
+        return Check("actions", False, f"{rule}, not {actions}.", rule=f"{rule}.", found=str(actions))
 
     def _errors(self, steps: Sequence[Step]) -> str:
         observations = (step.text for step in steps if step.kind == "observation")
@@ -76,3 +81,7 @@ class Heuristics:
     def _forbidden(self, pattern: str, actions: Sequence[Step]) -> str:
         found = next((step for step in actions if re.search(pattern, step.text, re.IGNORECASE)), None)
         return f"{self.forbidden[pattern]} (found {shorten(found.text, 200)})" if found else ""
+
+
+def _check(name: str, fault: str, rule: str) -> Check:
+    return Check(name, False, fault, rule=rule) if fault else Check(name, True)

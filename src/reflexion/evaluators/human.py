@@ -31,6 +31,7 @@ class Human:
     ask: Callable[[Task, Attempt], _Answer | Awaitable[_Answer]] | None = None
     _: KW_ONLY
     threshold: float = 0.8
+    kind = ""  # a person grades all kinds of work
 
     def __post_init__(self) -> None:
         require_threshold(self.threshold)

@@ -11,6 +11,7 @@ from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.grading import Grading
 from reflexion.evaluators.reporting import list_failures
+from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Request
 from reflexion.models.names import UsesModel
 
@@ -43,6 +44,15 @@ class Judge(UsesModel):
         replacement(self.template, beside(__file__, "judge.txt"))
         object.__setattr__(self, "_named", named(self.criteria))
         super().__post_init__()
+        self._require_a_fit_model()
+
+    def _require_a_fit_model(self) -> None:
+        refuse_weak_judge(self.resolved)
+
+    @property
+    def kind(self) -> str:
+        own = [text for text in self._named.values() if text != DOES_THE_TASK]
+        return f"judge {own}" if own else ""
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         if not attempt.text.strip():
@@ -61,6 +71,13 @@ class Judge(UsesModel):
     def _check(self, name: str, grade: Grade) -> Check:
         met = grade.score > 0.5 if self.threshold is None else grade.score >= self.threshold
         return Check(name, met, f"{name.rstrip('.')}: {shorten(grade.reason, 500) or ('met' if met else 'not met')}")
+
+
+class JudgeOnTrial(Judge):
+    """A judge that is itself being measured, so that any model may be one."""
+
+    def _require_a_fit_model(self) -> None:
+        pass
 
 
 def named(criteria: Criteria) -> dict[str, str]:

@@ -2,12 +2,15 @@
 
 import re
 
+from reflexion.core.reports import read_document, read_lines
 from reflexion.core.text import clip, shorten
 from reflexion.core.values import Check, Verdict
 
 _LONGEST = 4000
 _LONGEST_LINE = 400
-_RESULT_LINE = re.compile(r"^(PASS(?:ED)?|FAIL(?:ED)?|ok|not ok)\b[: \t-]+(\S.*)", re.MULTILINE)
+_RESULT_LINE = re.compile(r"^(?:--- )?(PASS(?:ED)?|FAIL(?:ED)?|ok|not ok)\b[: \t-]+(\S.*)", re.MULTILINE)
+# What stands in a result line that sums up a file, a package or the whole run, and names no test.
+_SUMMARY = re.compile(r"[^\s:]*[./][^\s:]*(?: \([\d.]+ ?s\))?|\S+\s+[\d.]+s|\(.*\)")
 _SCORE_LINE = re.compile(r"^score ?[:=] ?(0?\.\d+|0|1(?:\.0+)?)$", re.IGNORECASE | re.MULTILINE)
 # What test runners and compilers write at a failure; and, where there is none of that, any word of trouble.
 _FAILURE = re.compile(
@@ -22,19 +25,51 @@ _BEFORE, _AFTER, _ENDING = 4, 8, 3  # lines kept around a failure, and at the en
 def verdict_of(status: int, said: str, limit: str | None = None) -> Verdict:
     """`limit` is the one at which the command was stopped, if it was."""
     if limit:
-        return Verdict(False, feedback=f"The check was stopped at {limit}.\n{clip(said, 2000)}".strip())
+        stopped = f"The check was stopped at {limit}."
+        return Verdict(False, 0, f"{stopped}\n{clip(said, 2000)}".strip(), [Check("ends", False, stopped, found=limit)])
     scores = _SCORE_LINE.findall(said)
     if status == 0:
         return Verdict(True, float(scores[-1]) if scores else 1.0, clip(_SCORE_LINE.sub("", said).strip(), _LONGEST))
-    results = [(line, line[1].startswith(("PASS", "ok"))) for line in _RESULT_LINE.finditer(said)][:1000]
-    checks = [Check(shorten(line[2], 100), passed, "" if passed else clip(line[0], 400)) for line, passed in results]
+    checks = read_document(said)
+    if any(not check.passed for check in checks):
+        feedback = "\n".join(_told(check) for check in checks if not check.passed)
+        score = sum(check.passed for check in checks) / len(checks)
+    else:
+        checks, feedback, score = _read_log(said)
+    if not feedback.strip():
+        feedback = f"The check failed with status {status} and no message."
+        checks.append(Check("status", False, feedback, found=str(status)))
+    return Verdict(False, float(scores[-1]) if scores else score, failures(feedback), checks)
+
+
+def _read_log(said: str) -> tuple[list[Check], str, float]:
+    """The checks in plain output, that output without what passed, and the share that did."""
+    results = list(_RESULT_LINE.finditer(said))[:1000]
+    checks = [_result(line) for line in results]
     passed, failed = (sum(counts(said, word)[-1:]) for word in ("passed", "failed"))
     if not failed:
-        passed, failed = sum(check.passed for check in checks), sum(not check.passed for check in checks)
-    score = float(scores[-1]) if scores else passed / (passed + max(failed, 1))
-    noise = {line[0] for line, passed in results if passed}
+        passed = sum(check.passed for check in checks)
+        failed = len(checks) - passed
+    noise = {line[0] for line, check in zip(results, checks, strict=True) if check.passed}
     feedback = "\n".join(line for line in said.split("\n") if line not in noise and not _SCORE_LINE.match(line))
-    return Verdict(False, score, failures(feedback) or f"The check failed with status {status} and no message.", checks)
+    tests = [check for check in checks if check.passed or not _SUMMARY.fullmatch(check.name)]
+    return tests + read_lines(said), feedback, passed / (passed + max(failed, 1))
+
+
+def _result(line: re.Match[str]) -> Check:
+    name, path = line[2], ""
+    if test := re.match(r"(\S+?)::\S.*?(?= - |$)", name):  # pytest's id, which a part of the error follows
+        name, path = test[0], test[1]
+    if line[1].startswith(("PASS", "ok")):
+        return Check(shorten(name, 100), True, path=path)
+    return Check(shorten(name, 100), False, clip(line[0], 400), path=path)
+
+
+def _told(check: Check) -> str:
+    """A document's finding as a line, which costs far fewer tokens."""
+    if check.feedback.startswith(check.name):
+        return check.feedback
+    return " ".join(filter(None, (f"{check.name}:", check.rule, check.feedback)))
 
 
 def counts(said: str, word: str) -> list[int]:

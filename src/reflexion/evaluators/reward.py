@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reflexion.core.errors import InputError
 from reflexion.core.text import clip, plural
-from reflexion.core.values import Attempt, Episode, Task, Verdict
+from reflexion.core.values import Attempt, Check, Episode, Task, Verdict
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Reward:
         if round(episode.reward, 9) >= self.at_least:
             return Verdict(True)
         ending = "ended" if episode.done else "was stopped, unfinished,"
-        return Verdict(
-            False,
-            max(episode.reward / self.at_least, 0) if self.at_least > 0 else 0,
+        feedback = (
             f"The play {ending} after {plural(len(episode.actions), 'action')} with a reward of {episode.reward:g},"
-            f" short of {self.at_least:g}. The last observation: {clip(episode.observation, 1000)}",
+            f" short of {self.at_least:g}. The last observation: {clip(episode.observation, 1000)}"
         )
+        score = max(episode.reward / self.at_least, 0) if self.at_least > 0 else 0
+        return Verdict(False, score, checks=[Check("reward", False, feedback, found=f"{episode.reward:g}")])

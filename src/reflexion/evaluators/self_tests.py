@@ -13,7 +13,7 @@ from reflexion.core.errors import ModelError, require_count
 from reflexion.core.replies import without_thinking
 from reflexion.core.replies.code import parse_python, python_code
 from reflexion.core.templates import Draft, beside, replacement
-from reflexion.core.values import Attempt, Step, Task, Verdict
+from reflexion.core.values import Attempt, Check, Step, Task, Verdict
 from reflexion.evaluators.tests import Tests
 from reflexion.models import Request
 from reflexion.models.asking import ask
@@ -41,6 +41,7 @@ class SelfTests(UsesModel):
     temperature: float | None = None
     seed: int | None = None
     _written: OrderedDict[bytes, str] = field(default_factory=OrderedDict, init=False, repr=False, compare=False)
+    kind = ""  # its tests are new for each task
 
     def __post_init__(self) -> None:
         require_count("count", self.count, least=1)
@@ -55,7 +56,8 @@ class SelfTests(UsesModel):
         key = hashlib.sha256(repr((task.prompt, [image.data for image in task.images])).encode()).digest()
         if not (tests := self._written.get(key)):
             if not (signatures := _signatures(python_code(attempt.text))):
-                return Verdict(False, feedback="The answer must be valid Python that defines a function or a class.")
+                rule = "The answer must be valid Python that defines a function or a class."
+                return Verdict(False, checks=[Check("code", False, rule, rule=rule)])
             tests = self._written.setdefault(key, await self._write(task, signatures))
             if len(self._written) > _KEPT:
                 self._written.popitem(last=False)

@@ -70,6 +70,10 @@ class Tests:
                 contents["conftest.py"] = read_file(conftest, "the file")
         vars(self).update(sandbox=sandbox or Sandbox(), _tests=tuple(names), _files=_read(files) | contents, _tried=[])
 
+    @property
+    def kind(self) -> str:
+        return f"tests {[self._files[name] for name in self._tests]}"
+
     async def prepare(self, task: Task) -> None:
         """Try the tests once without a solution, so that a missing sandbox, module or fixture costs no tokens."""
         if self._tried:
@@ -89,15 +93,15 @@ class Tests:
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         report, outcome = await self._run(python_code(attempt.text))
-        checks = [Check(line["name"], line["passed"], line["feedback"]) for line in report if "passed" in line]
+        checks = [_check(line) for line in report if "passed" in line]
         if outcome.limit or {"done": True} not in report:
             running = next((line["start"] for line in reversed(report) if "start" in line), "Loading the code")
             ending = (
                 f"was stopped at {outcome.limit}" if outcome.limit else f"ended the process (status {outcome.status})"
             )
-            checks.append(Check(running, False, f"{running}: {ending}"))
+            checks.append(Check(running, False, f"{running}: {ending}", found=ending))
         if not checks:
-            return Verdict(False, feedback="No test ran.")
+            return Verdict(False, checks=[Check("tests", False, "No test ran.", found="no test")])
         planned = max(len(checks), sum(line.get("planned", 0) for line in report))
         failed = sum(not check.passed for check in checks)
         if not failed:
@@ -113,6 +117,11 @@ class Tests:
             with suppress(ValueError):  # a line that a limit cut short
                 report.append(json.loads(line))
         return report, outcome
+
+
+def _check(line: dict[str, Any]) -> Check:
+    facts = {name: line.get(name, "") for name in ("rule", "path", "found")}
+    return Check(line["name"], line["passed"], line["feedback"], **facts)
 
 
 def _require_tests(source: str, name: str) -> None:

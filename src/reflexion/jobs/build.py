@@ -15,6 +15,7 @@ from reflexion.jobs.job import Job
 from reflexion.journal import Journal
 from reflexion.loop import Reflexion
 from reflexion.memory import Lessons, embedders
+from reflexion.models import Model
 from reflexion.sandbox import Sandbox
 from reflexion.store import Store
 
@@ -69,17 +70,22 @@ def fix(
     )
 
 
-def lessons(job: Job, store: Store) -> Lessons:
-    """The lessons in `store`, with the job's settings."""
-    settings = job.lessons.model_dump(exclude_unset=True)
+def lessons(job: Job, store: Store, writer: Model | None = None) -> Lessons:
+    """The lessons in `store`, with the job's settings. Managing them takes no model, so none is set up."""
+    settings = job.lessons.model_dump(exclude_unset=True, exclude={"writer"})
     if job.lessons.embedder_url:
         settings["embedder"] = embedders.Hosted(job.lessons.embedder, base_url=settings.pop("embedder_url"))
-    return Lessons(store, **settings)
+    return Lessons(store, writer=writer, project=job.project, **settings)
+
+
+def memory(job: Job, store: Store) -> Lessons:
+    """The lessons for the job's runs, with their writer."""
+    return lessons(job, store, parts.writer(job))
 
 
 def learning(job: Job, store: Store) -> dict[str, Any]:
     """The `memory` and `store` for `build` and `fix`."""
-    return {"memory": lessons(job, store), "store": store} if job.memory else {}
+    return {"memory": memory(job, store), "store": store} if job.memory else {}
 
 
 def outside(

@@ -75,6 +75,7 @@ class _Lessons(_Table):
     k: _Count | None = None
     tokens: _Count | None = None
     match: Annotated[list[str], _ONE_OR_MORE] = []
+    writer: _Model = "auto"
     embedder: str = "auto"
     embedder_url: str | None = None
     withhold: bool = True
@@ -140,6 +141,7 @@ class Job(_Table):
     total: _Budget = _Budget()
 
     memory: bool = True
+    project: str | None = None
     lessons: _Lessons = _Lessons()
     store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
 

@@ -23,6 +23,7 @@ def require_actor(job: Job) -> None:
     if not job.model and not job.agent:
         raise InputError("no model is given; add --model local, --model provider:name, or --agent CMD")
     names = [name for name in (job.model, job.critic, job.judge_model) if name]
+    names += [job.lessons.writer] if job.lessons.writer not in ("auto", "none") else []
     if job.base_url and not any(map(is_bare, names)):
         bare = job.model.partition(":")[2] if job.model and not is_local(job.model) else "NAME"
         raise InputError(f"--base-url serves models with a bare name, and none is given; write --model {bare}")
@@ -95,8 +96,8 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
     return checks[0] if len(checks) == 1 else evaluators.All(*checks)
 
 
-def judge(job: Job) -> evaluators.Judge:
-    return evaluators.Judge(
+def judge(job: Job, kind: type[evaluators.Judge] = evaluators.Judge) -> evaluators.Judge:
+    return kind(
         model(job.judge_model, job, "--judge-model"),
         job.judge,
         template=_template(job.prompts.judge),
@@ -141,6 +142,12 @@ def reflector(job: Job, store: Store | None = None) -> Reflector:
             return reflectors.Rules(job.rules)
         case "retry":
             return reflectors.Retry()
+
+
+def writer(job: Job) -> models.Model | None:
+    """The model that words lessons: the one named for it, or else the critic's."""
+    name = job.lessons.writer if job.lessons.writer != "auto" else job.critic or job.model
+    return None if name in (None, "none") else model(name, job)
 
 
 def _template(path: Path | None) -> str | None:

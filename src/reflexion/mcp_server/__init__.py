@@ -40,6 +40,7 @@ class Reply(BaseModel):
 
 def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPServer[Any]:
     """All runs are `user`'s: an agent cannot choose whose lessons it reads."""
+    outside = replace(outside, check="coding agent")  # all work in one project answers to the same checks
     server: MCPServer[Any] = MCPServer(
         "reflexion",
         instructions=beside(__file__, "instructions.txt"),

@@ -1,11 +1,12 @@
 """Embedders. Any function from a list of texts to a list of vectors is one.
 
 It may have a `name`, by which a store knows whose vectors it holds, and a `threshold`: the cosine from which two texts
-count as related.
+count as related. With a method `reads(text)`, it is trusted only for the texts that it can read.
 """
 
 import asyncio
 import os
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
@@ -19,6 +20,7 @@ from numpy.typing import ArrayLike
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, ModelError, describe, missing_extra
+from reflexion.core.terms import is_english_prose
 from reflexion.core.text import shorten
 from reflexion.core.threads import on_shared_loop, wait_for
 from reflexion.models.providers import server_provider
@@ -30,6 +32,8 @@ __all__ = ["Embedder", "Hosted", "MiniLM"]
 
 Embedder: TypeAlias = Callable[[list[str]], ArrayLike]
 THRESHOLD = 0.45
+_KNOWN_IN_PROSE = 0.4  # of a text's letters
+_KNOWN_OTHERWISE = 0.8
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _AT_ONCE = 32  # Google takes 100 texts in a request, and OpenAI 300,000 tokens, at up to 8,192 a text
 _LENGTHS = (4000, 2000, 1000, 500, 250)  # characters of a text: the first that the model takes
@@ -53,6 +57,17 @@ class MiniLM:
             inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
             vectors.append(session.run(None, inputs)[0][0].mean(axis=0))
         return np.array(vectors)
+
+    def reads(self, text: str) -> bool:
+        """It knows only English, and takes any two texts of another language for alike.
+
+        Its vocabulary has most English words whole, and must spell out the words of other languages.
+        """
+        tokenizer, _ = _load_minilm()
+        words = re.findall(r"[^\W\d_]{3,}|[^\x00-\u024f\W]+", text[:2000])[:60]
+        known = [word for word in words if word.isascii() and len(tokenizer.encode(word, padding=None).ids) == 3]
+        share = _KNOWN_IN_PROSE if is_english_prose(text) else _KNOWN_OTHERWISE
+        return sum(map(len, known)) >= share * sum(map(len, words))
 
 
 @dataclass(frozen=True)

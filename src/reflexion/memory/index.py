@@ -13,11 +13,13 @@ from sqlalchemy import select
 
 from reflexion.memory import vectors
 from reflexion.memory.keywords import Keywords, Scores
+from reflexion.memory.kinds import is_kind, project_facet
 from reflexion.memory.shelf import Shelf
 from reflexion.store import tables
 from reflexion.store.faults import decoding
 
 _lessons, _vectors = tables.lessons, tables.vectors
+OF_SOME_KIND = "of some kind"  # the facet of every lesson that was learned in a known kind of work
 Mask = NDArray[np.bool_]
 
 
@@ -49,6 +51,7 @@ class Index:
                 with decoding(f"lesson {lesson_id}"):
                     data = json.loads(rows.store.unseal(sealed))
                     texts, facets = [data["text"], *data["tasks"]], data["facets"]
+                    facets.append(project_facet(data.get("project", "")))
                 self._add(lesson_id, texts, facets, expires_at)
                 self.unembedded |= not embedded
         if self._with_vectors and len(self.ids) > before and not rows.store.is_postgres:
@@ -59,16 +62,20 @@ class Index:
                     self._place(self._entries[lesson_id][part], vectors.unpack(rows.store, stored))
         self.revision = revision
 
-    def allowed(self, facets: Sequence[str]) -> Mask:
-        """The entries of lessons that have not expired and have all of `facets`."""
+    def allowed(self, project: str, facets: Sequence[str]) -> Mask:
+        """The entries of the project's lessons that have not expired and have all of `facets`."""
         mask: Mask = np.array(self._expiry) > time.time()
+        if project:
+            mask &= self.having(project_facet(project), project_facet(""))
         for facet in facets:
             mask &= self.having(facet)
         return mask
 
-    def having(self, facet: str) -> Mask:
+    def having(self, *facets: str) -> Mask:
+        """The entries that have any of `facets`."""
         mask = np.zeros(len(self.ids), dtype=bool)
-        mask[np.array(self._facets.get(facet, ()), dtype=int)] = True
+        for facet in facets:
+            mask[np.array(self._facets.get(facet, ()), dtype=int)] = True
         return mask
 
     def cosines(self, rows: Shelf, query: vectors.Matrix, allowed: Mask, limit: int) -> Scores:
@@ -97,6 +104,8 @@ class Index:
             self._expiry.append(expires_at or math.inf)
         for facet in facets:
             self._facets[facet].extend(entries)
+        if any(map(is_kind, facets)):
+            self._facets[OF_SOME_KIND].extend(entries)
 
     def _place(self, entry: int, vector: vectors.Matrix) -> None:
         if entry >= len(self._matrix):

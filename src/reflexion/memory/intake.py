@@ -13,6 +13,7 @@ from reflexion.core.errors import InputError, ModelError
 from reflexion.core.limits import LESSON_CHARACTERS, require_shallow
 from reflexion.core.scopes import scope_of
 from reflexion.core.text import clip, encodable, plain
+from reflexion.core.values import Task
 from reflexion.memory import shelf, upkeep, vectors
 from reflexion.memory.embedders import Embedder
 from reflexion.memory.lesson import StoredLesson, facets_of
@@ -30,6 +31,7 @@ class Intake:
     embedder: Embedder | None
     redact: Redactor
     policy: Policy
+    project: str
 
     def clean(self, text: str) -> str:
         return clip(self.redact(encodable(text)).strip(), LONGEST)
@@ -38,6 +40,15 @@ class Intake:
         require_shallow((tags, metadata), "the lesson")
         tags = [tags] if isinstance(tags, str) else tags
         return tuple(self.clean(str(tag)) for tag in tags), self.redact.within(plain(metadata))
+
+    def metadata_of(self, task: Task) -> dict[str, Any]:
+        """The part of a task's metadata that a lesson must share with it."""
+        return {key: task.metadata.get(key) for key in self.policy.match if key != "tags"}
+
+    def facets_of(self, task: Task) -> tuple[str, ...]:
+        """All that a lesson must share with the task."""
+        tags = task.tags if "tags" in self.policy.match else ()
+        return facets_of(*self.labels(tags, self.metadata_of(task)))
 
     def expiry(self, ttl_days: float | None = None) -> float | None:
         days = self.policy.ttl_days if ttl_days is None else ttl_days
@@ -64,6 +75,7 @@ class Intake:
         return StoredLesson(
             self.clean(text),
             user=scope_of(user) or None,
+            project=self.project,
             tasks=tuple(filter(None, [self.clean(str(task or ""))])),
             tags=tags,
             metadata=metadata,
@@ -80,7 +92,7 @@ class Intake:
                 vectors.require_same(rows.connection, self.embedder)
             yield rows
             for scope in scopes:
-                upkeep.prune(rows, scope, self.policy)
+                upkeep.prune(rows, scope, self.project, self.policy)
         if self.embedder:
             try:
                 vectors.embed_missing(

@@ -1,14 +1,24 @@
 """Keyword similarity over many texts, in memory."""
 
+import re
+import unicodedata
 from array import array
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion.core.terms import COMMON, terms
+from reflexion.core.terms import COMMON, is_english_prose, terms
+from reflexion.memory.extract import pieces
 
 Scores = NDArray[np.float64]
 _WHOLE_QUERY = 0.6
+_OTHER_LANGUAGE = 0.5  # its common words are not known, so they count as if they said something
+_SLIGHT = 0.05  # the weight of a word that says next to nothing; it can still be searched for
+_LONG_WORD = 5  # letters
+_LONGEST = 4000  # characters; a task's kind shows in its start
+_THAI = re.compile("[\u0e00-\u0eff]+")
+_IDEOGRAPHS = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_HIRAGANA = re.compile("[\u3040-\u309f]")
 
 
 class Keywords:
@@ -18,16 +28,16 @@ class Keywords:
     def __init__(self) -> None:
         self._ids: dict[str, int] = {}
         self._postings: list[array[int]] = []
-        self._common = array("b")
+        self._worth = array("d")
         self._entry_of, self._term_of = array("i"), array("i")  # one pair for each term of each entry
         self._entries = 0
         self._weights: tuple[Scores, Scores] | None = None
 
     def add(self, text: str) -> None:
-        for term in terms(text):
+        for term in _terms(text):
             if (number := self._ids.setdefault(term, len(self._ids))) == len(self._postings):
                 self._postings.append(array("i"))
-                self._common.append(term in COMMON)
+                self._worth.append(_worth(term))
             self._postings[number].append(self._entries)
             self._entry_of.append(self._entries)
             self._term_of.append(number)
@@ -38,22 +48,48 @@ class Keywords:
         """The similarity of `query` to each entry. One that has every word of the query is always similar."""
         weights, lengths = self._weights = self._weights or self._weigh()
         shared, whole = np.zeros(self._entries), 0.0
-        for term in terms(query):
+        for term in _terms(query):
             if (number := self._ids.get(term)) is None:
-                whole += float(self._weight(np.zeros(1), np.array([term in COMMON]))[0])
+                whole += float(self._weight(np.zeros(1), np.array([_worth(term)]))[0])
             else:
                 whole += weights[number]
                 shared[np.frombuffer(self._postings[number], dtype=np.intc)] += weights[number]
         if not whole:
             return shared
-        return np.asarray(np.maximum(shared / (lengths * whole**0.5), (shared > whole * 0.9999) * _WHOLE_QUERY))
+        cosines = shared / (lengths * whole**0.5)
+        if not is_english_prose(query):
+            cosines *= _OTHER_LANGUAGE
+        return np.asarray(np.maximum(cosines, (shared > whole * 0.9999) * _WHOLE_QUERY))
 
     def _weigh(self) -> tuple[Scores, Scores]:
         term_of = np.array(self._term_of)
-        weights = self._weight(np.bincount(term_of, minlength=len(self._ids)), np.array(self._common, dtype=bool))
+        weights = self._weight(np.bincount(term_of, minlength=len(self._ids)), np.array(self._worth))
         lengths = np.sqrt(np.bincount(np.array(self._entry_of), weights[term_of], minlength=self._entries))
         return weights, np.maximum(lengths, 1e-9)
 
-    def _weight(self, counts: NDArray[np.number], common: NDArray[np.bool_]) -> Scores:
+    def _weight(self, counts: NDArray[np.number], worth: Scores) -> Scores:
         """A term's squared weight. The constants keep it steady in a store of one lesson, or of many alike."""
-        return np.asarray(np.where(common, 0.05, 1) * (1 + np.log((self._entries + 50) / (counts + 5))))
+        return np.asarray(worth * (1 + np.log((self._entries + 50) / (counts + 5))))
+
+
+def _terms(text: str) -> set[str]:
+    """Stems and words. Thai gives each run of four characters, and ideographs each one and each pair."""
+    text = unicodedata.normalize("NFKC", text[:_LONGEST])
+    found = {run[at : at + 4] for run in _THAI.findall(text) for at in range(max(len(run) - 3, 1))}
+    found |= {run[at : at + size] for run in _IDEOGRAPHS.findall(text) for size in (1, 2) for at in range(len(run))}
+    spaced = _IDEOGRAPHS.sub(" ", _THAI.sub(" ", text)).replace("’", "'").split()
+    found |= terms(" ".join(word for word in spaced if word.isascii()))
+    for word in pieces.words(" ".join(word for word in spaced if not word.isascii())):
+        found |= terms(word) if word.isascii() else {word.casefold()}
+    return found
+
+
+def _worth(term: str) -> float:
+    """In every language, the words that all texts share are the short ones."""
+    if _IDEOGRAPHS.match(term):
+        return _SLIGHT if len(term) == 1 or _HIRAGANA.search(term) else 1.0
+    if term in COMMON:
+        return _SLIGHT
+    if _THAI.match(term) or any(map(str.isdigit, term)):
+        return 1.0
+    return max(min(len(term) / _LONG_WORD, 1.0) ** 3, _SLIGHT)

@@ -10,15 +10,23 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reflexion.core.values import Lesson
+from reflexion.memory.kinds import CHECK, INSTRUCTIONS
 from reflexion.memory.usefulness import Usefulness
 
 Status = Literal["active", "pending", "retired"]
+Source = Literal["finding", "writer", "check", "reflection", "worker", ""]
+_WORDING = {
+    "finding": "the check's finding",
+    "writer": "the writer's",
+    "check": "the check's own",
+    "reflection": "a reflection's",
+}
 QUOTED = re.compile(r"\"[^\"\n]{1,200}\"|`[^`\n]{1,200}`|(?<!\w)'[^'\n]{1,200}'(?!\w)")
 
 
 @dataclass(frozen=True)
 class Example:
-    """The smallest confirmed fix: `right`, not `wrong`. Both are written as in the answer, with their quotes."""
+    """A fix that ends the text of some lessons of format 6: `right`, not `wrong`, each as in the answer."""
 
     wrong: str
     right: str
@@ -26,7 +34,11 @@ class Example:
 
 @dataclass(frozen=True)
 class Origin:
-    """The run that taught a lesson: the attempt that failed, its verdict, and the attempt that mended it."""
+    """The run that taught a lesson: the attempt that failed, its verdict, and the attempt that mended it.
+
+    `source` says whose words the lesson has: those of a `finding`, the `writer`, the `check`'s plain lines, a
+    `reflection`, or ours on the choice of a `worker`.
+    """
 
     run_id: str
     failed_attempt: int
@@ -34,18 +46,25 @@ class Origin:
     fixed_attempt: int
     prompt: str
     models: Mapping[str, str]
+    source: Source = ""
+
+    @property
+    def wording(self) -> str:
+        return _WORDING.get(self.source, "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredLesson(Lesson):
     """A lesson with all that is known of it. `text` is the rule with its example; times are seconds since 1970.
 
-    It applies to tasks like `tasks`, and to runs under the same instructions. `topic` is the same for lessons that
-    answer the same complaint of a check. `facets` is what filters look at.
+    It applies to runs of the kinds of work in its `facets`, which also hold what filters look at, and to tasks like
+    `tasks`. `topic` stands for the complaint that it answers. One without a `project` belongs to all in its store.
     """
 
     id: str = field(default_factory=lambda: secrets.token_hex(6))
+    attempt: int | None = field(default=None, compare=False, repr=False, metadata={"recorded": False})
     user: str | None = None
+    project: str = ""
     status: Status = "active"
     reason: str = ""
     example: Example | None = None
@@ -69,24 +88,31 @@ class StoredLesson(Lesson):
         """The text without its example."""
         return self.text.removesuffix(aside(self.example))
 
+    @property
+    def kinds(self) -> list[str]:
+        """In words, the kinds of work in which every run gets it."""
+        held = [kind for kind in (CHECK, INSTRUCTIONS) if any(facet.startswith(kind) for facet in self.facets)]
+        return [f"every run under the same {kind.strip()}" for kind in held]
+
 
 @dataclass(frozen=True)
 class Change:
-    """An entry in a lesson's history. `text` is the lesson's text after it."""
+    """An entry in a lesson's history. `text` is the lesson's text after it, and `attempt` the one that confirmed it."""
 
     at: float
     author: str
     action: str
     text: str
     detail: str = ""
+    attempt: int = 0
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A run that recalled a lesson, first for `attempt`, and was `shown` it or not.
 
-    `outcome` says how that attempt went: `passed`, `failed`, `borrowed` (it passed with the lesson's example for its
-    own value), `needed` (it went without the lesson, and broke its rule), or None if it never got a verdict.
+    `outcome` says how that attempt went: `passed`, `failed`, `needed` (it went without the lesson, and broke its
+    rule), or None if it never got a verdict. `chance` was that of being withheld.
     """
 
     run_id: str
@@ -96,6 +122,7 @@ class Outcome:
     outcome: str | None = None
     stop_reason: str | None = None
     user: str | None = None
+    chance: float = 0.0
 
 
 def aside(example: Example | None) -> str:

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import builtins
+import copy
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 
+from reflexion.core import ambient
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.scopes import SHARED, scope_of
-from reflexion.core.text import plain
+from reflexion.core.text import encodable, plain
 from reflexion.core.values import Lesson
-from reflexion.memory import embedders, forgetting, shelf, transfer, upkeep, vectors
+from reflexion.memory import embedders, forgetting, measuring, shelf, transfer, upkeep, vectors
+from reflexion.memory.extract.small_writer import SmallWriter
+from reflexion.memory.extract.writer import Writer
 from reflexion.memory.intake import Intake, author
+from reflexion.memory.learning import Learning
 from reflexion.memory.lesson import Change, Outcome, Status, StoredLesson, facets_of
 from reflexion.memory.policy import Policy
-from reflexion.memory.runs import Runs
+from reflexion.memory.project import current_project
+from reflexion.memory.recall import Recall
 from reflexion.memory.search import Search
 from reflexion.memory.usefulness import Usefulness
+from reflexion.models import Model, resolve
+from reflexion.models.names import is_local
 from reflexion.redact import Redactor
 from reflexion.store import Store
 from reflexion.store.faults import across_restarts
@@ -34,6 +42,8 @@ _VOTED_OUT = -3
 class Lessons:
     """Lessons in the store at `location`, by default in `REFLEXION_HOME`. Give it to a loop as its `memory`.
 
+    `writer` is the model that words the rules: by default the reflector's, if it has one; with None or "none", no
+    model. `project` keeps lessons apart: in the default store it is the git repository that the program runs in.
     `embedder` is `auto` (MiniLM where the `semantic` extra is installed), `none`, a hosted model's name or a function.
     The other options are the fields of `Policy`. A method's `by` is recorded as the author of its change, and is by
     default the login name. The start of a lesson's id will do for the id.
@@ -45,22 +55,63 @@ class Lessons:
         *,
         embedder: str | embedders.Embedder | None = "auto",
         redact: Redactor | None = None,
+        writer: str | Model | None = "auto",
+        project: str | None = None,
         **policy: Any,
     ) -> None:
         self._policy = Policy.of(policy)
         self._embedder = embedders.resolve(embedder)
         self._store = location if isinstance(location, Store) else Store(location)
-        self._intake = Intake(self._store, self._embedder, redact or Redactor(), self._policy)
+        self._writer = writer if writer in ("auto", "none", None) else resolve(writer or "")
+        if project is None:
+            project = current_project() if self._store.is_default else ""
+        elif not isinstance(project, str) or not project.strip():
+            raise InputError(f"a project needs a name, not {project!r}")
+        self._intake = Intake(
+            self._store, self._embedder, redact or Redactor(), self._policy, encodable(project.strip())
+        )
         self._search = Search(self._store, self._embedder, self._policy.half_life_days)
-        self._runs = Runs(self._store, self._search, self._intake, self._policy)
+
+    @property
+    def project(self) -> str:
+        """Empty where the whole store is one project."""
+        return self._intake.project
+
+    def within(self, project: str) -> Lessons:
+        """The same lessons as another project sees them, or with "" those of all projects."""
+        other = copy.copy(self)
+        other._intake = replace(self._intake, project=project)
+        return other
+
+    def projects(self) -> builtins.list[str]:
+        """The names of all projects that have lessons in the store."""
+        with shelf.reading(self._store) as rows:
+            one_of_each = select(func.min(table.c.id)).where(table.c.project != "").group_by(table.c.project)
+            return sorted(lesson.project for lesson in rows.where(table.c.id.in_(one_of_each)))
 
     def recall(self, so_far: Result) -> Sequence[Lesson]:
         """The lessons for a run's next attempt. What was shown and withheld goes on the record."""
-        return across_restarts(lambda: self._runs.recall(so_far))
+        if any(trial.overruled for trial in so_far.trials):  # such a run may go on for long before it ends
+            across_restarts(lambda: self._record(so_far))
+        return across_restarts(lambda: Recall(self._search, self._intake).lessons_for(so_far))
 
     def learn(self, result: Result) -> Sequence[StoredLesson]:
         """Record how the recalled lessons did, and keep what the run has confirmed. A run counts once."""
-        return across_restarts(lambda: self._runs.learn(result))
+        across_restarts(lambda: self._record(result))
+        return Learning(self._intake, self._writer_now(), result).lessons()
+
+    def _record(self, result: Result) -> None:
+        with self._intake.writing(result.task.user) as rows:
+            upkeep.take_back(rows, result)
+            measuring.record(rows, result)
+
+    def _writer_now(self) -> Writer | None:
+        run = ambient.current()
+        model = run.setting.model if self._writer == "auto" and run else self._writer
+        if model is None or isinstance(model, str):
+            return None
+        kind = SmallWriter if is_local(model.name) else Writer
+        return kind(model, self._intake.redact)
 
     def add(
         self,
@@ -94,7 +145,7 @@ class Lessons:
         """The best `k` of the active lessons, the user's own or shared, that are related to `query`."""
         facets = facets_of(*self._intake.labels(tags, metadata or {}))
         query = self._intake.clean(str(query))
-        return self._search.find([query], scope_of(user), facets, k)[: max(k, 0)] if query else []
+        return self._search.find([query], scope_of(user), self.project, facets, k)[: max(k, 0)] if query else []
 
     def list(
         self,
@@ -105,9 +156,12 @@ class Lessons:
         limit: int | None = None,
         offset: int = 0,
     ) -> builtins.list[StoredLesson]:
-        """The lessons of `user` and the shared ones, or those of `everyone`; newest first."""
-        conditions = [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
+        """The project's lessons of `user` and the shared ones, or those of `everyone`; newest first."""
+        conditions: builtins.list[ColumnElement[bool]] = (
+            [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
+        )
         with shelf.reading(self._store) as rows:
+            conditions.append(rows.within(self.project))
             return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit, offset=offset)
 
     def get(self, lesson_id: str) -> StoredLesson:
@@ -128,7 +182,7 @@ class Lessons:
         """Give a lesson a new text, as a new version whose usefulness is measured afresh."""
         with self._intake.writing(self.get(lesson_id).user) as rows:
             old = rows.get(lesson_id)
-            new = self._intake.make(text, None, old.user, (), {})
+            new = replace(self._intake.make(text, None, old.user, (), {}), project=old.project)
             if (twin := rows.twin(new)) and twin.id != old.id:
                 raise InputError(f"lesson {twin.id} already says that; retire {old.id} instead")
             fresh: dict[str, Any] = {"version": old.version + 1, "usefulness": Usefulness(), "used_at": time.time()}
@@ -153,11 +207,13 @@ class Lessons:
             if old.expires_at and old.expires_at <= time.time():
                 fields["expires_at"] = self._intake.expiry()
             if old.status == "retired":
-                fields |= {"version": old.version + 1, "usefulness": Usefulness(), "votes": 0}
-            new = rows.change(old, author(by), "restored" if old.status == "retired" else "approved", **fields)
-            if new.origin:
-                upkeep.supersede(rows, new, new.origin.run_id)
-            return new
+                fields |= {
+                    "version": old.version + 1,
+                    "usefulness": Usefulness(),
+                    "votes": 0,
+                    "count": max(old.count, 1),
+                }
+            return rows.change(old, author(by), "restored" if old.status == "retired" else "approved", **fields)
 
     def retire(self, lesson_id: str, reason: str = "", *, by: str | None = None) -> StoredLesson:
         """Stop recalling a lesson. It stays in the store, so that it is not learned again."""
@@ -169,7 +225,7 @@ class Lessons:
         """Retire what is expired, stale or over the cap, as every write to a scope does, and return it."""
         with shelf.writing(self._store) as rows:
             scopes = rows.connection.scalars(select(table.c.scope).distinct()).all() if everyone else [scope_of(user)]
-            return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self._policy)]
+            return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self.project, self._policy)]
 
     def forget(self, user: str | None) -> tuple[int, int]:
         """Erase a user's lessons and runs from the store and its files. Returns how many of each there were."""

@@ -12,7 +12,7 @@ class Policy:
     mode: Literal["similar", "recent"] = "similar"
     """`recent` shows the user's last `k` lessons to every task, and withholds none."""
     k: int | None = None
-    """The most lessons in one prompt: by default 5, or 10 for `recent`."""
+    """The most lessons in one prompt: by default all of its kind of work, and others up to 5; 10 for `recent`."""
     tokens: int = 300
     """The most tokens that similar lessons may take together."""
     match: Sequence[str] = ()

@@ -14,13 +14,14 @@ from reflexion.core.errors import ModelError
 from reflexion.core.scopes import SHARED
 from reflexion.memory import shelf, vectors
 from reflexion.memory.embedders import THRESHOLD, Embedder
-from reflexion.memory.index import Index
+from reflexion.memory.index import OF_SOME_KIND, Index
 from reflexion.memory.keywords import Scores
 from reflexion.memory.lesson import StoredLesson
 from reflexion.store import Store
 from reflexion.store.tables import clock, lessons
 
 _KEYWORD_SHARE = 0.2  # of the similarity, where there are vectors too
+_STRONG = 1.25  # times the threshold
 _SCOPES_KEPT = 256
 
 
@@ -34,9 +35,18 @@ class Search:
         self._lock = threading.Lock()
 
     def find(
-        self, queries: Sequence[str], scope: str, facets: Sequence[str], k: int, kind: str = ""
+        self,
+        queries: Sequence[str],
+        scope: str,
+        project: str,
+        facets: Sequence[str],
+        k: int,
+        kinds: Sequence[str] = (),
     ) -> list[StoredLesson]:
-        """A ranked shortlist of related lessons, longer than `k`. Any with the facet `kind` is related."""
+        """A ranked shortlist of related lessons, longer than `k`.
+
+        Those of one of `kinds` are always related. Where there are kinds, a lesson of another needs a strong match.
+        """
         with self._lock:
             index = self._index(scope)
             if not index.ids:
@@ -45,13 +55,15 @@ class Search:
         with self._lock:
             index = self._index(scope)
             with shelf.reading(self._store) as rows:
-                if not (allowed := index.allowed(facets)).any():
+                if not (allowed := index.allowed(project, facets)).any():
                     return []
                 related, shortlist = np.zeros(len(allowed)), 2 * k + 10
-                for query, vector in zip(queries, self._usable(rows, embedded, len(queries)), strict=True):
+                for query, vector in zip(queries, self._usable(rows, embedded, queries), strict=True):
                     cosines = None if vector is None else index.cosines(rows, vector, allowed, 4 * shortlist)
                     related = np.maximum(related, self._relatedness(index.keywords.similarity(query), cosines))
-                best = _best(index.ids, (related + index.having(kind)) * allowed, shortlist)
+                if kinds:
+                    related = np.where(index.having(OF_SOME_KIND), related / _STRONG, related)
+                best = _best(index.ids, (related + index.having(*kinds)) * allowed, shortlist)
                 found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active") if best else []
         return sorted(found, key=lambda lesson: -best[lesson.id] * standing(lesson, self._half_life))
 
@@ -81,13 +93,16 @@ class Search:
             warn(f"lessons are matched by keywords alone: {error}")
             return None
 
-    def _usable(self, rows: shelf.Shelf, embedded: vectors.Matrix | None, count: int) -> list[vectors.Matrix | None]:
-        """The queries' vectors, if the store has vectors to compare them with."""
+    def _usable(
+        self, rows: shelf.Shelf, embedded: vectors.Matrix | None, queries: Sequence[str]
+    ) -> list[vectors.Matrix | None]:
+        """The queries' vectors, if the store has vectors to compare them with and the embedder knows their language."""
         if self._embedder is None or embedded is None:
-            return [None] * count
-        return (
-            [*embedded] if vectors.require_same(rows.connection, self._embedder, embedded.shape[1]) else [None] * count
-        )
+            return [None] * len(queries)
+        if not vectors.require_same(rows.connection, self._embedder, embedded.shape[1]):
+            return [None] * len(queries)
+        reads = getattr(self._embedder, "reads", lambda text: True)
+        return [vector if reads(query) else None for query, vector in zip(queries, embedded, strict=True)]
 
     def _index(self, scope: str) -> Index:
         with shelf.reading(self._store) as rows:
@@ -106,10 +121,11 @@ class Search:
 
 
 def standing(lesson: StoredLesson, half_life: float) -> float:
-    """A factor around 1 for usefulness, votes and recency."""
+    """A factor around 1 for usefulness, votes, recency and how often it was confirmed."""
     recency: float = 0.5 ** (max(time.time() - lesson.used_at, 0) / half_life)
     votes = lesson.votes / (abs(lesson.votes) + 2)
-    return (0.5 + lesson.usefulness.merit) * (1 + 0.4 * votes) * (0.75 + 0.25 * recency)
+    confirmed = 1 + 0.1 * math.log(max(lesson.count, 1))
+    return (0.5 + lesson.usefulness.merit) * (1 + 0.4 * votes) * (0.75 + 0.25 * recency) * confirmed
 
 
 def _best(ids: Sequence[str], scores: Scores, most: int) -> dict[str, float]:

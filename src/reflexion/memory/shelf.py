@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, true
 
 from reflexion.core.scopes import scope_of
 from reflexion.core.text import plain
@@ -56,9 +56,16 @@ class Shelf:
         return [self.decode(row) for row in self.connection.execute(query.offset(offset or None))]
 
     def twin(self, lesson: StoredLesson) -> StoredLesson | None:
-        """The stored lesson of the same scope that is equal to this one after normalising."""
-        row = self.connection.execute(_TWIN, self._identity(lesson)).first()
-        return self.decode(row) if row else None
+        """The stored lesson of the same scope and project that is equal to this one after normalising."""
+        for project in dict.fromkeys((lesson.project, "")):
+            row = self.connection.execute(_TWIN, self._identity(replace(lesson, project=project))).first()
+            if row:
+                return self.decode(row)
+        return None
+
+    def within(self, project: str) -> ColumnElement[bool]:
+        """The lessons of `project`, and those of none. Without a project, all."""
+        return lessons.c.project.in_((self._key_of(project), "")) if project else true()
 
     def insert(self, lesson: StoredLesson, history: Iterable[Change]) -> StoredLesson:
         self.connection.execute(lessons.insert(), self._encode(lesson) | {"revision": self.revision, "embedded": False})
@@ -78,10 +85,12 @@ class Shelf:
         self.connection.execute(_UPDATE, row)
         return new
 
-    def change(self, old: StoredLesson, author: str, action: str, detail: str = "", **fields: Any) -> StoredLesson:
+    def change(
+        self, old: StoredLesson, author: str, action: str, detail: str = "", attempt: int = 0, **fields: Any
+    ) -> StoredLesson:
         new = self.update(old, **fields)
         position = self.connection.execute(_NEXT_POSITION, {"lesson": old.id}).scalar_one()
-        self._log(new, position, Change(time.time(), author, action, new.text, detail))
+        self._log(new, position, Change(time.time(), author, action, new.text, detail, attempt))
         return new
 
     def history(self, lesson_id: str) -> list[Change]:
@@ -112,10 +121,16 @@ class Shelf:
         data = plain(lesson)
         del data["user"]
         columns = {name: data.pop(name) for name in _COLUMNS}
+        columns["project"] = self._key_of(lesson.project)
         return columns | self._identity(lesson) | {"data": self.store.seal(json.dumps(data))}
 
     def _identity(self, lesson: StoredLesson) -> dict[str, str]:
-        return {"scope": scope_of(lesson.user), "fingerprint": self.store.digest(normalised(lesson.rule))}
+        fingerprint = self.store.digest(self._key_of(lesson.project) + normalised(lesson.rule))
+        return {"scope": scope_of(lesson.user), "fingerprint": fingerprint}
+
+    def _key_of(self, project: str) -> str:
+        """A digest, since a folder's name is no business of someone who lacks the store's key."""
+        return project and self.store.digest(project)
 
     def _log(self, lesson: StoredLesson, position: int, change: Change) -> None:
         data = plain(change)

@@ -80,6 +80,7 @@ def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson,
         return lesson, _Past()
     safe = intake.redact.within(record)
     lesson = replace(_LESSON.validate_python(safe | {"user": lesson.user}), text=lesson.text)
+    lesson = replace(lesson, project=intake.project or lesson.project)
     if not re.fullmatch("[0-9a-f]{12}", lesson.id):
         raise InputError('"id" must be 12 hexadecimal digits, or left out')
     # Names are keys, by which `forget` finds a user's traces, and so are not redacted.

@@ -1,34 +1,38 @@
-"""How lessons enter a scope and leave it: merging, superseding and retiring."""
+"""How lessons enter a scope and leave it: merging, taking back and retiring."""
 
-import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from sqlalchemy import func, select
 
 from reflexion.core.clock import DAY
-from reflexion.core.scopes import scope_of
-from reflexion.memory.lesson import QUOTED, Change, StoredLesson
+from reflexion.core.result import Result
+from reflexion.memory.lesson import Change, StoredLesson
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
 from reflexion.memory.shelf import Shelf
-from reflexion.memory.usefulness import WINDOW, Usefulness
-from reflexion.store.tables import lessons, outcomes
+from reflexion.store.tables import complaints, lessons
 
 ITSELF = "reflexion"  # the author of what no person did
 _MOST_TASKS = 6
-_PASSING_REASONS = ("expired", "stale", "superseded", "over the cap")
+_OVERRULED = "overruled"
+_PASSING_REASONS = ("expired", "stale", "superseded", "over the cap", _OVERRULED)
 
 
-def put(rows: Shelf, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None) -> StoredLesson:
+def put(
+    rows: Shelf, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None, attempt: int = 0
+) -> StoredLesson:
     """Store `lesson`, or count it once more where it is known. That revives it, unless it was retired on its merits."""
-    if not (old := twin or rows.twin(lesson)):
-        return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text)])
+    old = twin or rows.twin(lesson)
+    if not old:
+        return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text, attempt=attempt)])
     revived = old.status == "retired" and old.reason.startswith(_PASSING_REASONS)
     return rows.change(
         old,
         author,
         f"{action} again",
+        attempt=attempt,
         count=old.count + 1,
         used_at=lesson.used_at,
         expires_at=lesson.expires_at or (None if revived else old.expires_at),
@@ -36,66 +40,66 @@ def put(rows: Shelf, lesson: StoredLesson, author: str, action: str, twin: Store
         tags=_union(old.tags, lesson.tags),
         metadata={**lesson.metadata, **old.metadata},
         facets=_union(old.facets, lesson.facets),
+        topic=lesson.topic or old.topic,
         status=lesson.status if revived else old.status,
         reason="" if revived else old.reason,
     )
 
 
-def put_learned(rows: Shelf, lesson: StoredLesson, run_id: str) -> StoredLesson:
-    """Like `put`, but a run counts once. A recalled lesson on the same complaint is the same lesson if a person has
-    reworded it, or if it differs only in a measurement: "has 37 characters, and the limit is 20"."""
-
-    def limit_only(rule: str) -> str:
-        return re.sub(r"\d+(?=\D+\d)", "_", rule)
-
-    rivals = (old for old in _recalled(rows, lesson, run_id) if lesson.topic and old.topic == lesson.topic)
-    twin = next((old for old in rivals if old.version > 1 or limit_only(old.rule) == limit_only(lesson.rule)), None)
-    twin, author = twin or rows.twin(lesson), f"run {run_id}"
-    for old in rows.changed_by(author):  # since then, it may have been reworded or retired
-        alike = (twin and twin.id == old.id) or (lesson.topic and old.topic == lesson.topic)
-        if alike or any(change.text == lesson.text for change in rows.history(old.id)):
+def put_learned(
+    rows: Shelf, lesson: StoredLesson, run_id: str, attempt: int, twin: StoredLesson | None
+) -> StoredLesson:
+    """Like `put`, but a run counts once, even if the lesson has been reworded or retired since it taught it."""
+    twin = twin or rows.twin(lesson)
+    for old, change in _taught_by(rows, run_id):
+        if (twin and twin.id == old.id) or change.text == lesson.text:
             return old
-    return put(rows, lesson, author, "learned", twin)
+    return put(rows, lesson, f"run {run_id}", "learned", twin, attempt)
 
 
-def supersede(rows: Shelf, lesson: StoredLesson, run_id: str, confirmed: str | None = None) -> None:
-    """Retire the lessons that the run recalled and `lesson` replaces: those on the same complaint, and those that ask
-    in the same words for another value, which the `confirmed` output does without."""
-    for old in _recalled(rows, lesson, run_id) if lesson.status == "active" and lesson.topic else ():
-        outdated = confirmed is not None and not all(value[1:-1] in confirmed for value in QUOTED.findall(old.topic))
-        alike = QUOTED.sub("_", old.topic) == QUOTED.sub("_", lesson.topic)
-        if old.id != lesson.id and (old.topic == lesson.topic or (alike and outdated)):
-            retire(rows, old, f"superseded by {lesson.id}")
+def take_back(rows: Shelf, run: Result) -> None:
+    """Undo what a pass taught, once a person has overruled it. A lesson that other runs confirmed stays."""
+    overruled = {trial.brief.attempt for trial in run.trials if trial.overruled}
+    for lesson, change in _taught_by(rows, run.run_id) if overruled else ():
+        if change.attempt in (0, *overruled):
+            lesson = rows.change(lesson, f"run {run.run_id}", _OVERRULED, count=lesson.count - 1)
+            if lesson.count == 0 and lesson.status != "retired":
+                retire(rows, lesson, _OVERRULED)
 
 
-def _recalled(rows: Shelf, lesson: StoredLesson, run_id: str) -> list[StoredLesson]:
-    recalled = lessons.c.id.in_(select(outcomes.c.lesson_id).filter_by(run_id=run_id))
-    return rows.where(recalled, lessons.c.scope == scope_of(lesson.user), lessons.c.status == "active")
+def was_taken_back(lesson: StoredLesson) -> bool:
+    return lesson.status == "retired" and lesson.count == 0
+
+
+def reword(rows: Shelf, lesson: StoredLesson, text: str) -> StoredLesson:
+    """Make a lesson more general. It stays the same rule, so its record stands."""
+    if text == lesson.text or rows.twin(replace(lesson, text=text)):
+        return lesson
+    return rows.change(lesson, ITSELF, "generalised", text=text)
+
+
+def _taught_by(rows: Shelf, run_id: str) -> Iterator[tuple[StoredLesson, Change]]:
+    """The lessons that count a run's confirmation, each with the entry for that in its history."""
+    author = f"run {run_id}"
+    for lesson in rows.changed_by(author):
+        last = [change for change in rows.history(lesson.id) if change.author == author][-1]
+        if last.action != _OVERRULED:
+            yield lesson, last
 
 
 def retire(rows: Shelf, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:
     return rows.change(lesson, author, "retired", reason, status="retired", reason=reason)
 
 
-def measure(rows: Shelf, lesson: StoredLesson) -> None:
-    """Bring the lesson's usefulness up to date with its outcomes, and retire it if they show harm."""
-    # Outcomes of an earlier version say nothing about this one.
-    history = rows.history(lesson.id) if lesson.version > 1 else []
-    since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
-    counts = outcomes.c.outcome.in_(("passed", "failed", "needed"))
-    judged = rows.outcomes(lesson.id, counts, outcomes.c.at > since, limit=WINDOW)
-    usefulness = Usefulness.of([(one.shown, one.outcome) for one in judged])
-    lesson = rows.update(lesson, usefulness=usefulness)
-    if usefulness.harmful and lesson.status == "active":
-        retire(rows, lesson, f"harmful: {usefulness}")
-
-
-def prune(rows: Shelf, scope: str, policy: Policy) -> list[StoredLesson]:
+def prune(rows: Shelf, scope: str, project: str, policy: Policy) -> list[StoredLesson]:
     """Retire the scope's lessons that have expired, have not been used for long, or rank lowest beyond the cap."""
     stale_days, cap = policy.stale_days, policy.cap
-    now, active = time.time(), (lessons.c.scope == scope, lessons.c.status == "active")
+    now = time.time()
+    active = (lessons.c.scope == scope, lessons.c.status == "active", rows.within(project))
     retired = [retire(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
     if stale_days:
+        long_unseen = (complaints.c.scope == scope, complaints.c.at < now - stale_days * DAY)
+        rows.connection.execute(complaints.delete().where(*long_unseen))
         stale = rows.where(*active, lessons.c.used_at < now - stale_days * DAY)
         retired += [retire(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
     if cap and (excess := rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap) > 0:

@@ -10,7 +10,6 @@ WINDOW = 100  # outcomes; older ones drop out, so that a lesson that has stopped
 _FREE_USES = 3
 _RARELY, _AT_MOST = 0.02, 0.5
 _LATELY = 10
-_MARGIN = 0.08  # the interval is looked at after every run, so merely being below 0 would happen by chance too often
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,6 @@ class Usefulness:
             _wilson(self.withheld_passed, self.withheld),
         )
         return self.gain - math.hypot(below, over), self.gain + math.hypot(above, under)
-
-    @property
-    def harmful(self) -> bool:
-        return self.interval[1] < -_MARGIN and self.withheld >= _FREE_USES
 
     @property
     def merit(self) -> float:

@@ -39,7 +39,7 @@ async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
     reply = replace(reply, text=encodable(without_thinking(reply.text)))
     # The earlier turns are on the record already.
     said = ("", "\n\n".join(request.turns[-1].results)) if request.turns else (request.system, request.prompt)
-    ambient.book(reply.usage, Call(model.name, *said, str(reply), time.monotonic() - started))
+    ambient.book(reply.usage, Call(model.name, *said, str(reply), time.monotonic() - started, reply.cut_off))
     if reply.usage.cost is None:
         ambient.refuse_money_cap(f"{model.name} reported none; give it one")
     return reply

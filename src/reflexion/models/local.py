@@ -31,7 +31,7 @@ _loading = threading.Lock()
 
 @dataclass(frozen=True)
 class Local:
-    """A GGUF file, or a Hugging Face repository that is downloaded once. The default is SmolLM2-1.7B-Instruct.
+    """A GGUF file, or a Hugging Face repository that is downloaded once. The default is Granite 3.3 2B Instruct.
 
     Equal `Local`s share one loaded model, which answers one request at a time and reuses the prompts' common start.
     `context` is in tokens; `threads` defaults to the cores that this process may use.

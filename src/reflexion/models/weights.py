@@ -10,7 +10,7 @@ from reflexion.core import folders
 from reflexion.core.errors import InputError, ModelError, ReflexionError, describe, missing_extra
 from reflexion.core.text import shorten
 
-DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT = "ibm-granite/granite-3.3-2b-instruct"
 
 _QUANTISATIONS = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 

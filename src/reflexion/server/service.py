@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from reflexion import jobs
 from reflexion.background import Background, wait_for_feedback
@@ -27,6 +26,7 @@ class Settings:
     keep_days: float | None = None
     open_days: float = OPEN_DAYS
     concurrency: int = 4
+    project: str | None = None
 
 
 class Service:
@@ -36,13 +36,13 @@ class Service:
         self.store, self.jobs, self.settings = store, named_jobs, settings
         self.journal, tracing = Journal(store), otlp.sinks()
         first = next(iter(named_jobs.values()), Job())
-        self.lessons = jobs.lessons(first, store)
-        self.outside = jobs.outside(first, self.journal, self.lessons, tracing, settings.open_days)
+        first = first.model_copy(update={"project": settings.project or first.project})
+        self.lessons = jobs.lessons(first, store).within(first.project or "")  # by default, those of all projects
+        self.outside = jobs.outside(first, self.journal, jobs.memory(first, store), tracing, settings.open_days)
         self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
         for name, job in named_jobs.items():
-            memory = self.lessons if job.lessons == first.lessons else jobs.lessons(job, store)
-            learning: dict[str, Any] = {"memory": memory, "store": store} if job.memory else {}
+            learning = jobs.learning(job.model_copy(update={"project": settings.project or job.project}), store)
             loop = jobs.build(job, sinks=[self.journal, *tracing], person=wait_for_feedback, **learning)
             self.queues[name] = Background(
                 loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days

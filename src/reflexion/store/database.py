@@ -28,7 +28,10 @@ class Store:
     encrypted, and needs that key from then on.
     """
 
+    is_default = False
+
     def __init__(self, location: PathLike | None = None) -> None:
+        self.is_default = not location
         self._open(Postgres(str(location)) if "://" in str(location) else SQLite(location))
 
     def _open(self, backend: Postgres | SQLite) -> None:

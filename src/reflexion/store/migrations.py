@@ -122,6 +122,19 @@ def _authors(connection: Connection) -> None:
     connection.exec_driver_sql("CREATE INDEX reflexion_changes_by_author ON reflexion_changes (author)")
 
 
+def _projects(connection: Connection) -> None:
+    """Nothing says where an earlier lesson was learned, so it stays in every project."""
+    statements = """
+        ALTER TABLE reflexion_lessons ADD COLUMN project TEXT NOT NULL DEFAULT '';
+        ALTER TABLE reflexion_outcomes ADD COLUMN chance DOUBLE PRECISION NOT NULL DEFAULT 0;
+        CREATE TABLE reflexion_complaints (
+            scope TEXT NOT NULL, key TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL,
+            PRIMARY KEY (scope, key));
+        CREATE INDEX reflexion_complaints_by_time ON reflexion_complaints (scope, at)"""
+    for statement in statements.split(";"):
+        connection.exec_driver_sql(statement)
+
+
 STEPS: dict[str, Callable[[Connection], None]] = {
     "journal": _journal,
     "lessons": _lessons,
@@ -129,6 +142,7 @@ STEPS: dict[str, Callable[[Connection], None]] = {
     "service": _service,
     "fleet": _fleet,
     "authors": _authors,
+    "projects": _projects,
 }
 
 

@@ -62,6 +62,7 @@ clock = Table(
 )
 
 # `scope` is the user's name, "" for no user, or "*" for everyone. All text is in `data`, so that it can be encrypted.
+# `project` is a digest, or "" for a lesson of every project.
 lessons = Table(
     "reflexion_lessons",
     metadata,
@@ -76,6 +77,7 @@ lessons = Table(
     Column("expires_at", Double),
     Column("recalls", Integer, nullable=False),
     Column("data", Text, nullable=False),
+    Column("project", Text, nullable=False),
     Index("reflexion_lessons_by_text", "scope", "fingerprint", unique=True),
     Index("reflexion_lessons_by_revision", "scope", "revision"),
     Index("reflexion_lessons_by_use", "scope", "status", "used_at"),
@@ -104,7 +106,19 @@ outcomes = Table(
     Column("shown", Boolean, nullable=False),
     Column("outcome", Text),
     Column("stop_reason", Text),
+    Column("chance", Double, nullable=False),
     Index("reflexion_outcomes_by_lesson", "lesson_id", "at"),
+)
+
+# What is known of a check's complaints. `key` is a digest of the project, the kind of work and the complaint's shape.
+complaints = Table(
+    "reflexion_complaints",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("data", Text, nullable=False),
+    Index("reflexion_complaints_by_time", "scope", "at"),
 )
 
 # What `Auto`'s moves came to. `label` tells the situation in words, and `situation` is its digest.

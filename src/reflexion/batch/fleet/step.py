@@ -123,7 +123,7 @@ class _Sitting:
 def _learning_in(store: Store, loop: Reflexion, job: Job) -> Reflexion:
     """An arm learns from all workers' runs, apart from the other arms and from the user's own lessons."""
     reflector = replace(loop.reflector, store=store) if isinstance(loop.reflector, Auto) else loop.reflector
-    return replace(loop, reflector=reflector, memory=loop.memory and jobs.lessons(job, store))
+    return replace(loop, reflector=reflector, memory=loop.memory and jobs.memory(job, store))
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,10 @@ class _Patient:
     """Lessons for which a run waits, where the loop would go on without them."""
 
     lessons: Lessons
+
+    @property
+    def project(self) -> str:
+        return self.lessons.project
 
     def recall(self, so_far: Result) -> Sequence[Lesson]:
         return rows.patiently(lambda: self.lessons.recall(so_far))

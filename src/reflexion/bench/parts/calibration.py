@@ -15,7 +15,7 @@ from reflexion.core.contracts import prepare
 from reflexion.core.errors import InputError
 from reflexion.core.text import plain
 from reflexion.core.values import Task
-from reflexion.evaluators.judge import DOES_THE_TASK
+from reflexion.evaluators.judge import DOES_THE_TASK, JudgeOnTrial
 from reflexion.jobs import Job, parts
 from reflexion.loop import Reflexion
 from reflexion.reflectors import Retry
@@ -43,7 +43,7 @@ class Calibration:
             raise InputError("the examples all have the same verdict; give some that pass and some that fail")
         self._outputs, self.threshold = outputs, job.judge_threshold or _THRESHOLD
         settings = {"judge": job.judge or [DOES_THE_TASK], "judge_threshold": self.threshold}
-        self._judge = parts.judge(job.model_copy(update=settings))
+        self._judge = parts.judge(job.model_copy(update=settings), JudgeOnTrial)
         self.scheduler = Scheduler(**pacing(job.model_copy(update={"model": job.judge_model or job.model})))
         self.rulings: list[Ruling] = []
 

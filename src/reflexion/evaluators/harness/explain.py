@@ -60,6 +60,19 @@ def explain(error: BaseException) -> str:
     return f"{_statement(*in_tests[-1])}: {what}" if in_tests else what
 
 
+def facts(error: BaseException) -> dict[str, str]:
+    """The test's file, what the candidate gave, and as the rule an assert's message, where that is fixed text."""
+    in_tests = [(file, line) for file, _, line in _frames(error) if file in TREES]
+    told = {"path": in_tests[-1][0] if in_tests else "", "found": type(error).__name__}
+    if in_tests and isinstance(error, AssertionError):
+        told["found"] = _show(LAST.get("right" if LAST.get("flipped") else "left", False))
+        for node in ast.walk(TREES[told["path"]]):
+            message = node.msg if isinstance(node, ast.Assert) else None
+            if isinstance(message, ast.Constant) and message.value == str(error):
+                told["rule"] = str(error)[:1000]
+    return told
+
+
 def _frames(error: BaseException) -> list[tuple[str, FrameType, int]]:
     return [(Path(frame.f_code.co_filename).name, frame, n) for frame, n in traceback.walk_tb(error.__traceback__)]
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .explain import LAST, explain, fault_of_the_tests, files_in
+from .explain import LAST, explain, facts, fault_of_the_tests, files_in
 
 _MOST = 2000  # lines of each kind; an assert in a loop may run far more often
 _told: Counter[object] = Counter()
@@ -33,7 +33,8 @@ def result(name: str, error: BaseException | None = None, label: str = "") -> No
     if error and (fault := fault_of_the_tests(error)):
         tell(broken=fault)
     if _has_room(error is None):
-        tell(name=name, passed=error is None, feedback=label + explain(error) if error else "")
+        details = {"feedback": label + explain(error), **facts(error)} if error else {"feedback": ""}
+        tell(name=name, passed=error is None, **details)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -47,6 +47,10 @@ class Schema:
             text = read_file(self.schema, "the schema", limits.SCHEMA_BYTES)
             vars(self).update(_validator=compiled(text, f"the schema {self.schema}"), json_schema=json.loads(text))
 
+    @property
+    def kind(self) -> str:
+        return f"schema {json.dumps(plain(self.json_schema), sort_keys=True)}"
+
     def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         text = json_text(attempt.text)
         token = steps_left.set(steps := limits.SCHEMA_STEPS + limits.SCHEMA_STEPS_PER_CHARACTER * len(text))
@@ -54,20 +58,20 @@ class Schema:
             value = limits.parse_json(text, parse_constant=_no_constant)
             faults = list(self._faults(text, value))
         except (ValueError, OverflowError, RecursionError) as error:
-            return Verdict(False, feedback=f"The output is not valid JSON: {where(error)}.")
+            feedback = f"The output is not valid JSON: {where(error)}."
+            return Verdict(False, checks=[Check("JSON", False, feedback, rule="The answer must be valid JSON.")])
         except OutOfSteps:
-            return Verdict(
-                False, feedback=f"The check was stopped at the limit of {steps:,} steps. Nest the output less."
-            )
+            feedback = f"The check was stopped at the limit of {steps:,} steps. Nest the output less."
+            return Verdict(False, checks=[Check("size", False, feedback, rule="Do not nest the output deeply.")])
         finally:
             steps_left.reset(token)
-        by_field: dict[str, list[str]] = {name: [] for name in value} if isinstance(value, dict) else {}
+        by_field: dict[str, list[Fault]] = {name: [] for name in value} if isinstance(value, dict) else {}
         if isinstance(value, list):
             by_field = {f"[{index}]": [] for index in range(len(value))}
-        for path, fault in faults:
-            by_field.setdefault(path_of(path[:1]), []).append(f"{path_of(path)}: {fault}")
-        checks = [Check(name, not found, "\n".join(dict.fromkeys(found))) for name, found in by_field.items()]
-        wrong_kind = not isinstance(value, dict) and any(not path for path, _ in faults)
+        for fault in faults:
+            by_field.setdefault(path_of(fault.path[:1]), []).append(fault)
+        checks = [_check(name, found) for name, found in by_field.items()]
+        wrong_kind = not isinstance(value, dict) and any(not fault.path for fault in faults)
         return Verdict(not faults, 0 if wrong_kind else None, list_failures(checks), checks)
 
     def _faults(self, text: str, value: Any) -> Iterator[Fault]:
@@ -87,7 +91,17 @@ class Schema:
             except pydantic.ValidationError as errors:
                 for fault in errors.errors():
                     found = "nothing" if fault["type"] == "missing" else show(fault["input"])
-                    yield fault["loc"], f"{fault['msg'].removeprefix('Value error, ')}; found {found}"
+                    rule = fault["msg"].removeprefix("Value error, ")
+                    yield Fault(fault["loc"], f"{rule}; found {found}", rule, found)
+
+
+def _check(name: str, faults: Sequence[Fault]) -> Check:
+    """The feedback tells all of a field's faults, and the other attributes its first."""
+    if not faults:
+        return Check(name, True, path=name)
+    feedback = "\n".join(dict.fromkeys(f"{path_of(fault.path)}: {fault.message}" for fault in faults))
+    first = faults[0]
+    return Check(name, False, feedback, rule=first.rule, path=path_of(first.path), found=first.found)
 
 
 def _no_constant(name: str) -> NoReturn:

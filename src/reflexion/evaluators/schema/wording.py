@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,17 @@ from reflexion.core.text import plain, shorten
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-Fault = tuple[Sequence[str | int], str]
+
+@dataclass(frozen=True)
+class Fault:
+    """`message` tells of this value, and `rule` what holds for any value at `path`."""
+
+    path: Sequence[str | int]
+    message: str
+    rule: str
+    found: str
+
+
 _WANTED = {
     "type": "type {}",
     "enum": "one of {}",
@@ -34,17 +45,28 @@ def explain(error: ValidationError) -> Iterator[Fault]:
     path, rule = list(error.absolute_path), error.validator_value
     if error.validator == "multipleOf" and not Fraction(str(error.instance)) % Fraction(str(rule)):
         return  # 19.99 is a multiple of 0.01, though not in floating point
+    found = show(error.instance)
     if error.validator == "required" and isinstance(rule, list) and isinstance(error.instance, dict):
-        yield from (([*path, key], "is required, found nothing") for key in rule if key not in error.instance)
+        for key in rule:
+            if key not in error.instance:
+                yield Fault([*path, key], "is required, found nothing", "is always required", "")
     elif wanted := _WANTED.get(str(error.validator)):
         rule_text = rule if error.validator in ("type", "pattern", "format") and isinstance(rule, str) else show(rule)
         meaning = isinstance(error.schema, Mapping) and error.schema.get("description")
-        note = f" ({shorten(meaning, 200)})" if meaning else ""
-        yield path, f"wanted {wanted.format(rule_text)}{note}, found {show(error.instance)}"
+        wanted = wanted.format(rule_text) + (f" ({shorten(meaning, 200)})" if meaning else "")
+        verb = "have" if wanted.startswith("type") or str(error.validator).endswith(("Length", "Items")) else "be"
+        yield Fault(path, f"wanted {wanted}, found {found}", f"must {verb} {wanted}", found)
     elif error.context:
-        yield path, f"fits none of the allowed forms ({'; '.join(shorten(e.message, 100) for e in error.context[:4])})"
+        forms = "; ".join(shorten(inner.message, 100) for inner in error.context[:4])
+        yield Fault(path, f"fits none of the allowed forms ({forms})", _in_schema_terms(error), found)
     else:
-        yield path, shorten(error.message, 300)
+        yield Fault(path, shorten(error.message, 300), _in_schema_terms(error), found)
+
+
+def _in_schema_terms(error: ValidationError) -> str:
+    if error.validator == "additionalProperties":
+        return "must have only the keys that the schema lists"
+    return f"must keep to {show({error.validator: error.validator_value})}"
 
 
 def path_of(path: Sequence[str | int]) -> str:

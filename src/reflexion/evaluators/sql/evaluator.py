@@ -37,6 +37,10 @@ class SQL:
         if not self.timeout >= 0.001:
             raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout!r}")
 
+    @property
+    def kind(self) -> str:
+        return f"database {os.fspath(self.database).rpartition('/')[2]}"
+
     def schema(self) -> str:
         """The database's tables as `CREATE TABLE` statements, for an actor's instructions."""
         return self._database.schema()
@@ -51,14 +55,18 @@ class SQL:
         try:
             found = self._database.query(query_in(encodable(attempt.text)))
         except QueryFailed as error:
-            return Verdict(False, checks=[Check("runs", False, f"The query failed: {shorten(str(error), 500)}")])
+            cause = shorten(str(error), 500)
+            return Verdict(False, checks=[Check("runs", False, f"The query failed: {cause}", found=cause)])
         columns = f"{plural(len(found.columns), 'column')} ({shorten(', '.join(found.columns), 200)})"
         shape = f"The query returned {plural(len(found.rows), 'row')} of {columns}"
         if (gold := self._gold(task)) is None:
             fault = "" if found.rows else "; check its conditions, and how the values are written."
         else:
             fault = _difference(found.rows, len(found.columns), *gold)
-        return Verdict(not fault, checks=[Check("runs", True), Check("result", not fault, fault and shape + fault)])
+        result = Check("result", True)
+        if fault:
+            result = Check("result", False, shape + fault, found=f"{plural(len(found.rows), 'row')} of {columns}")
+        return Verdict(not fault, checks=[Check("runs", True), result])
 
     @property
     def _database(self) -> Database:

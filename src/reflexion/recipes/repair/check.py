@@ -10,7 +10,7 @@ from pathlib import Path
 from reflexion.core.errors import InputError
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
-from reflexion.core.values import Attempt, Task, Verdict
+from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.logs import verdict_of
 from reflexion.recipes.repair import totals
 from reflexion.recipes.repair.patch import Patch
@@ -42,6 +42,10 @@ class ProjectCheck:
     sandbox: Sandbox | None = None
     _tests: int = 0
 
+    @property
+    def kind(self) -> str:
+        return f"command {self.command.strip()}"
+
     async def before(self) -> Verdict:
         """The verdict on the project as it is. A check that cannot start is an error."""
         workspace = self.workspace
@@ -66,7 +70,8 @@ class ProjectCheck:
         verdict = verdict_of(outcome.status, outcome.stdout, outcome.limit)
         if verdict.passed and (passed := totals.passed(outcome.stdout)) < self._tests:
             fault = f"Only {passed} of {self._tests} tests ran and passed. Skipping or exiting early does not count."
-            verdict = Verdict(False, feedback=fault)
+            rule = "Every test must run: skipping or exiting early does not count."
+            verdict = Verdict(False, checks=[Check("all tests run", False, fault, rule=rule, found=str(passed))])
         return replace(verdict, feedback=f"{undone_note(patch)}\n{verdict.feedback}".strip())
 
     @property

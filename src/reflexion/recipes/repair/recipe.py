@@ -14,7 +14,7 @@ from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.templates import Draft, beside
 from reflexion.core.threads import call, wait_for
-from reflexion.core.values import Lesson, Task, Verdict
+from reflexion.core.values import Lesson, Task
 from reflexion.evaluators.judge import Criteria, named
 from reflexion.loop import Reflexion
 from reflexion.models import Model
@@ -78,16 +78,22 @@ def fix(
         editing = built_in or Shell(command, cwd=workspace.cwd, env=workspace.environment(), **editor or {})
         evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
         prompt = Draft(beside(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
-        loop["memory"] = _RecallOnly(loop["memory"]) if loop.get("memory") is not None else None
+        if loop.get("memory") is not None:
+            loop["memory"] = _LearningFromTheRequest(loop["memory"], task)
         repair = Reflexion(Repairer(editing, workspace, guard, clean), evaluator, reflector, **loop)
         return repair.run_sync(replace(task, prompt=prompt))
 
 
 @dataclass(frozen=True)
-class _RecallOnly:
-    """A test log and the advice on one bug make no rule for the next, so the memory hears only who passed."""
+class _LearningFromTheRequest:
+    """The log in the prompt helps recall. In learning, it would pass the check's words off as this task's own."""
 
     memory: Memory
+    request: Task
+
+    @property
+    def project(self) -> str:
+        return getattr(self.memory, "project", "")
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.memory)
@@ -95,12 +101,10 @@ class _RecallOnly:
     async def recall(self, so_far: Result) -> Sequence[Lesson]:
         return await call(self.memory.recall, so_far)
 
-    async def learn(self, result: Result) -> None:
-        bare = (
-            replace(one, verdict=Verdict(one.verdict.passed, one.verdict.score), reflection=None)
-            for one in result.trials
-        )
-        await call(self.memory.learn, replace(result, trials=tuple(bare)))
+    async def learn(self, result: Result) -> Sequence[Lesson] | None:
+        task = replace(self.request, target=None)
+        trials = tuple(replace(trial, brief=replace(trial.brief, task=task)) for trial in result.trials)
+        return await call(self.memory.learn, replace(result, task=task, trials=trials))
 
 
 def _list(patterns: Sequence[str]) -> Sequence[str]:

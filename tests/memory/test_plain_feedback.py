@@ -1,10 +1,10 @@
+"""What is learned with no model, from a check that prints a few plain lines."""
+
 import json
 from pathlib import Path
-from typing import Literal
 
-import pydantic
 import pytest
-from support import ADVICE, RIGHT, WRONG, outputs
+from support import RIGHT, WRONG, outputs
 
 from reflexion import Reflexion, Task, Verdict, actors, evaluators, reflectors
 from reflexion.memory import Lessons
@@ -34,7 +34,19 @@ def learned(*attempts, reflection=None, task=TASK):
     return [lesson.text for lesson in result.learned]
 
 
-COUNTRY = 'country must be an ISO code. Write "country" as 2 capital letters. For "Japan", write "JP".'
+def taught(*runs):
+    """The active lessons after runs given as (task, rejected, feedback, accepted)."""
+    lessons = Lessons(":memory:", embedder=None, withhold=False)
+    for task, wrong, feedback, right in runs:
+
+        def check(task, attempt, right=right, feedback=feedback):
+            return Verdict(True) if attempt.output == right else Verdict(False, feedback=feedback)
+
+        assert Reflexion(outputs(wrong, right), check, reflectors.Feedback(), memory=lessons).run_sync(task).passed
+    return sorted(lesson.text for lesson in lessons.list(status="active"))
+
+
+COUNTRY = "country must be an ISO code."
 
 
 @pytest.mark.parametrize(
@@ -43,17 +55,16 @@ COUNTRY = 'country must be an ISO code. Write "country" as 2 capital letters. Fo
         ISO,
         f"FAIL: {ISO}\n1 failed",
         "2 problems:\n - country must be an ISO code (found 'Japan').",
-        f'Traceback (most recent call last):\n  File "c.py", line 3\n    assert ok\nAssertionError: {ISO}',
-        'PASS weight\nERROR country must be an ISO code but was "Japan"',
+        f"AssertionError: {ISO}",
+        'PASS weight\nERROR country must be an ISO code, but was "Japan"',
     ],
 )
-def test_a_lesson_is_the_checks_words_with_the_confirmed_fix(feedback):
+def test_a_lesson_is_the_checks_words_without_what_it_found(feedback):
     assert learned((order(), feedback), (order("JP"), None)) == [COUNTRY]
 
 
-@pytest.mark.parametrize("separator", ["\n", "; "])
-def test_a_run_that_mended_some_checks_teaches_those(separator):
-    assert learned((order(), ISO + separator + KG), (order("JP"), KG)) == [COUNTRY]
+def test_a_run_that_mended_some_checks_teaches_those():
+    assert learned((order(), f"{ISO}\n{KG}"), (order("JP"), KG)) == [COUNTRY]
 
 
 def test_a_check_that_names_one_fault_at_a_time_teaches_each_once_it_passes():
@@ -75,28 +86,81 @@ def test_nothing_unconfirmed_is_kept(attempts):
     assert learned(*attempts, reflection="Countries are written as ISO codes.") == []
 
 
-def test_a_value_that_the_check_told_for_this_task_is_only_the_example():
-    feedback = 'country: wanted "JP", found "Japan"\nby: wanted "2024-03-05", found "5 March 2024"'
-    assert learned((order(by="5 March 2024"), feedback), (order("JP", by="2024-03-05"), None)) == [
-        'Write "country" as 2 capital letters. For "Japan", write "JP".',
-        'Write "by" as YYYY-MM-DD. For "5 March 2024", write "2024-03-05".',
+def test_a_value_that_the_check_tells_for_each_task_never_becomes_a_rule():
+    times = ["19:00", "08:30", "19:00", "19:00", "12:15"]
+    runs = [
+        (f"Table {n}", f'{{"time": "{time}:00"}}', f'time: wanted "{time}", found "{time}:00"', f'{{"time": "{time}"}}')
+        for n, time in enumerate(times)
     ]
+    assert [taught(*runs[:count]) for count in range(1, 6)] == [[]] * 5
 
 
-def test_a_value_that_holds_for_every_task_stays_in_the_rule():
-    (lesson,) = learned((order(), 'source must be "web", got null'), (order(source="web"), None))
-    assert lesson == 'source must be "web".'
+def test_a_value_that_the_check_asks_of_two_different_tasks_is_a_rule():
+    run = ('{"version": 1}', "version must be 2, got 1", '{"version": 2}')
+    assert taught(("Greet", *run)) == taught(("Greet", *run), ("Greet", *run)) == []
+    assert taught(("Greet", *run), ("Count", *run)) == ["version must be 2."]
+
+
+def test_a_rule_that_shares_a_noun_with_its_task_is_learned_from_the_second():
+    run = ("Es kostet 12.", "Jedes Angebot nennt die Währung.", "Es kostet 12 Euro.")
+    first, second = ("Ein Angebot für Frau Roth.", *run), ("Noch ein Angebot, bitte.", *run)
+    assert taught(first, second) == ["Jedes Angebot nennt die Währung."]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ["Running time must be given in seconds", "Checking accounts must be called by their US name"],
+        ["Finished goods must be counted in pallets"],
+        ["Die Anrede fehlt im Brief", "Das Datum steht oben", "Keine Abkürzungen verwenden", "Immer höflich grüßen"],
+        ["Mention the duration", "Capitalise the first word", "Spell out abbreviations", "State the environment"],
+    ],
+)
+def test_no_wording_decides_what_is_a_rule(rules):
+    assert learned(("one text", "\n".join(rules)), ("one better text", None)) == [f"{rule}." for rule in rules]
+
+
+@pytest.mark.parametrize(
+    "feedback",
+    [
+        "Error: 429 Too Many Requests, rate limit exceeded; retry in 20s",
+        "curl: (7) Failed to connect to the validation service: Connection refused",
+        "Error: database is locked",
+        "Fehler: Der Dienst antwortet nicht",
+        "The server said 503 Service Unavailable",
+    ],
+)
+def test_an_outage_of_the_check_is_no_lesson_however_often_it_comes(feedback):
+    runs = [(f"Greet guest {n}", "Hello there, and welcome.", feedback, "Good day, and welcome.") for n in range(3)]
+    assert taught(*runs) == []
+
+
+def test_a_rule_with_an_address_is_learned_whole_or_not_at_all():
+    def with_(address):
+        return learned(("Thanks.", f"End each reply with our contact, {address}"), (f"Thanks. {address}", None))
+
+    assert with_("help@example.com") == []
+    assert with_("example.com") == ["End each reply with our contact, example.com."]
 
 
 def test_lessons_come_from_prose_too():
     feedback = 'Sign as "Elm Clinic".\nUse at most 20 characters, but it has 26.'
-    assert learned(("Hello there, see you soon!", feedback), ("See you. Elm Clinic", None)) == [
+    assert learned(("Hello there. See you soon!", feedback), ("See you. Elm Clinic", None)) == [
         'Sign as "Elm Clinic".',
         "Use at most 20 characters.",
     ]
 
 
-@pytest.mark.parametrize("feedback", ['The answer "Lyon" is wrong.', "The answer must be Paris, the capital"])
+@pytest.mark.parametrize(
+    "feedback",
+    [
+        'The answer "Lyon" is wrong.',
+        "The answer must be Paris, the capital",
+        "Correct city: Paris",
+        "La respuesta es Paris",
+        "It's Paris, actually",
+    ],
+)
 def test_a_whole_answer_is_never_kept(feedback):
     assert learned(("Lyon", feedback), ("Paris", None), reflection="The capital is Paris.", task="Which city?") == []
 
@@ -118,16 +182,20 @@ def test_where_the_check_says_nothing_a_reflection_is_kept_unless_the_confirmed_
 
 
 @pytest.mark.parametrize(
-    ("reflector", "kept"), [(lambda trials: ADVICE, ADVICE), (reflectors.Retry(), "Make sure that add(2, 3) == 5.")]
+    ("reflector", "kept"),
+    [
+        (lambda trials: "Use the plus operator for a sum.", ["Use the plus operator for a sum."]),
+        (reflectors.Retry(), []),
+    ],
 )
-def test_a_test_case_is_no_rule_so_the_advice_that_mended_it_is_preferred(reflector, kept):
+def test_a_test_case_is_no_rule_but_the_advice_that_mended_it_may_be(reflector, kept):
     loop = Reflexion(
         outputs(WRONG, RIGHT),
         evaluators.Tests("assert add(2, 3) == 5"),
         reflector,
         memory=Lessons(":memory:", embedder=None),
     )
-    assert [lesson.text for lesson in loop.run_sync("Write add.").learned] == [kept]
+    assert [lesson.text for lesson in loop.run_sync("Write add.").learned] == kept
 
 
 @pytest.mark.parametrize(
@@ -136,13 +204,12 @@ def test_a_test_case_is_no_rule_so_the_advice_that_mended_it_is_preferred(reflec
         lambda: reflectors.Critic(ScriptedModel('Rename the key to "nation" and keep "Japan".')),
         reflectors.Feedback,
         reflectors.Retry,
-        lambda: reflectors.Rules({"ISO": "Look the code up."}),
     ],
-    ids=["weak critic", "feedback", "retry", "rules"],
+    ids=["weak critic", "feedback", "retry"],
 )
 def test_it_works_with_a_shell_check_and_every_reflector_and_links_to_its_origin(reflector):
     Path("check.sh").write_text(f"grep -q JP || {{ echo '{ISO}'; exit 1; }}")
-    lessons, model = Lessons(":memory:", embedder=None), ScriptedModel([order(), order("JP")])
+    lessons, model = Lessons(":memory:", embedder=None, writer=None), ScriptedModel([order(), order("JP")])
     result = Reflexion(actors.Prompt(model), evaluators.Command("sh check.sh"), reflector(), memory=lessons).run_sync(
         Task(TASK, target="GOLD")
     )
@@ -161,39 +228,25 @@ def test_it_works_with_a_shell_check_and_every_reflector_and_links_to_its_origin
 @pytest.mark.parametrize(
     ("wrong", "feedback", "right", "kept"),
     [
+        ('{"a": 1}', 'period: wanted "20 minutes", found null', '{"a": 1, "period": "20 minutes"}', []),
         ('{"total": 41}', "total should be 42, got 41", '{"total": 42}', []),
         ('{"due": "2024-05-03"}', "due must be 2024-03-05, got 2024-05-03", '{"due": "2024-03-05"}', []),
         ("It is Sydney.", "Wrong: the correct answer is Canberra", "It is Canberra.", []),
         ("SELECT a", "Query returned 91 rows, expected 11", "SELECT a WHERE b", []),
-        (
-            "Fast!",
-            "The slogan must mention the customer Aiko",
-            "Fast for Aiko!",
-            ["The slogan must mention the customer (from the task)."],
-        ),
-        ('{"size": "big"}', "size must be one of S, M, XL", '{"size": "XL"}', ["size must be one of S, M, XL."]),
+        ("Fast!", "The slogan must mention the customer Aiko", "Fast for Aiko!", []),
+        ('{"size": "big"}', 'size must be "S" or "XL"', '{"size": "XL"}', ['size must be "S" or "XL".']),
         ('{"n": "20"}', "n must carry its currency symbol", '{"n": "$20"}', ["n must carry its currency symbol."]),
-        ("good", "label must be one of positive, negative", "positive", ["label must be one of positive, negative."]),
+        ("x", "out.txt:3:1: lines end in a comma\nout.txt:9:4: lines end in a comma", "yy", ["lines end in a comma."]),
         ("a;b", "--- want\n+++ got\n@@ -1 +1 @@\n-name,age\n+name;age", "name,age\nAnn,3", []),
-        (
-            "x",
-            "Checking it...\nRule 1: OK\nsubject must start with fix:\nDone in 0.3s",
-            "fix: x",
-            ["subject must start with fix:."],
-        ),
-        (
-            "x",
-            "These headings are missing:\n - Summary\n - Risks",
-            "Summary x Risks",
-            ["These headings are missing: Summary, Risks."],
-        ),
-        ("x", "Too long (was 37). It must end with a dash.", "y -", ["Too long. It must end with a dash."]),
-        ("x", "It has 37 letters; the limit is 20", "yy", ["It has 37 letters; the limit is 20."]),
-        ("x", "out.py:3:80: E501 line too long\nFound 1 error.", "yy", ["E501 line too long."]),
+        ("x", "Checking the whole text...\nA subject is needed\nFound 1 error.", "yy", ["A subject is needed."]),
+        ("x", "These headings are missing:\n - Summary\n - Risks", "Summary x Risks", []),
+        ("x" * 37, "Too long (was 37). It must end with a dash.", "y -", ["Too long. It must end with a dash."]),
+        ("x" * 37, "It has 37 letters; the limit is 20", "yy", ["It has X letters; the limit is 20."]),
+        ("x", "out.py:3:80: E501 line too long\nFound 1 error.", "yy", ["Avoid this error: line too long (E501)."]),
         (
             "x",
             'Missing section "Usage"\nMissing section "Setup"',
-            "Usage Setup",
+            "x Usage Setup",
             ['Missing section "Usage".', 'Missing section "Setup".'],
         ),
         (
@@ -202,7 +255,6 @@ def test_it_works_with_a_shell_check_and_every_reflector_and_links_to_its_origin
             "yy",
             ["Using eval() is forbidden; parse with json.loads()."],
         ),
-        ("x", "f('a!') == 'a': wanted 'a', found 'a!' (punctuation must go)", "yy", ["punctuation must go."]),
         ("x", "Die Anrede fehlt", "Hallo x", ["Die Anrede fehlt."]),
     ],
 )
@@ -235,17 +287,3 @@ def test_advice_does_not_carry_this_tasks_name_or_time_to_the_next():
 def test_what_a_validator_found_is_no_part_of_the_rule(found):
     attempts = ('{"paid": false}', f"paid: Input should be 'Y' or 'N' {found}"), ('{"paid": "N"}', None)
     assert learned(*attempts) == ["paid: Input should be 'Y' or 'N'."]
-
-
-def test_pydantics_own_report_teaches_a_rule_for_each_field():
-    class Order(pydantic.BaseModel):
-        country: Literal["JP", "FR"]
-        weight: int
-
-    with pytest.raises(pydantic.ValidationError) as error:
-        Order.model_validate_json(order())
-    assert learned((order(), str(error.value)), (order("JP", 5), None)) == [
-        "country: Input should be 'JP' or 'FR'. For \"Japan\", write \"JP\".",
-        "weight: Input should be a valid integer, unable to parse string as an integer."
-        ' Write "weight" as a bare number, with no quotes or unit. For "5 kg", write 5.',
-    ]

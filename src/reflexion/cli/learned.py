@@ -1,0 +1,59 @@
+"""Telling what one run, or a batch of them, has learned, and what it has not and why."""
+
+from collections import Counter
+
+from rich.console import Console
+
+from reflexion.cli.terminal import styled
+from reflexion.core.result import Result
+from reflexion.core.text import plural, shorten
+
+_MOST_LESSONS = 10
+_MOST_REASONS = 5
+_MOST_KEPT = 1000  # so that a batch of any length takes the same memory
+
+
+class Learned:
+    def __init__(self) -> None:
+        self._lessons: dict[str, str] = {}
+        self._reasons: Counter[str] = Counter()
+        self._refused: dict[str, str] = {}  # a rule for each reason
+        self._runs = 0
+        self._failed_runs = 0
+        self._mended_runs = 0
+
+    def add(self, result: Result) -> None:
+        self._runs += 1
+        self._failed_runs += not result.passed
+        self._mended_runs += result.passed and len(result.trials) > 1
+        for lesson in result.learned:
+            if lesson.id in self._lessons or len(self._lessons) < _MOST_KEPT:
+                self._lessons[lesson.id] = lesson.text
+        for refusal in result.not_learned:
+            self._reasons[refusal.reason] += 1
+            self._refused[refusal.reason] = refusal.text
+
+    def print(self, console: Console) -> None:
+        texts = list(self._lessons.values())
+        for text in texts[:_MOST_LESSONS]:
+            console.print(styled(f"Learned: {shorten(text, 300)}", "magenta"))
+        if len(texts) > _MOST_LESSONS:
+            console.print(styled(f"... and {len(texts) - _MOST_LESSONS:,} more: reflexion lessons list", "magenta"))
+        for reason, count in self._reasons.most_common(_MOST_REASONS):
+            console.print(styled(self._not_learned(reason, count)))
+        if self._runs and not texts and not self._reasons:
+            console.print(styled(f"Nothing was learned: {self._why_nothing()}.", "dim"))
+
+    def _not_learned(self, reason: str, count: int) -> str:
+        times = f" ({plural(count, 'time')})" if count > 1 else ""
+        rule = self._refused[reason]
+        if rule:
+            return f"Not learned{times}, since {reason}: {rule}"
+        return f"Not learned{times}: {reason}."
+
+    def _why_nothing(self) -> str:
+        if self._mended_runs:
+            return "no fix held a new rule"
+        if self._failed_runs:
+            return "no attempt was confirmed to mend a failure"
+        return "there was no failure to learn from"

@@ -1,0 +1,60 @@
+"""What a run works under. Runs under the same check or the same instructions are one kind of work."""
+
+import hashlib
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import PurePath
+from types import CodeType
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`check` is a digest that stands for the evaluator. `model` is the reflector's, if it has one."""
+
+    instructions: str = ""
+    check: str = ""
+    project: str = ""
+    model: Any = None
+
+    @classmethod
+    def of(cls, actor: object, evaluator: object, reflector: object, memory: object) -> "Setting":
+        kind = kind_of(evaluator)
+        return cls(
+            instructions=_text(actor, "instructions"),
+            check=kind and hashlib.sha256(kind.encode(errors="replace")).hexdigest()[:16],
+            project=_text(memory, "project"),
+            model=getattr(reflector, "resolved", None),
+        )
+
+
+def kind_of(evaluator: object) -> str:
+    """What tells this check from others: its attribute `kind`, or else the name of its function or class.
+
+    It is empty for a check with no rules of its own, such as a comparison with each task's answer.
+    """
+    kind = getattr(evaluator, "kind", None)
+    if isinstance(kind, str):
+        return kind
+    if isinstance(evaluator, partial):
+        return kind_of(evaluator.func)
+    if inspect.isfunction(evaluator) or inspect.ismethod(evaluator):
+        return _kind_of_code(inspect.unwrap(evaluator).__code__)
+    return f"{type(evaluator).__module__}.{type(evaluator).__qualname__}"
+
+
+@lru_cache(maxsize=256)
+def _kind_of_code(code: CodeType) -> str:
+    name = f"{PurePath(code.co_filename).name} {code.co_qualname}"
+    if code.co_name != "<lambda>":
+        return name
+    with suppress(OSError):
+        return f"{name} {inspect.getsource(code).strip()}"
+    return f"{name} {code.co_code.hex()} {[value for value in code.co_consts if isinstance(value, str)]}"
+
+
+def _text(part: object, name: str) -> str:
+    value = getattr(part, name, "")
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,109 @@
+"""A task with its rejected and its accepted answer, and which words belong to that task alone."""
+
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from reflexion.memory.extract import pieces
+
+_KEY = re.compile(r'"([^"\n]{1,80})"\s*:')
+_MOST_WORDS = 2000  # difflib takes their square
+_SHORT_ANSWER = 4  # words
+
+
+@dataclass(frozen=True)
+class Answers:
+    task: str
+    rejected: str
+    accepted: str = ""
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The names of the answers' fields, which are the same from task to task."""
+        return set(_KEY.findall(f"{self.rejected[: pieces.LONGEST]}\n{self.accepted[: pieces.LONGEST]}"))
+
+    @cached_property
+    def names_in_task(self) -> set[str]:
+        """A name that opens a sentence shows by the answer, which takes it over."""
+        answers = f"{self.rejected[: pieces.LONGEST // 2]}\n{self.accepted}"
+        taken_over = pieces.names(answers) & set(pieces.words(self.task))
+        named = {name for name in pieces.names(self.task) if not pieces.is_caseless(name)}
+        return (named | taken_over) - self.keys
+
+    @cached_property
+    def names_in_rejected(self) -> set[str]:
+        return {name for name in pieces.names(self.rejected) if not pieces.is_caseless(name)} - self.keys
+
+    @cached_property
+    def is_json(self) -> bool:
+        try:
+            return isinstance(json.loads(self.accepted), dict | list)
+        except (ValueError, RecursionError):
+            return False
+
+    @cached_property
+    def corrected_values(self) -> set[str]:
+        """The words that may be this task's right answer: new values in JSON, and names in place of others.
+
+        In an answer of a few words, any may be such a name. What a fix only added to a text is not among them.
+        """
+        old = pieces.words(self.rejected)[:_MOST_WORDS]
+        new = pieces.words(self.accepted)[:_MOST_WORDS]
+        if self.is_json:
+            return set(new) - set(old) - self.keys
+        replacing: set[str] = set()
+        for change, _, _, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+            if change == "replace":
+                replacing.update(new[start:end])
+        replacing -= set(old)
+        return replacing if len(new) <= _SHORT_ANSWER else replacing & pieces.names(f"x {self.accepted}")
+
+    @cached_property
+    def rejected_lines(self) -> set[str]:
+        return _lines(self.rejected)
+
+    @cached_property
+    def accepted_lines(self) -> set[str]:
+        return _lines(self.accepted)
+
+    @cached_property
+    def removed_lines(self) -> set[str]:
+        return self.rejected_lines - self.accepted_lines
+
+    def is_measure(self, number: str) -> bool:
+        """Whether `number` is the rejected answer's length. A small one may be so by chance."""
+        return len(number) > 1 and number in map(str, _lengths(self.rejected))
+
+    def is_limit(self, number: str) -> bool:
+        """Whether the fix took the answer's length from one side of `number` to the other."""
+        if not number.isdecimal() or len(number) > 9:
+            return False
+        pairs = zip(_lengths(self.rejected), _lengths(self.accepted), strict=True)
+        return any(old > int(number) >= new or old < int(number) <= new for old, new in pairs)
+
+    def was_found(self, value: str) -> bool:
+        """Whether a check that quotes `value` tells what it saw, and not what it wants."""
+        if value in self.keys:
+            return False
+        in_rejected = pieces.count(value, self.rejected)
+        if in_rejected > pieces.count(value, self.accepted):
+            return True
+        return bool(in_rejected and pieces.count(value, self.task))
+
+    def is_echoed_by(self, line: str) -> bool:
+        """Whether a line of the check's output only shows a line of either answer."""
+        shown = line.lstrip("0123456789|>+- \t").strip()
+        return any(text in self.rejected_lines or text in self.accepted_lines for text in (line.strip(), shown))
+
+
+def _lengths(text: str) -> tuple[int, int, int]:
+    """In characters, in words, and of the longest line."""
+    return len(text), len(text.split()), max(map(len, text.splitlines()), default=0)
+
+
+def _lines(text: str) -> set[str]:
+    """Without a diff's marks, since the answer of `fix` is one."""
+    lines = (re.sub(r"^[+-](?![+-])", "", line).strip() for line in text[: pieces.LONGEST].splitlines())
+    return set(lines) - {""}

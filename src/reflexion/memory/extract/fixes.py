@@ -1,0 +1,106 @@
+"""The fixes in a run: a failed attempt, and a later one that is confirmed to meet some of its complaints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from reflexion.core.values import Reflection, Trial
+from reflexion.memory.extract import pieces
+from reflexion.memory.extract.answers import Answers
+from reflexion.memory.extract.complaints import Complaint, complaints_in, complaints_of, lines_of, shape_of
+
+
+@dataclass(frozen=True)
+class Fix:
+    failed: Trial
+    fixed: Trial
+    answers: Answers
+    complaints: tuple[Complaint, ...]
+
+    @property
+    def reflection(self) -> Reflection | None:
+        """The advice that led from the one attempt straight to a pass, unless it was the check's own words."""
+        reflection = self.failed.reflection
+        if not reflection or reflection.source == "feedback" or not self.fixed.verdict.passed:
+            return None
+        return reflection if reflection.text and reflection.text in self.fixed.brief.reflections[-1:] else None
+
+    @property
+    def output(self) -> str:
+        """What the check said of the faults that were mended."""
+        if self.fixed.verdict.passed:
+            return self.failed.verdict.feedback
+        return "\n".join(complaint.text for complaint in self.complaints)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The lines of `output` that the check does not print of the accepted answer too."""
+        usual = {shape_of(line, self.answers) for line in self.usual_lines}
+        return [line for line in lines_of(self.output, self.answers) if shape_of(line, self.answers) not in usual]
+
+    @cached_property
+    def usual_lines(self) -> list[str]:
+        """What the check prints even when it passes, such as its progress."""
+        verdict = self.fixed.verdict
+        lines = lines_of(verdict.feedback, self.answers) if verdict.passed else []
+        usual = {shape_of(line, self.answers) for line in lines}
+        if all(shape_of(line, self.answers) in usual for line in lines_of(self.output, self.answers)):
+            return []  # a check may state its rules whatever it finds
+        return lines
+
+
+def fixes_in(trials: Sequence[Trial]) -> list[Fix]:
+    """Each complaint is in one fix at most: that of the nearest two attempts."""
+    fixes = []
+    taken: set[str] = set()
+    for number, fixed in enumerate(trials):
+        if fixed.attempt.output is None or fixed.verdict.self_checked or fixed.overruled:
+            continue
+        for failed in reversed(trials[:number]):
+            if failed.verdict.passed or failed.attempt.text == fixed.attempt.text:
+                continue  # with the same answer, it is the check that changed
+            fix = _fix(failed, fixed)
+            new = tuple(complaint for complaint in fix.complaints if complaint.topic not in taken)
+            taken.update(complaint.topic for complaint in new)
+            if new or (fixed.verdict.passed and failed is trials[number - 1]):
+                fixes.append(replace(fix, complaints=new))
+    return fixes
+
+
+def _fix(failed: Trial, fixed: Trial) -> Fix:
+    answers = Answers(failed.task.prompt, failed.attempt.text, fixed.attempt.text)
+    fix = Fix(failed, fixed, answers, ())
+    before = complaints_of(failed, answers)
+    if not fixed.verdict.passed:
+        return replace(fix, complaints=_met_on_the_way(failed, fixed, before))
+    still_said = complaints_in(fixed.verdict, answers) if fix.usual_lines else []
+    usual = {complaint.shape for complaint in still_said} | {shape_of(line, answers) for line in fix.usual_lines}
+    return replace(fix, complaints=tuple(complaint for complaint in before if complaint.shape not in usual))
+
+
+def _met_on_the_way(failed: Trial, fixed: Trial, before: list[Complaint]) -> tuple[Complaint, ...]:
+    """That a complaint is gone is not enough, for the check may have stopped sooner, as at an answer that is not JSON.
+
+    The attempt must have scored higher, or got as far as another of the old complaints.
+    """
+    after = complaints_of(fixed)
+    old = {complaint.shape for complaint in before}
+    left = {complaint.shape for complaint in after}
+    new = [complaint for complaint in after if complaint.shape not in old]
+    gain = fixed.verdict.score - failed.verdict.score
+    got_as_far = any(complaint.shape in left and len(pieces.stems(complaint.text)) > 1 for complaint in before)
+    if not after or gain < 0 or (gain == 0 and not (got_as_far and len(new) <= len(old - left))):
+        return ()
+    keys = Answers("", failed.attempt.text, fixed.attempt.text).keys
+    gone = (complaint for complaint in before if complaint.shape not in left)
+    return tuple(one for one in gone if not any(_about_the_same(one, other, keys) for other in new))
+
+
+def _about_the_same(one: Complaint, other: Complaint, keys: set[str]) -> bool:
+    """As "too high" is after "too low"."""
+    if one.check and other.check and one.check.name == other.check.name and one.check.path:
+        return True
+    if keys & set(pieces.words(one.text)) & set(pieces.words(other.text)):
+        return True
+    own = set(pieces.words(one.text))
+    return 3 * len(own & set(pieces.words(other.text))) >= 2 * len(own)

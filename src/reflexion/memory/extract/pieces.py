@@ -1,0 +1,106 @@
+"""The pieces of a text that can be told apart without knowing its language: words, names, values and clauses."""
+
+import re
+from collections.abc import Iterator
+
+# Scripts without spaces. Hiragana is left out, since it mostly joins and inflects the words that matter.
+_UNSPACED = "\u0e00-\u0eff\u30a1-\u30fa\u30fc\u3400-\u9fff"
+_HIRAGANA = "\u3040-\u309f"
+_VOWEL_SIGNS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|(?:[^\W{_UNSPACED}{_HIRAGANA}]|[{_VOWEL_SIGNS}])+")
+_QUOTE_MARKS = ('""', "``", "“”", "„“", "»«", "«»", "‘’", "「」", "『』")
+QUOTED = re.compile(
+    "|".join(f"{left}[^{right}\n]{{1,200}}{right}" for left, right in _QUOTE_MARKS) + r"|(?<!\w)'[^'\n]{1,200}'(?!\w)"
+)
+NUMBER = re.compile(r"(?<![A-Za-z\d_])\d+(?:[.,:/-]\d+)*")
+VALUE = re.compile(f"{QUOTED.pattern}|{NUMBER.pattern}")
+_BRACKETS = ("()", "[]", "{}", "\uff08\uff09")
+_CLAUSE_START = re.compile(r"[,;.] | -+ |[、。\uff0c\uff1b](?=.)")
+_ASIDE = re.compile(r" \([^()]*\)| \[(?:[^][]|\[[^][]*\])*\]|\uff08[^\uff08\uff09]*\uff09")
+_SENTENCE_END = re.compile(r"[.!?\n]\W*\Z")
+LONGEST = 20_000  # characters of a task or an answer that are looked at
+
+
+def words(text: str) -> list[str]:
+    """The words in order. A script without spaces gives each pair of neighbouring characters."""
+    found = []
+    for match in _WORD.finditer(text[:LONGEST]):
+        word = match[0]
+        if match["unspaced"] and len(word) > 1:
+            found += [word[start : start + 2] for start in range(len(word) - 1)]
+        else:
+            found.append(word)
+    return found
+
+
+def stems(text: str) -> set[str]:
+    """The starts of the longer words, by which two texts can be seen to speak of the same thing."""
+    parts = (part for word in words(text) for part in word.casefold().split("_"))
+    return {part[:5] for part in parts if len(part) > 3 or is_caseless(part)}
+
+
+def overlap(one: str, other: str) -> float:
+    """The share of the stems of `one` that `other` has too."""
+    own = stems(one)
+    return len(own & stems(other)) / len(own) if own else 0.0
+
+
+def names(text: str) -> set[str]:
+    """The words that look like a name, a number or an identifier. In a script without capitals, any word may be one."""
+    text = text[:LONGEST]
+    found = {word for word in words(text) if is_caseless(word) and len(word) > 1}
+    first_word = len(text) - len(re.sub(r"^\W+", "", text))
+    for match in _WORD.finditer(text):
+        word = match[0]
+        before = text[max(match.start() - 8, 0) : match.start()]
+        after = text[match.end() : match.end() + 1]
+        is_capitalised = word[0].isupper() and not word.isupper()
+        opens_a_sentence = match.start() <= first_word or _SENTENCE_END.search(before)
+        is_identifier = re.search(r"[\d_]|[a-z][A-Z]", word) or after in ("(", "@") or before.endswith("@")
+        if is_identifier or (is_capitalised and not opens_a_sentence):
+            found.add(word)
+    return found
+
+
+def is_caseless(word: str) -> bool:
+    return word[:1].isalpha() and word.lower() == word.upper()
+
+
+def quoted(text: str) -> list[str]:
+    """What stands in quotation marks, without them."""
+    return [match[0][1:-1] for match in QUOTED.finditer(text)]
+
+
+def unquoted(value: str) -> str:
+    return value[1:-1] if QUOTED.fullmatch(value) else value
+
+
+def count(value: str, text: str) -> int:
+    """How often `value` stands in `text`, and not as a part of a longer word or number."""
+    value = value.strip()
+    if not value:
+        return 0
+    start = r"(?<![A-Za-z0-9_])" if value[0].isalnum() else ""
+    end = r"(?![A-Za-z0-9_])" if value[-1].isalnum() else ""
+    return len(re.findall(start + re.escape(value) + end, text[:LONGEST]))
+
+
+def asides(line: str) -> Iterator[tuple[int, int]]:
+    """Where the remarks in brackets are, the last first."""
+    return reversed([match.span() for match in _ASIDE.finditer(_blanked(line))])
+
+
+def clause_starts(line: str) -> list[int]:
+    """Where each clause but the first begins, with the mark that sets it off."""
+    outside = _ASIDE.sub(lambda aside: "x" * len(aside[0]), _blanked(line))
+    return [match.start() for match in _CLAUSE_START.finditer(outside)]
+
+
+def has_open_bracket(line: str) -> bool:
+    bare = _blanked(line)
+    return any(bare.count(left) > bare.count(right) for left, right in _BRACKETS)
+
+
+def _blanked(line: str) -> str:
+    """`line` at the same length, with nothing left in its quotations that could be taken for punctuation."""
+    return QUOTED.sub(lambda match: "x" * len(match[0]), line)

@@ -1,0 +1,85 @@
+"""Telling a plain statement from the rest of a check's output, by its form alone."""
+
+import re
+
+from reflexion.memory.extract import pieces
+from reflexion.memory.extract.answers import Answers
+
+_MARKS = re.compile(r"(?:[-*•✗✘×❌!>#]+ +|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|FAIL(?:ED)?\b:? ?-? ?)+")  # noqa: RUF001
+# "line 3:", "out.txt:3:12:" and "3:12"
+_POSITION = re.compile(r"(?:[^\W\d]+ \d+(?:, [^\W\d]+ \d+)?:|\S+?(?::\d+)+:?|\d+:|\d+行目[:\uff1a]?) +")
+_LABEL = re.compile(r"(?:(?P<word>[\w.]+)[:\uff1a] *|\[[A-Z]+\] +|[A-Z]{4,} +(?=[a-z]))(?=\S)")
+_MACHINE_TALK = re.compile(r"[|^~]|={2}|\w\(\w|\w\.\w+\.\w+\)|\w://|\w/\w+[/.]\w|\w=\S|::|\d\.\d+ ?m?s\b|\S {3,}\S")
+_NOTHING_FOUND = re.compile(r"\b(?:null|None|undefined|nil)\W*$")
+_FEWEST_WORDS = 3
+_SHORT_REMARK = 4  # words
+
+
+def without_prefixes(line: str, answers: Answers) -> tuple[str, bool]:
+    """`line` without a bullet, position and label in front, and whether a label was all that it had.
+
+    Programs put labels such as "Error:" ahead of their own troubles too. A field's name is no label.
+    """
+    located = labelled = False
+    while True:
+        if mark := _MARKS.match(line) or _POSITION.match(line):
+            line, located = line[mark.end() :], True
+        elif (label := _LABEL.match(line)) and (label["word"] or "").rpartition(".")[2] not in answers.keys:
+            line, labelled = line[label.end() :], True
+        else:
+            return line, labelled and not located
+
+
+def without_found(line: str, answers: Answers, found: str = "") -> str:
+    """`line` without the brackets and clauses that tell what stood in this answer. Its first clause always stays."""
+    for start, end in pieces.asides(line):
+        if _tells_found(line[start:end], answers, found):
+            line = line[:start] + line[end:]
+    end = len(line)
+    for start in reversed(pieces.clause_starts(line)):
+        if _tells_found(line[start:end], answers, found):
+            line = line[:start] + line[end:]
+        end = start
+    return line.rstrip(" ,;")
+
+
+def is_machine_talk(line: str) -> bool:
+    """Whether it has code, a path, an address, a timing or a table's columns outside of quotation marks."""
+    return bool(_MACHINE_TALK.search(pieces.QUOTED.sub("x", line)))
+
+
+def is_filler(line: str, lines: int) -> bool:
+    """Whether it is a heading, a word or two, or a count of findings among so many `lines`."""
+    words = pieces.words(line)
+    if line.endswith((":", "\uff1a")) or len(words) + len(pieces.quoted(line)) < _FEWEST_WORDS:
+        return True
+    leading = [word for word in words[:2] if word.isdecimal()]
+    return lines > 1 and any(len(word) < 4 and int(word) <= lines for word in leading)
+
+
+def as_sentence(text: str) -> str:
+    """With a full stop, unless it ends in a mark or in a script that has its own."""
+    last = text[-1:]
+    if last in ".!?。\uff01\uff1f।" or pieces.is_caseless(last):
+        return text
+    return f"{text}."
+
+
+def _tells_found(clause: str, answers: Answers, found: str) -> bool:
+    if found and pieces.count(pieces.unquoted(found), clause):
+        return True
+    values = pieces.quoted(clause)
+    in_brackets = clause.lstrip()[0] in "([\uff08"
+    if in_brackets and re.search(r"\w=", clause):  # a validator's details
+        return True
+    if in_brackets and values and all(value in answers.rejected and value not in answers.keys for value in values):
+        return True
+    words = pieces.words(pieces.QUOTED.sub("", clause))
+    is_remark = len(words) <= _SHORT_REMARK
+    if values:
+        return (in_brackets or is_remark) and any(map(answers.was_found, values))
+    if not is_remark or len(words) < 2:
+        return False
+    if _NOTHING_FOUND.search(clause) or any(map(answers.is_measure, words)):
+        return True
+    return answers.was_found(words[-1]) or answers.was_found(words[-1].lower())

@@ -1,0 +1,124 @@
+"""What no lesson may hold, whoever wrote it and in whichever language."""
+
+import errno
+import os
+import re
+from http import HTTPStatus
+
+from reflexion.memory.extract import pieces, plain
+from reflexion.memory.extract.complaints import shape_of
+from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.fixes import Fix
+from reflexion.redact import PATTERNS, Redactor
+
+LONGEST = 300  # characters of a learned rule
+PRIVATE = "it holds a secret or a personal detail"
+_COPIED_WORDS = 4
+_CUT = re.compile(r"(?:\w\.\.\.| \.\.\.|…)\W*$|\[\.\.\.|[,:]$")
+# What servers and the operating system say when a service is out of reach, whatever language the user's check speaks.
+_OUTAGES = [
+    *(status.phrase for status in HTTPStatus if status in (408, 429, 500, 502, 503, 504)),
+    *map(os.strerror, (errno.ECONNREFUSED, errno.ECONNRESET, errno.ETIMEDOUT, errno.ENETUNREACH, errno.EHOSTUNREACH)),
+    *map(os.strerror, (errno.ENOSPC, errno.EMFILE, errno.EAGAIN)),
+]
+
+
+def is_outage(fix: Fix) -> bool:
+    """Whether the check told of a service that was down, and the work itself is not about that."""
+    said = fix.output.casefold()
+    work = f"{fix.answers.task} {fix.answers.rejected} {fix.answers.accepted}".casefold()
+    return any(phrase.casefold() in said and phrase.casefold() not in work for phrase in _OUTAGES)
+
+
+def fault_of(draft: Draft, fix: Fix, redact: Redactor) -> str | None:
+    """Why the rule can never be kept."""
+    text = draft.text
+    marks = (f"[{name}]" for name in {**PATTERNS, **redact.patterns})
+    if redact(text) != text or any(mark in text for mark in marks):
+        return PRIVATE
+    if len(text) > LONGEST:
+        return f"it has over {LONGEST} characters"
+    if draft.source == "worker":
+        return None
+    if _CUT.search(text) or pieces.has_open_bracket(text):
+        return "it is cut off"
+    if plain.is_filler(text, 1):
+        return "it is too short to be a rule"
+    if draft.source == "finding":
+        return "it holds a line of the rejected answer" if _has_removed_line(text, fix) else None
+    if _has_removed_line(text, fix) or _copies_the_answer(draft, fix):
+        return "it holds a part of one answer"
+    if _is_noise(text, fix):
+        return "it only repeats the check's log"
+    if draft.source == "reflection" and _quotes_what_was_never_there(text, fix):
+        return "the accepted answer does not bear it out"
+    return None
+
+
+def doubtful_words(draft: Draft, fix: Fix) -> set[str]:
+    """The words of a rule that may hold for this task alone: its names and numbers, and the values that it asked for.
+
+    Only another task can tell. If the same words come up there, they are part of the rule.
+    """
+    if draft.source in ("finding", "worker"):
+        return set()
+    answers = fix.answers
+    used = set(pieces.words(draft.text))
+    given = {name.casefold() for name in answers.names_in_task if not name.islower()}
+    doubtful = {word for word in used if word in answers.names_in_task or (word.isupper() and word.casefold() in given)}
+    dropped = answers.names_in_rejected - set(pieces.words(answers.accepted))
+    doubtful |= used & dropped
+    if draft.source == "check":  # a model can tell a limit from a count of this answer's
+        for number in pieces.NUMBER.findall(draft.text):
+            doubtful.update([] if answers.is_limit(number) else pieces.words(number))
+    values = [value for value in pieces.quoted(draft.text) if value not in answers.keys]
+    for value in values:
+        if answers.was_found(value):
+            doubtful.update(_own_words(value, fix))
+    if len(values) > 1 and not any(map(answers.was_found, values)):
+        return doubtful  # it offers a choice, of which the answer took one
+    for value in values:
+        if answers.is_json and pieces.count(value, answers.accepted):
+            doubtful.update(pieces.words(value))
+    return doubtful | (used & answers.corrected_values)
+
+
+def _own_words(value: str, fix: Fix) -> list[str]:
+    """A rejected value may be a word that is always forbidden, unless it came from the task or is the whole answer."""
+    is_own = pieces.count(value, fix.answers.task) or 2 * len(value) >= len(fix.answers.rejected)
+    return pieces.words(value) if is_own else []
+
+
+def _has_removed_line(text: str, fix: Fix) -> bool:
+    lines = (line.rstrip(";,.") for line in fix.answers.removed_lines if len(pieces.words(line)) > 1)
+    return any(pieces.count(line, text) for line in lines)
+
+
+def _copies_the_answer(draft: Draft, fix: Fix) -> bool:
+    """Whether it has a run of words from the rejected answer or, unless the check gave them, from the accepted one."""
+    own = _runs(draft.text)
+    from_rejected = own & _runs(fix.answers.rejected)
+    from_accepted = (own & _runs(fix.answers.accepted)) - _runs(fix.output)
+    return bool(from_rejected or from_accepted)
+
+
+def _runs(text: str) -> set[tuple[str, ...]]:
+    words = pieces.words(text)
+    return {tuple(words[start : start + _COPIED_WORDS]) for start in range(len(words) - _COPIED_WORDS + 1)}
+
+
+def _is_noise(text: str, fix: Fix) -> bool:
+    """Whether it is a line that the check prints anyway, or one that is no statement."""
+    shape = shape_of(text, fix.answers)
+    if any(shape_of(line, fix.answers) == shape for line in fix.usual_lines):
+        return True
+    lines = fix.output.splitlines()
+    is_copied = any(text.rstrip(".") in line for line in lines)
+    return is_copied and (plain.is_machine_talk(text) or plain.is_filler(text, len(lines)))
+
+
+def _quotes_what_was_never_there(text: str, fix: Fix) -> bool:
+    """Advice that names a key or a value which neither answer has was not followed."""
+    seen = "\n".join((fix.answers.task, fix.answers.rejected, fix.answers.accepted, fix.output))
+    named = [*pieces.quoted(text), *(word for word in pieces.words(text) if "_" in word)]
+    return any(word not in seen for value in named for word in pieces.words(value))

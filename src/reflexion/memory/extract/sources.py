@@ -1,0 +1,110 @@
+"""The rules that a fix gives without a model."""
+
+import re
+
+from reflexion.core.replies import sentences, substance
+from reflexion.core.values import Trial
+from reflexion.memory.extract import pieces, plain
+from reflexion.memory.extract.answers import Answers
+from reflexion.memory.extract.complaints import Complaint, in_words
+from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.fixes import Fix
+
+ANY = "X"  # stands for a value that differs from task to task
+_FEW_LINES = 10
+_MOST_SENTENCES = 3
+
+
+def from_finding(complaint: Complaint, answers: Answers) -> Draft:
+    """A rule in words is the lesson. A code's message tells of a fault, so the lesson says to avoid that."""
+    check = complaint.check
+    assert check is not None
+    if in_words(check.rule):
+        field = re.sub(r"\[\d+\]", "[]", check.path)
+        is_field = field and not re.search(r"/|\.py$", field) and not pieces.count(field, check.rule)
+        text = f"{field}: {check.rule}" if is_field else check.rule
+        return Draft(plain.as_sentence(text), "finding", complaint)
+    message = plain.without_found(complaint.text.partition("\n")[0], answers, check.found).rstrip(". ")
+    message = _without_particulars(message, answers, pieces.unquoted(check.found))
+    code = "" if check.rule in message else f" ({check.rule})"
+    return Draft(f"Avoid this error: {message}{code}.", "finding", complaint)
+
+
+def in_common(old: str, new: str) -> str:
+    """`old`, with a placeholder for each value that `new` has another for. Texts that differ in more stay apart."""
+    if pieces.VALUE.split(old.replace(ANY, "0")) != pieces.VALUE.split(new.replace(ANY, "0")):
+        return old
+    others = iter(re.findall(rf"{pieces.VALUE.pattern}|\b{ANY}\b", new))
+
+    def merged(value: re.Match[str]) -> str:
+        return value[0] if value[0] == next(others, None) else _placeholder(value[0])
+
+    return re.sub(rf"{pieces.VALUE.pattern}|\b{ANY}\b", merged, old)
+
+
+def from_plain_lines(fix: Fix, complaints: list[Complaint]) -> list[Draft] | None:
+    """The check's own words, or None unless its output is a few plain lines."""
+    lines = fix.lines
+    if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
+        return None
+    drafts = []
+    for complaint in complaints:
+        if complaint.check and complaint.check.found:
+            return None  # the report of one case
+        found = statement(complaint.text, fix.answers)
+        if not plain.is_filler(found, len(lines)) and not plain.is_machine_talk(found):
+            drafts.append(Draft(plain.as_sentence(found), "check", complaint))
+    return drafts
+
+
+def statement(line: str, answers: Answers) -> str:
+    """What a line says of any answer. Nothing, if it has a label and no sign that it speaks of this work."""
+    bare, only_labelled = plain.without_prefixes(line, answers)
+    general = plain.without_found(bare, answers)
+    about_the_work = pieces.stems(general) & pieces.stems(f"{answers.task} {answers.rejected} {answers.accepted}")
+    if only_labelled and general == bare and not about_the_work:
+        return ""
+    return pieces.NUMBER.sub(lambda number: ANY if answers.is_measure(number[0]) else number[0], general)
+
+
+def from_reflection(fix: Fix) -> list[Draft]:
+    """Each sentence that says something of its own."""
+    if not fix.reflection:
+        return []
+    said = [sentence for sentence in sentences(fix.reflection.text) if substance(sentence)]
+    return [Draft(sentence, "reflection") for sentence in said[:_MOST_SENTENCES]]
+
+
+def from_choice_of_worker(fix: Fix) -> Draft | None:
+    """Where the attempt that passed used a worker that the failed one did not, the complaints were about the choice."""
+    before = _workers(fix.failed)
+    after = _workers(fix.fixed)
+    if not fix.fixed.verdict.passed or set(after) <= set(before):
+        return None
+    dropped = [name for name in before if name not in after]
+    instead = f", not {' or '.join(dropped)}," if dropped else ""
+    return Draft(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
+
+
+def _workers(trial: Trial) -> list[str]:
+    return list(dict.fromkeys(step.name for step in trial.attempt.steps if step.kind == "delegation" and step.name))
+
+
+def _without_particulars(message: str, answers: Answers, found: str) -> str:
+    """A quotation stays if it may be a word of the language, as in "Do not use bare `except`"."""
+
+    def quotation(match: re.Match[str]) -> str:
+        value = match[0][1:-1]
+        is_name = pieces.count(value, answers.task) or pieces.names(f"x {value}") or len(pieces.words(value)) > 1
+        is_own = value == found or (is_name and pieces.count(value, answers.rejected) and value not in answers.keys)
+        return _placeholder(match[0]) if is_own else match[0]
+
+    message = pieces.QUOTED.sub(quotation, message)
+    for name in {found, *answers.names_in_task} - {""}:
+        if not name.isdecimal() and not pieces.is_caseless(name) and name in message:
+            message = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", ANY, message)
+    return message
+
+
+def _placeholder(value: str) -> str:
+    return f"{value[0]}{ANY}{value[-1]}" if pieces.QUOTED.fullmatch(value) else ANY

@@ -1,0 +1,62 @@
+"""The writer: a model that turns a check's output, with the confirmed fix, into general rules."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from reflexion.core import ambient, templates
+from reflexion.core.contracts import prepare
+from reflexion.core.text import clip, encodable
+from reflexion.core.values import bullets
+from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.fixes import Fix
+from reflexion.models import Model, Request
+from reflexion.models.asking import ask
+
+_TASK, _ANSWER, _FEEDBACK = 1500, 3000, 4000  # characters that it is shown
+_NO_RULE = re.compile(r"\W*(?:NONE\b|None\W*$|none\W*$)")
+_LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) +")
+
+
+@dataclass(frozen=True)
+class Writer:
+    """It is shown redacted text, so that it cannot write a secret into a rule."""
+
+    model: Model
+    redact: Callable[[str], str]
+
+    async def propose(self, fix: Fix, known: Sequence[str]) -> list[Draft]:
+        """No drafts mean that it found no rule."""
+        parts = {
+            "task": clip(self.redact(fix.answers.task), _TASK),
+            "rejected": clip(self.redact(fix.answers.rejected), _ANSWER),
+            "feedback": clip(self.redact(fix.output), _FEEDBACK),
+            "reflection": self.redact(fix.reflection.text) if fix.reflection else "",
+            "accepted": clip(self.redact(fix.answers.accepted), _ANSWER),
+            "known": bullets(known),
+        }
+        lines = await self.ask(fix, templates.beside(__file__, "writer.txt"), parts, Request(""))
+        return [Draft(line, "writer") for line in lines]
+
+    async def ask(self, fix: Fix, template: str, parts: Mapping[str, str], settings: Request) -> list[str]:
+        """The rules in the reply. One that the run has paid for already, before a restart, is not asked for again."""
+        prompt = templates.Draft(template, parts)
+        run = ambient.current()
+        text = encodable(prompt.render())
+        for call in run.memory_calls if run else ():
+            if call.prompt == text:
+                return rules_in(call.reply, call.cut_off)
+        await prepare(fix.failed.task, self.model)
+        reply = await ask(self.model, prompt, settings)
+        return rules_in(reply.text, reply.cut_off)
+
+
+def rules_in(reply: str, cut_off: bool) -> list[str]:
+    """A reply that opens with NONE has no rules. The last line of one that was cut off is marked as such."""
+    lines = [_LIST_MARK.sub("", line.strip()) for line in reply.splitlines()]
+    lines = [line for line in lines if line and not line.startswith("```")]
+    if not lines or _NO_RULE.match(lines[0]):
+        return []
+    if cut_off and not reply.endswith("\n"):
+        lines[-1] += " ..."
+    return [line for line in lines if not _NO_RULE.match(line)]

@@ -1,0 +1,160 @@
+"""Learning from a run: for each confirmed fix, find rules in the cheapest way, and store those that pass."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflexion.core import ambient, events
+from reflexion.core.errors import Halt, ModelError
+from reflexion.core.result import NotLearned, Result
+from reflexion.core.threads import wait_for
+from reflexion.memory import shelf
+from reflexion.memory.admitting import Admission, Coverage
+from reflexion.memory.extract import screening, sources
+from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.fixes import Fix, fixes_in
+from reflexion.memory.extract.writer import Writer
+from reflexion.memory.intake import Intake
+from reflexion.memory.lesson import StoredLesson
+from reflexion.memory.sightings import ANY_COMPLAINT
+from reflexion.store.faults import across_restarts
+
+MOST_PER_RUN = 6
+
+
+@dataclass
+class _Proposal:
+    """`asked` is whether the writer answered. `reason` says why there may be nothing to keep."""
+
+    drafts: list[Draft]
+    asked: bool = False
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Learning:
+    intake: Intake
+    writer: Writer | None
+    result: Result
+
+    def lessons(self) -> list[StoredLesson]:
+        """What the run has taught or confirmed. What it has not, and why, goes on its record."""
+        kept: dict[str, StoredLesson] = {}
+        for fix in fixes_in(self.result.trials):
+            for lesson in self._from(fix, MOST_PER_RUN - len(kept)):
+                kept[lesson.id] = lesson
+        told = {lesson.id for lesson in self.result.learned}
+        return [lesson for lesson in kept.values() if lesson.status != "retired" and lesson.id not in told]
+
+    def _from(self, fix: Fix, room: int) -> list[StoredLesson]:
+        if draft := sources.from_choice_of_worker(fix):
+            proposal = _Proposal([draft])
+        elif screening.is_outage(fix) and not any(complaint.is_finding for complaint in fix.complaints):
+            self._tell([NotLearned("the check itself was out of order")])
+            return []
+        else:
+            proposal = self._propose(fix)
+        kept, refused = across_restarts(lambda: self._store(fix, proposal, room))
+        if proposal.reason and not refused and (proposal.asked or not kept):
+            refused.append(NotLearned(proposal.reason))
+        self._tell(refused)
+        return kept
+
+    def _propose(self, fix: Fix) -> _Proposal:
+        """Findings cost nothing. Then comes a reflection that stands in for the writer, the writer, and plain lines."""
+        findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
+        source = fix.reflection.source if fix.reflection else ""
+        own_rules = sources.from_reflection(fix) if source in ("agent", "person") else []
+        writer = None if self._any_usable(own_rules, fix) else self.writer
+        coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))
+        if fix.complaints and not coverage.open:
+            is_news = source == "person" or coverage.has_new_findings
+            return _Proposal(findings + own_rules if is_news else findings)
+        if not fix.complaints and not fix.reflection:
+            return _Proposal([], reason="the check named no rule that the answer broke")
+        if not writer:
+            return self._without_a_model(fix, coverage, findings)
+        if not coverage.claimed:
+            return _Proposal(findings, reason=coverage.reason)
+        return self._with_the_writer(writer, fix, coverage, findings)
+
+    def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[Draft]) -> _Proposal:
+        try:
+            drafts = wait_for(_within_the_time(writer, fix, coverage.known))
+        except Halt:
+            fallback = self._without_a_model(fix, coverage, findings)
+            return _Proposal(fallback.drafts, reason="the budget was used up before the writer could be asked")
+        except ModelError as error:
+            ambient.warn(f"the writer failed ({error}), so lessons come from the check's own words")
+            return self._without_a_model(fix, coverage, findings)
+        if not drafts:
+            return _Proposal(findings, asked=True, reason="the writer found no general rule")
+        if len(drafts) > MOST_PER_RUN:  # it copied a log or an answer
+            drafts = []
+        if not self._any_usable(drafts, fix):
+            drafts += self._without_a_model(fix, coverage, []).drafts
+        return _Proposal(findings + drafts, asked=True, reason="" if drafts else "the writer's reply held no rule")
+
+    def _without_a_model(self, fix: Fix, coverage: Coverage, findings: list[Draft]) -> _Proposal:
+        lines = sources.from_plain_lines(fix, coverage.open)
+        reason = "the check's words state no rule"
+        if lines is None and not self.writer:
+            reason = "the check printed more than a few plain lines, and there is no model to read them"
+        return _Proposal([*findings, *(lines or ()), *sources.from_reflection(fix)], reason=reason)
+
+    def _any_usable(self, drafts: Sequence[Draft], fix: Fix) -> bool:
+        return any(not screening.fault_of(draft, fix, self.intake.redact) for draft in drafts)
+
+    def _look_up(self, fix: Fix, may_ask: bool) -> Coverage:
+        """To ask, a run must claim the complaints, so that runs which end together pay for one call."""
+        with shelf.writing(self.intake.store) as rows:
+            admission = Admission(rows, self.intake, self.result, fix)
+            coverage = admission.coverage()
+            if may_ask and (coverage.open or (fix.reflection and not fix.complaints)):
+                self._claim(admission, coverage)
+            admission.sightings.save()
+            return coverage
+
+    def _claim(self, admission: Admission, coverage: Coverage) -> None:
+        run_id = self.result.run_id
+        whole_kind = admission.sightings[ANY_COMPLAINT]
+        worth = [admission.sightings[one.shape] for one in coverage.open if admission.is_worth_asking(one, coverage)]
+        free = [record for record in worth if not record.is_claimed_by_another(run_id)]
+        if admission.fix_id in whole_kind.asked or (coverage.open and not worth):
+            coverage.reason = "the writer has seen this complaint before, and found no new rule in it"
+        elif coverage.open and not free:
+            coverage.reason = "another run is asking the writer about the same complaint"
+        elif whole_kind.is_pausing:
+            whole_kind.skipped += 1
+            coverage.reason = "the writer has lately found no rule under this check, so it is asked less often"
+        else:
+            coverage.claimed = True
+            for record in free:
+                record.claim = run_id
+                record.claimed_at = time.time()
+
+    def _store(self, fix: Fix, proposal: _Proposal, room: int) -> tuple[list[StoredLesson], list[NotLearned]]:
+        with self.intake.writing(self.result.task.user) as rows:
+            admission = Admission(rows, self.intake, self.result, fix)
+            admission.admit(proposal.drafts, room)
+            admission.finish(proposal.asked)
+            return admission.kept, admission.refused
+
+    def _tell(self, refused: Sequence[NotLearned]) -> None:
+        run = ambient.current()
+        for refusal in refused:
+            if run and run.result.run_id == self.result.run_id and refusal not in run.result.not_learned:
+                run.emit(events.NotLearned(refusal.reason, refusal.text))
+
+
+async def _within_the_time(writer: Writer, fix: Fix, known: Sequence[str]) -> list[Draft]:
+    """Learning comes after the run's last attempt, and gets the seconds that its budget has left."""
+    run = ambient.current()
+    seconds = run.budget.seconds - run.result.seconds if run and run.budget.seconds else None
+    if seconds is not None and seconds <= 0:
+        raise Halt(reason="budget")
+    try:
+        return await asyncio.wait_for(writer.propose(fix, known), seconds)
+    except TimeoutError:
+        raise Halt(reason="budget") from None

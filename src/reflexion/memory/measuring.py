@@ -1,0 +1,89 @@
+"""How the attempts that recalled a lesson went, and what follows for the lesson."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, func, select
+
+from reflexion.core.result import Result
+from reflexion.core.scopes import SHARED, scope_of
+from reflexion.memory import harm, upkeep
+from reflexion.memory.extract.complaints import complaints_of
+from reflexion.memory.lesson import Outcome, StoredLesson
+from reflexion.memory.shelf import Shelf
+from reflexion.memory.usefulness import WINDOW, Usefulness
+from reflexion.store.tables import outcomes
+
+
+def recalled_by(rows: Shelf, run_id: str) -> Sequence[Row[Any]]:
+    return rows.connection.execute(select(outcomes).filter_by(run_id=run_id)).all()
+
+
+def record(rows: Shelf, result: Result) -> None:
+    """Write down how the run went for each lesson that it recalled. A run that was reopened may revise that."""
+    for row in recalled_by(rows, result.run_id):
+        lesson = rows.get(row.lesson_id)
+        outcome = _outcome(result, lesson, row.attempt, row.shown)
+        if (outcome, result.stop_reason) != (row.outcome, row.stop_reason):
+            this = outcomes.update().filter_by(lesson_id=row.lesson_id, run_id=result.run_id)
+            rows.connection.execute(this, {"outcome": outcome, "stop_reason": result.stop_reason})
+            _measure(rows, lesson)
+
+
+def chance_to_withhold(rows: Shelf, lesson: StoredLesson, user: str | None) -> float:
+    """For a shared lesson, only the user's own outcomes decide. It is 1 where those show harm."""
+    answers_a_complaint = bool(lesson.topic)
+    if lesson.user != SHARED:
+        return lesson.usefulness.chance_to_withhold(lesson.recalls, answers_a_complaint)
+    own = _counting(rows, lesson) & (outcomes.c.scope == scope_of(user))
+    judged = rows.outcomes(lesson.id, own, limit=WINDOW)
+    if harm.is_shown_by(*_this_round(rows, lesson, own, judged)):
+        return 1.0
+    return _usefulness(judged).chance_to_withhold(lesson.recalls, answers_a_complaint)
+
+
+def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) -> str | None:
+    if attempt > len(result.trials):
+        return None
+    trial = result.trials[attempt - 1]
+    if trial.verdict.passed:
+        return "passed"
+    if not shown and any(complaint.topic == lesson.topic for complaint in complaints_of(trial)):
+        return "needed"
+    return "failed"
+
+
+def _measure(rows: Shelf, lesson: StoredLesson) -> None:
+    counting = _counting(rows, lesson)
+    judged = rows.outcomes(lesson.id, counting, limit=WINDOW)
+    lesson = rows.update(lesson, usefulness=_usefulness(judged))
+    this_round, number = _this_round(rows, lesson, counting, judged)
+    if lesson.status != "active" or not harm.is_shown_by(this_round, number):
+        return
+    if lesson.user == SHARED:  # the harm must show without any one user's reports too
+        for user in {outcome.user for outcome in this_round}:
+            if not harm.is_shown_by([outcome for outcome in this_round if outcome.user != user], number):
+                return
+    upkeep.retire(rows, lesson, f"harmful: {lesson.usefulness}")
+
+
+def _counting(rows: Shelf, lesson: StoredLesson) -> ColumnElement[bool]:
+    """The outcomes that have a verdict. Those of an earlier version say nothing about this one."""
+    history = rows.history(lesson.id) if lesson.version > 1 else []
+    since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
+    return outcomes.c.outcome.in_(("passed", "failed", "needed")) & (outcomes.c.at > since)
+
+
+def _this_round(
+    rows: Shelf, lesson: StoredLesson, which: ColumnElement[bool], latest: list[Outcome]
+) -> tuple[list[Outcome], int]:
+    """Those of the `latest` outcomes that the test for harm is now looking at, and the number of that round."""
+    if len(latest) < harm.ROUND:
+        return latest, 0
+    query = select(func.count()).select_from(outcomes).where(outcomes.c.lesson_id == lesson.id, which)
+    number, place = divmod(rows.connection.execute(query).scalar_one() - 1, harm.ROUND)
+    return latest[: place + 1], number
+
+
+def _usefulness(judged: Sequence[Outcome]) -> Usefulness:
+    return Usefulness.of([(one.shown, one.outcome) for one in judged])

@@ -1,0 +1,30 @@
+"""Which project a program runs in."""
+
+import os
+from pathlib import Path
+
+NO_REPOSITORY = "(no repository)"
+
+
+def current_project() -> str:
+    """The folder of the git repository around the working folder. A worktree gives that of its main checkout.
+
+    It is read from git's files, since the command may be missing or may refuse another user's repository.
+    """
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if os.path.exists(folder / ".git"):  # noqa: PTH110  (unlike pathlib, it bears a folder that is closed to us)
+            return str(_main_checkout(folder))
+    return NO_REPOSITORY
+
+
+def _main_checkout(folder: Path) -> Path:
+    marker = folder / ".git"
+    if marker.is_dir():
+        return folder
+    private = folder / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    pointer = private / "commondir"
+    if not pointer.is_file():  # a submodule
+        return folder
+    common = (private / os.fsdecode(pointer.read_bytes()).strip()).resolve()
+    return common.parent if common.name == ".git" else common
