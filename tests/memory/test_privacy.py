@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import outputs
+from support import numbered, outputs
 
 from reflexion import InputError, Reflexion, StoreError, Task, Verdict, reflectors
 from reflexion.journal import Journal

@@ -7,7 +7,7 @@ from reflexion.core.result import NotLearned, Result
 from reflexion.core.scopes import scope_of
 from reflexion.core.text import clip, shorten
 from reflexion.memory import upkeep
-from reflexion.memory.extract import pieces, screening, sources
+from reflexion.memory.extract import guesses, pieces, screening, sources
 from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
@@ -15,11 +15,12 @@ from reflexion.memory.intake import Intake
 from reflexion.memory.kinds import kinds_of
 from reflexion.memory.lesson import Origin, StoredLesson
 from reflexion.memory.shelf import Shelf
-from reflexion.memory.sightings import ANY_COMPLAINT, Sighting, Sightings
+from reflexion.memory.sightings import ANY_COMPLAINT, Sighting, Sightings, of_other_tasks, with_one_more
 from reflexion.store.tables import lessons
 
 _SAME_RULE = 0.7  # of their words, for two rules on one complaint
 _FIXES_REMEMBERED = 50
+_PATIENCE = 6  # guesses under one check, after which a call that only adds another counts as a miss
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Admission:
         self._intake = intake
         self._result = result
         self._fix = fix
+        self._task = rows.store.digest(fix.answers.task.encode(errors="replace").decode())
         self.fix_id = f"{result.run_id}/{fix.failed.brief.attempt}/{fix.fixed.brief.attempt}"
         work = f"{intake.project} {kinds_of(result)[:1]} {intake.facets_of(result.task)}"
         self.sightings = Sightings(rows, scope_of(result.task.user), work, [one.shape for one in fix.complaints])
@@ -80,7 +82,11 @@ class Admission:
                 self.kept += [self._confirm(lesson) for lesson in self._answers_to(complaint)]
         for draft in drafts:
             draft = replace(draft, complaint=draft.complaint or self._complaint_behind(draft))
-            fault = screening.fault_of(draft, self._fix, self._intake.redact) or self._doubt_about(draft)
+            fault = screening.fault_of(draft, self._fix, self._intake.redact)
+            if not fault and draft.is_a_guess:
+                draft, fault = self._hold_against_other_tasks(draft)
+            elif not fault:
+                fault = self._doubt_about(draft)
             if not fault and len({lesson.id for lesson in self.kept}) >= room:
                 fault = "the run has left as many lessons as one may"
             if fault:
@@ -97,7 +103,10 @@ class Admission:
         whole_kind = self.sightings[ANY_COMPLAINT]
         if asked and self.fix_id not in whole_kind.asked:
             whole_kind.asked = [*whole_kind.asked, self.fix_id][-_FIXES_REMEMBERED:]
-            whole_kind.misses = 0 if self._fruitful else whole_kind.misses + (not self._waiting)
+            if self._fruitful:
+                whole_kind.misses = 0
+            elif not self._waiting or len(whole_kind.guesses) > _PATIENCE:
+                whole_kind.misses += 1
             whole_kind.skipped = 0
             for complaint in self._open:
                 self._note_asked(complaint)
@@ -141,21 +150,32 @@ class Admission:
         """Why the rule must wait for another task, or is no rule at all."""
         record = self.sightings[draft.complaint.shape if draft.complaint else ANY_COMPLAINT]
         doubtful = screening.doubtful_words(draft, self._fix)
-        task = self._rows.store.digest(self._fix.answers.task.encode(errors="replace").decode())
-        earlier = [text for other_task, text in record.waiting if other_task != task]
+        earlier = of_other_tasks(record.waiting, self._task)
         if draft.source == "check":
             self._retire_outdated(draft, record)
             if record.changes > 1 or (doubtful and any(text != draft.text for text in earlier)):
                 return "the check asks for another value each time"
-        if draft.is_a_guess and not any(_alike(draft.text, text, _SAME_RULE - 0.2) for text in earlier):
-            reason = "a small model wrote it, so it waits until another task gives the same rule"
-        elif doubtful and not any(doubtful <= set(pieces.words(text)) for text in earlier):
-            reason = "it has a name or a value that may be this task's alone, so it waits for another task"
-        else:
+        if not doubtful or any(doubtful <= set(pieces.words(text)) for text in earlier):
             return None
-        record.wait_for_another_task(task, draft.text)
+        record.waiting = with_one_more(record.waiting, self._task, draft.text)
         self._waiting.add(draft.complaint.topic if draft.complaint else "")
-        return reason
+        return "it has a name or a value that may be this task's alone, so it waits for another task"
+
+    def _hold_against_other_tasks(self, guess: Draft) -> tuple[Draft, str | None]:
+        """The wording to keep, or why the guess must wait. One with doubtful words can only bear out another."""
+        whole_kind = self.sightings[ANY_COMPLAINT]
+        record = self.sightings[guess.complaint.shape if guess.complaint else ANY_COMPLAINT]
+        wordings = guesses.agreeing(guess.text, of_other_tasks(whole_kind.guesses, self._task), self._fix)
+        witnesses = guesses.agreeing(guess.text, of_other_tasks(record.waiting, self._task), self._fix)
+        doubt = self._doubt_about(guess)
+        if not doubt and (wordings or witnesses):
+            wordings.append(guess.text)
+        if wordings:
+            return replace(guess, text=guesses.most_general(wordings, self._fix)), None
+        if not doubt:
+            whole_kind.guesses = with_one_more(whole_kind.guesses, self._task, guess.text)
+            self._waiting.add(guess.complaint.topic if guess.complaint else "")
+        return guess, doubt or "a small model wrote it, so it waits until another task gives the same rule"
 
     def _retire_outdated(self, draft: Draft, record: Sighting) -> None:
         """Retire the check's earlier words on this complaint, if it now asks for something else in their place."""
@@ -192,7 +212,7 @@ class Admission:
             return None
         ids = self._ids_under(self.sightings[draft.complaint.shape]) if draft.complaint else []
         rivals = [self._lessons[one] for one in ids if one in self._lessons]
-        return next((lesson for lesson in rivals if _alike(draft.text, lesson.rule, _SAME_RULE)), None)
+        return next((lesson for lesson in rivals if pieces.likeness(draft.text, lesson.rule) >= _SAME_RULE), None)
 
     def _confirm(self, old: StoredLesson) -> StoredLesson:
         again = self._lesson(Draft(old.text, "check"))
@@ -231,7 +251,3 @@ def _is_the_checks(lesson: StoredLesson) -> bool:
 
 def _sets_another_limit(old: str, new: str) -> bool:
     return pieces.NUMBER.findall(old) != pieces.NUMBER.findall(new)
-
-
-def _alike(one: str, other: str, share: float) -> bool:
-    return min(pieces.overlap(one, other), pieces.overlap(other, one)) >= share

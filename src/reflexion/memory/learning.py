@@ -81,7 +81,7 @@ class Learning:
 
     def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[Draft]) -> _Proposal:
         try:
-            drafts = wait_for(_within_the_time(writer, fix, coverage.known))
+            drafts = wait_for(_within_the_time(writer, fix, coverage))
         except Halt:
             fallback = self._without_a_model(fix, coverage, findings)
             return _Proposal(fallback.drafts, reason="the budget was used up before the writer could be asked")
@@ -148,13 +148,13 @@ class Learning:
                 run.emit(events.NotLearned(refusal.reason, refusal.text))
 
 
-async def _within_the_time(writer: Writer, fix: Fix, known: Sequence[str]) -> list[Draft]:
+async def _within_the_time(writer: Writer, fix: Fix, coverage: Coverage) -> list[Draft]:
     """Learning comes after the run's last attempt, and gets the seconds that its budget has left."""
     run = ambient.current()
     seconds = run.budget.seconds - run.result.seconds if run and run.budget.seconds else None
     if seconds is not None and seconds <= 0:
         raise Halt(reason="budget")
     try:
-        return await asyncio.wait_for(writer.propose(fix, known), seconds)
+        return await asyncio.wait_for(writer.propose(fix, coverage.open, coverage.known), seconds)
     except TimeoutError:
         raise Halt(reason="budget") from None

@@ -39,13 +39,17 @@ class Sighting:
     changes: int = 0
     claim: str = ""
     claimed_at: float = 0
-    # For a whole kind of work: calls in a row that gave nothing, and fixes left out since the last of them.
+    # For a whole kind of work: calls in a row that gave nothing, and fixes left out since the last of them;
+    # and a small model's rules, each after a digest of its task.
     misses: int = 0
     skipped: int = 0
+    guesses: list[tuple[str, str]] = field(default_factory=list)
 
     def is_worth_asking(self, topic: str) -> bool:
         if len(self.asked) < _TRIES:
             return True
+        if len(self.asked) == _TRIES and not (self.lessons or self.passed_over):
+            return True  # two rules wait, and a third may bear one of them out
         return self.fruitful == len(self.asked) < _TRIES_WHILE_IT_PAYS and topic not in self.passed_over
 
     def is_claimed_by_another(self, run_id: str) -> bool:
@@ -56,9 +60,15 @@ class Sighting:
         """After two calls in a row that gave nothing, the pauses between calls double."""
         return self.misses >= _TRIES and self.skipped < min(2 ** (self.misses - 1), _LONGEST_PAUSE)
 
-    def wait_for_another_task(self, task: str, text: str) -> None:
-        if (task, text) not in self.waiting:
-            self.waiting = [*self.waiting, (task, text)][-_MOST_KEPT:]
+
+def of_other_tasks(rules: list[tuple[str, str]], task: str) -> list[str]:
+    return [text for other, text in rules if other != task]
+
+
+def with_one_more(rules: list[tuple[str, str]], task: str, text: str) -> list[tuple[str, str]]:
+    if (task, text) in rules:
+        return rules
+    return [*rules, (task, text)][-_MOST_KEPT:]
 
 
 _SIGHTING = TypeAdapter(Sighting)

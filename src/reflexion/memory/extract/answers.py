@@ -9,6 +9,7 @@ from functools import cached_property
 from reflexion.memory.extract import pieces
 
 _KEY = re.compile(r'"([^"\n]{1,80})"\s*:')
+_FIELD = re.compile(rf'{_KEY.pattern}\s*("[^"\n]*"|[\w.+-]+)')
 _MOST_WORDS = 2000  # difflib takes their square
 _SHORT_ANSWER = 4  # words
 
@@ -23,6 +24,13 @@ class Answers:
     def keys(self) -> set[str]:
         """The names of the answers' fields, which are the same from task to task."""
         return set(_KEY.findall(f"{self.rejected[: pieces.LONGEST]}\n{self.accepted[: pieces.LONGEST]}"))
+
+    @cached_property
+    def changed_keys(self) -> set[str]:
+        """Those of the fields that the fix added, or gave another value."""
+        before = _FIELD.findall(self.rejected[: pieces.LONGEST])
+        after = _FIELD.findall(self.accepted[: pieces.LONGEST])
+        return {key for key, _ in set(after) - set(before)}
 
     @cached_property
     def names_in_task(self) -> set[str]:

@@ -45,6 +45,11 @@ def overlap(one: str, other: str) -> float:
     return len(own & stems(other)) / len(own) if own else 0.0
 
 
+def likeness(one: str, other: str) -> float:
+    """The share of their stems that both have, of the text that has more."""
+    return min(overlap(one, other), overlap(other, one))
+
+
 def names(text: str) -> set[str]:
     """The words that look like a name, a number or an identifier. In a script without capitals, any word may be one."""
     text = text[:LONGEST]

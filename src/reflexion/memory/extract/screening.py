@@ -68,6 +68,9 @@ def doubtful_words(draft: Draft, fix: Fix) -> set[str]:
     doubtful = {word for word in used if word in answers.names_in_task or (word.isupper() and word.casefold() in given)}
     dropped = answers.names_in_rejected - set(pieces.words(answers.accepted))
     doubtful |= used & dropped
+    if draft.is_a_guess:  # a small model tends to tell what this one answer does
+        of_this_task = pieces.stems(f"{answers.task} {answers.rejected}") - pieces.stems(fix.output)
+        doubtful.update(word for word in used if pieces.stems(word) & of_this_task)
     if draft.source == "check":  # a model can tell a limit from a count of this answer's
         for number in pieces.NUMBER.findall(draft.text):
             doubtful.update([] if answers.is_limit(number) else pieces.words(number))

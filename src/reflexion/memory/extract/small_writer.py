@@ -1,71 +1,83 @@
-"""The writer's way with a small model, which words a wrong rule more often than a right one."""
+"""The writer's way with a small model, whose own words are a guess. The check's words are used wherever they can be."""
 
-import difflib
-import re
 from collections.abc import Sequence
 
 from reflexion.core import templates
-from reflexion.core.text import shorten
-from reflexion.memory.extract import pieces, plain
-from reflexion.memory.extract.complaints import shape_of
+from reflexion.core.budget import NOTHING
+from reflexion.memory.extract import excerpt, pieces, plain, sources
+from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.extract.writer import Writer
-from reflexion.models import Request
+from reflexion.models.protocol import Reply, Request, Turn
 
-_MOST_LINES = 12
-_LINE = 160  # characters
-_SETTINGS = Request("", temperature=0, max_tokens=60, enough=lambda reply: "\n" in reply.strip())
-_PROSE = re.compile(r"(?<!\S)[^\W\d_]+,? [^\W\d_]+,? [^\W\d_]+(?![\w.]\w)|[^\W\x00-\u024f]{5}")
-_SEPARATOR = re.compile(r" ?[|:] | -+ |[_=-]{3,}|\^-*")
+_INSTRUCTIONS = (
+    "A check rejected an answer, and a change made it pass. Reply with the general rule that the check enforces, as one"
+    " short instruction. The rule is for other tasks, so leave out what this answer does. Keep the check's own words"
+    " where it states the rule. Reply NONE if there is no rule."
+)
+_QUESTION = "Check:\n{output}\nRemoved:\n{removed}\nAdded:\n{added}"
+# Each is the check's output, what was removed, what was added, and the reply.
+_EXAMPLES = (
+    (
+        "row 7 | W12 | Dates must be written as YYYY-MM-DD. [dates.format]\n1 warning",
+        "opened,03/04/2021",
+        "opened,2021-04-03",
+        "Dates must be written as YYYY-MM-DD.",
+    ),
+    ("Error: the validation service did not answer", "Thanks for writing.", "Thank you for your message.", "NONE"),
+    (
+        "FAIL test_unknown_key_gives_default\nKeyError: 'size'",
+        "return table[key].title()",
+        'return table.get(key, "n/a").title()',
+        'For an unknown key, return the default "n/a".',
+    ),
+)
+_SAME_WORDS = 0.6
+_LONGEST_REPLY = 60  # tokens
 
 
 class SmallWriter(Writer):
-    async def propose(self, fix: Fix, known: Sequence[str]) -> list[Draft]:
-        return [Draft(line, "writer") for line in await self.write(fix)]
+    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
+        stated = sources.from_plain_lines(fix, complaints)
+        if stated and any(sources.is_about_the_work(one.text, fix.answers) for one in fix.complaints):
+            return stated
+        rule = await self.write(fix)
+        if stated:  # they may tell of the check's own troubles, and then the model makes no rule of them
+            return stated if any(pieces.overlap(rule, draft.text) for draft in stated) else []
+        for statement in excerpt.statements(fix):
+            if pieces.likeness(rule, statement) >= _SAME_WORDS:
+                return [Draft(_with_its_field(plain.as_sentence(statement), fix), "writer")]
+        return [Draft(_with_its_field(rule, fix), "writer", is_a_guess=True)] if rule else []
 
-    async def write(self, fix: Fix) -> list[str]:
-        rejected, accepted = changed_lines(fix)
-        parts = {"feedback": "\n".join(telling_lines(fix)), "rejected": rejected, "accepted": accepted}
-        parts = {name: self.redact(text) or "(nothing)" for name, text in parts.items()}
-        lines = await self.ask(fix, templates.beside(__file__, "small_writer.txt"), parts, _SETTINGS)
-        return [line.removeprefix("Rule:").strip() for line in lines[:1]]
-
-
-def telling_lines(fix: Fix) -> list[str]:
-    """The lines of the output that have a sentence, or name the failed test or a word of the change, each once."""
-    names = " ".join(complaint.check.name.rpartition("::")[2] for complaint in fix.complaints if complaint.check)
-    wanted = {word for word in pieces.words(" ".join((names, *changed_lines(fix)))) if len(word) > 2}
-    distinct: dict[str, str] = {}
-    for line in fix.lines:
-        if _statements_in(line, fix) or wanted.intersection(pieces.words(line)):
-            distinct.setdefault(shape_of(line, fix.answers), shorten(re.sub(r"[_=^~-]{4,}", "", line), _LINE))
-    return list(distinct.values())[:_MOST_LINES] or [shorten(line, _LINE) for line in fix.lines[:_MOST_LINES]]
-
-
-def changed_lines(fix: Fix) -> tuple[str, str]:
-    """What the fix took out, and what it put in."""
-    old = fix.answers.rejected.splitlines()[:200]
-    new = fix.answers.accepted.splitlines()[:200]
-    removed: list[str] = []
-    added: list[str] = []
-    for change, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        if change != "equal":
-            removed += old[old_start:old_end]
-            added += new[new_start:new_end]
-    return _first_of(removed), _first_of(added)
+    async def write(self, fix: Fix) -> str:
+        """One rule, or nothing. The examples are earlier turns, for within the prompt the model would copy them."""
+        shown = ("\n".join(excerpt.telling_lines(fix)), *excerpt.changed_lines(fix))
+        questions = [_question(*example[:3]) for example in _EXAMPLES]
+        questions.append(_question(*map(self.redact, shown)))
+        turns = [
+            Turn(Reply(example[3], NOTHING), (next_question,))
+            for example, next_question in zip(_EXAMPLES, questions[1:], strict=True)
+        ]
+        settings = Request(
+            "",
+            system=_INSTRUCTIONS,
+            turns=tuple(turns),
+            temperature=0,
+            max_tokens=_LONGEST_REPLY,
+            enough=lambda reply: "\n" in reply.strip(),
+        )
+        rules = await self.ask(fix, templates.Draft(questions[0], {}), settings)
+        return rules[0] if rules else ""
 
 
-def _first_of(lines: list[str]) -> str:
-    return "\n".join(shorten(line, _LINE) for line in lines[:6])
+def _with_its_field(rule: str, fix: Fix) -> str:
+    """A rule for one field of a record would otherwise seem to hold for all of them."""
+    fields = [key for key in fix.answers.changed_keys if pieces.count(key, fix.output)]
+    if len(fields) != 1 or pieces.count(fields[0].casefold(), rule.casefold()):
+        return rule
+    return f"{fields[0]}: {rule}"
 
 
-def statements(fix: Fix) -> list[str]:
-    """The parts of the output that read like a sentence."""
-    return list(dict.fromkeys(said for line in fix.lines for said in _statements_in(line, fix)))
-
-
-def _statements_in(line: str, fix: Fix) -> list[str]:
-    line = plain.without_found(plain.without_prefixes(line, fix.answers)[0], fix.answers)
-    parts = (part.strip() for part in _SEPARATOR.split(line))
-    return [part for part in parts if _PROSE.search(part) and not plain.is_machine_talk(part)]
+def _question(output: str, removed: str, added: str) -> str:
+    return _QUESTION.format(output=output, removed=removed or "(nothing)", added=added or "(nothing)")

@@ -1,6 +1,7 @@
 """The rules that a fix gives without a model."""
 
 import re
+from collections.abc import Sequence
 
 from reflexion.core.replies import sentences, substance
 from reflexion.core.values import Trial
@@ -42,7 +43,7 @@ def in_common(old: str, new: str) -> str:
     return re.sub(rf"{pieces.VALUE.pattern}|\b{ANY}\b", merged, old)
 
 
-def from_plain_lines(fix: Fix, complaints: list[Complaint]) -> list[Draft] | None:
+def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] | None:
     """The check's own words, or None unless its output is a few plain lines."""
     lines = fix.lines
     if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
@@ -60,11 +61,17 @@ def from_plain_lines(fix: Fix, complaints: list[Complaint]) -> list[Draft] | Non
 def statement(line: str, answers: Answers) -> str:
     """What a line says of any answer. Nothing, if it has a label and no sign that it speaks of this work."""
     bare, only_labelled = plain.without_prefixes(line, answers)
-    general = plain.without_found(bare, answers)
-    about_the_work = pieces.stems(general) & pieces.stems(f"{answers.task} {answers.rejected} {answers.accepted}")
-    if only_labelled and general == bare and not about_the_work:
+    if only_labelled and not is_about_the_work(line, answers):
         return ""
+    general = plain.without_found(bare, answers)
     return pieces.NUMBER.sub(lambda number: ANY if answers.is_measure(number[0]) else number[0], general)
+
+
+def is_about_the_work(line: str, answers: Answers) -> bool:
+    """Whether a line tells what stood in the answer, or has a word of the task or of either answer."""
+    bare, _ = plain.without_prefixes(line, answers)
+    work = f"{answers.task} {answers.rejected} {answers.accepted}"
+    return plain.without_found(bare, answers) != bare or bool(pieces.stems(bare) & pieces.stems(work))
 
 
 def from_reflection(fix: Fix) -> list[Draft]:

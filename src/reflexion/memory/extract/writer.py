@@ -1,13 +1,14 @@
 """The writer: a model that turns a check's output, with the confirmed fix, into general rules."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from reflexion.core import ambient, templates
 from reflexion.core.contracts import prepare
 from reflexion.core.text import clip, encodable
 from reflexion.core.values import bullets
+from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
 from reflexion.models import Model, Request
@@ -25,8 +26,8 @@ class Writer:
     model: Model
     redact: Callable[[str], str]
 
-    async def propose(self, fix: Fix, known: Sequence[str]) -> list[Draft]:
-        """No drafts mean that it found no rule."""
+    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
+        """Rules for the `complaints` that have no lesson yet. No drafts mean that it found none."""
         parts = {
             "task": clip(self.redact(fix.answers.task), _TASK),
             "rejected": clip(self.redact(fix.answers.rejected), _ANSWER),
@@ -35,14 +36,13 @@ class Writer:
             "accepted": clip(self.redact(fix.answers.accepted), _ANSWER),
             "known": bullets(known),
         }
-        lines = await self.ask(fix, templates.beside(__file__, "writer.txt"), parts, Request(""))
+        lines = await self.ask(fix, templates.Draft(templates.beside(__file__, "writer.txt"), parts), Request(""))
         return [Draft(line, "writer") for line in lines]
 
-    async def ask(self, fix: Fix, template: str, parts: Mapping[str, str], settings: Request) -> list[str]:
+    async def ask(self, fix: Fix, prompt: templates.Draft, settings: Request) -> list[str]:
         """The rules in the reply. One that the run has paid for already, before a restart, is not asked for again."""
-        prompt = templates.Draft(template, parts)
         run = ambient.current()
-        text = encodable(prompt.render())
+        text = settings.turns[-1].results[0] if settings.turns else encodable(prompt.render())
         for call in run.memory_calls if run else ():
             if call.prompt == text:
                 return rules_in(call.reply, call.cut_off)
