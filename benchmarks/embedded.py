@@ -1,4 +1,4 @@
-"""Candidates for the embedded model, as actor, critic and judge. `checkers/run.py` tries them as the writer. It resumes.
+"""Candidates for the embedded model, as actor, critic and judge. It resumes. `checkers/run.py` tries the writers.
 
 Usage: python benchmarks/embedded.py [REPOSITORY...]
 """

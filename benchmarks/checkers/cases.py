@@ -6,7 +6,7 @@ from pathlib import Path
 from reflexion import Reflexion, reflectors
 from reflexion.evaluators.logs import verdict_of
 
-SPLITS = {"tuning": ("first", "tuning"), "held-out": ("held-out",)}
+SPLITS = {"tuning": ("first", "tuning", "second-tuning"), "held-out": ("held-out",)}
 
 
 def read(split):

@@ -64,12 +64,13 @@ WAYS = {"default": SmallWriter, "unheld": Unheld, "whole-log": WholeLog, "pick":
 def label(case, text):
     if text == case["rule"]:
         return "right"
-    if any(junk in text for junk in case["never_in_a_lesson"]):
+    if case["rule"] == "NONE" or any(junk in text for junk in case["never_in_a_lesson"]):
         return "wrong"
     return LABELS.get(text, "unlabelled")
 
 
 def measure(name, split, model):
+    """Some cases have no rule, and any lesson there is wrong."""
     lessons.SmallWriter = WAYS.get(name, SmallWriter)
     right = wrong = calls = tokens = 0
     all_cases = cases.read(split)
@@ -82,10 +83,10 @@ def measure(name, split, model):
         wrong += any(one != "right" for one in labels)
         calls += sum(result.spent.with_replays.calls for result in results)
         tokens += sum(result.spent.with_replays.tokens for result in results)
-        refused = [one.text or one.reason for result in results for one in result.not_learned]
+        refused = {one.text or one.reason for result in results for one in result.not_learned}
         print(f"{name}, {title}:", dict(zip(shown, labels, strict=True)) or f"nothing, of {refused}", flush=True)
-    count = len(all_cases)
-    return f"| {name} | {rate(right, count)} | {rate(wrong, count)} | {calls} | {tokens:,} |"
+    with_a_rule = sum(case["rule"] != "NONE" for case in all_cases.values())
+    return f"| {name} | {rate(right, with_a_rule)} | {rate(wrong, len(all_cases))} | {calls} | {tokens:,} |"
 
 
 parser = argparse.ArgumentParser()

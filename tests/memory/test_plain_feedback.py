@@ -127,6 +127,8 @@ def test_no_wording_decides_what_is_a_rule(rules):
         "curl: (7) Failed to connect to the validation service: Connection refused",
         "Error: database is locked",
         "Fehler: Der Dienst antwortet nicht",
+        "Der Prüfdienst antwortet gerade nicht, bitte später erneut versuchen.",
+        "検査サーバーに接続できません",
         "The server said 503 Service Unavailable",
     ],
 )
@@ -144,10 +146,11 @@ def test_a_rule_with_an_address_is_learned_whole_or_not_at_all():
 
 
 def test_lessons_come_from_prose_too():
-    feedback = 'Sign as "Elm Clinic".\nUse at most 20 characters, but it has 26.'
-    assert learned(("Hello there. See you soon!", feedback), ("See you. Elm Clinic", None)) == [
+    feedback = 'Sign as "Elm Clinic".\nUse at most 40 characters, but it has 45.'
+    wrong = "Hello there, my dear friend. We see you soon!"
+    assert learned((wrong, feedback), ("We see you soon! Elm Clinic", None)) == [
         'Sign as "Elm Clinic".',
-        "Use at most 20 characters.",
+        "Use at most 40 characters.",
     ]
 
 
@@ -287,3 +290,21 @@ def test_advice_does_not_carry_this_tasks_name_or_time_to_the_next():
 def test_what_a_validator_found_is_no_part_of_the_rule(found):
     attempts = ('{"paid": false}', f"paid: Input should be 'Y' or 'N' {found}"), ('{"paid": "N"}', None)
     assert learned(*attempts) == ["paid: Input should be 'Y' or 'N'."]
+
+
+def test_a_list_of_choices_stays_whole_though_the_rejected_value_holds_one_of_them():
+    feedback = 'size should be one of "small", "medium" or "large", but is \'extra large\''
+    run = ("An extra large shirt, please.", '{"size": "extra large"}', feedback, '{"size": "large"}')
+    assert taught(run) == ['size should be one of "small", "medium" or "large".']
+
+
+@pytest.mark.parametrize(
+    "feedback",
+    [
+        "Some problems were encountered.\n  dates must be written with the year first",
+        "out.txt:1: dates must be written with the year first\nout.txt did not pass muster",
+    ],
+)
+def test_a_line_that_introduces_or_sums_up_is_no_rule(feedback):
+    run = ("When is it due?", "It is due on 3/4/2024.", feedback, "It is due on 2024-04-03.")
+    assert taught(run) == ["dates must be written with the year first."]

@@ -15,7 +15,8 @@ from reflexion.models import Reply
 from reflexion.testing import ScriptedModel
 
 CHECKERS = runpy.run_path(str(ROOT / "benchmarks/checkers/cases.py"))
-CASES = CHECKERS["read"]("tuning")
+CASES = {title: case for title, case in CHECKERS["read"]("tuning").items() if case["rule"] != "NONE"}
+WITHOUT_A_RULE = {title: case for title, case in CHECKERS["read"]("tuning").items() if title not in CASES}
 LOG = "== report ==\nR7 | 3 | mean() raised on [] | tests/a/b.py\nAll Finished!"
 RULE = "Return nothing for an empty list."
 WRONG, RIGHT = (
@@ -56,6 +57,11 @@ def test_without_a_model_a_real_checker_teaches_no_junk_or_says_why_nothing(case
     kept = [lesson.text for lesson in lessons.list()]
     assert [junk for junk in case["never_in_a_lesson"] if junk in str(kept)] == []
     assert len(kept) == 1 or (not kept and all(result.not_learned for result in results))
+
+
+@pytest.mark.parametrize("case", WITHOUT_A_RULE.values(), ids=WITHOUT_A_RULE)
+def test_without_a_model_a_check_that_has_no_rule_teaches_nothing(case):
+    assert CHECKERS["teach"](case, store())[1] == []
 
 
 def test_the_writer_sees_the_fix_and_not_the_target_and_is_billed_to_the_memory():
@@ -128,7 +134,8 @@ def test_a_hundred_tasks_that_break_three_rules_cost_six_calls_at_most():
     lessons = store(writer, withhold=False)
 
     def check(task, attempt):
-        lines = [LINT[name][0].format(n=rng.randrange(99), word=attempt.output) for name in task.tags]
+        broken = () if attempt.output == "clean" else task.tags
+        lines = [LINT[name][0].format(n=rng.randrange(99), word=attempt.output) for name in broken]
         return Verdict(attempt.output == "clean", feedback="\n".join([f"== {attempt.output} ==", *lines, "Done!"]))
 
     async def all_at_once(loop, tasks):

@@ -151,13 +151,14 @@ class Admission:
         record = self.sightings[draft.complaint.shape if draft.complaint else ANY_COMPLAINT]
         doubtful = screening.doubtful_words(draft, self._fix)
         earlier = of_other_tasks(record.waiting, self._task)
+        if doubtful:
+            record.waiting = with_one_more(record.waiting, self._task, draft.text)
         if draft.source == "check":
             self._retire_outdated(draft, record)
             if record.changes > 1 or (doubtful and any(text != draft.text for text in earlier)):
                 return "the check asks for another value each time"
         if not doubtful or any(doubtful <= set(pieces.words(text)) for text in earlier):
             return None
-        record.waiting = with_one_more(record.waiting, self._task, draft.text)
         self._waiting.add(draft.complaint.topic if draft.complaint else "")
         return "it has a name or a value that may be this task's alone, so it waits for another task"
 

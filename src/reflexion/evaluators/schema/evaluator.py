@@ -91,8 +91,8 @@ class Schema:
             except pydantic.ValidationError as errors:
                 for fault in errors.errors():
                     found = "nothing" if fault["type"] == "missing" else show(fault["input"])
-                    rule = fault["msg"].removeprefix("Value error, ")
-                    yield Fault(fault["loc"], f"{rule}; found {found}", rule, found)
+                    wanted = fault["msg"].removeprefix("Value error, ")
+                    yield Fault(fault["loc"], f"{wanted}; found {found}", wanted, found)
 
 
 def _check(name: str, faults: Sequence[Fault]) -> Check:

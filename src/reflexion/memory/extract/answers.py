@@ -95,6 +95,8 @@ class Answers:
         """Whether a check that quotes `value` tells what it saw, and not what it wants."""
         if value in self.keys:
             return False
+        if f'"{value}"' in self.accepted and f'"{value}"' not in self.rejected:
+            return False
         in_rejected = pieces.count(value, self.rejected)
         if in_rejected > pieces.count(value, self.accepted):
             return True

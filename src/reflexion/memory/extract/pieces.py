@@ -10,7 +10,7 @@ _VOWEL_SIGNS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|(?:[^\W{_UNSPACED}{_HIRAGANA}]|[{_VOWEL_SIGNS}])+")
 _QUOTE_MARKS = ('""', "``", "“”", "„“", "»«", "«»", "‘’", "「」", "『』")
 QUOTED = re.compile(
-    "|".join(f"{left}[^{right}\n]{{1,200}}{right}" for left, right in _QUOTE_MARKS) + r"|(?<!\w)'[^'\n]{1,200}'(?!\w)"
+    "|".join(f"{pair[0]}[^{pair[1]}\n]{{1,200}}{pair[1]}" for pair in _QUOTE_MARKS) + r"|(?<!\w)'[^'\n]{1,200}'(?!\w)"
 )
 NUMBER = re.compile(r"(?<![A-Za-z\d_])\d+(?:[.,:/-]\d+)*")
 VALUE = re.compile(f"{QUOTED.pattern}|{NUMBER.pattern}")
@@ -96,14 +96,18 @@ def asides(line: str) -> Iterator[tuple[int, int]]:
 
 
 def clause_starts(line: str) -> list[int]:
-    """Where each clause but the first begins, with the mark that sets it off."""
+    """Where each clause but the first begins, with the mark that sets it off. A list of values is one clause."""
     outside = _ASIDE.sub(lambda aside: "x" * len(aside[0]), _blanked(line))
-    return [match.start() for match in _CLAUSE_START.finditer(outside)]
+    values = [match.span() for match in VALUE.finditer(line)]
+    ends = {end for _, end in values}
+    starts = {start for start, _ in values}
+    marks = _CLAUSE_START.finditer(outside)
+    return [mark.start() for mark in marks if not (mark.start() in ends and mark.end() in starts)]
 
 
 def has_open_bracket(line: str) -> bool:
     bare = _blanked(line)
-    return any(bare.count(left) > bare.count(right) for left, right in _BRACKETS)
+    return any(bare.count(pair[0]) > bare.count(pair[1]) for pair in _BRACKETS)
 
 
 def _blanked(line: str) -> str:

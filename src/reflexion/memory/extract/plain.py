@@ -1,6 +1,7 @@
 """Telling a plain statement from the rest of a check's output, by its form alone."""
 
 import re
+from itertools import pairwise
 
 from reflexion.memory.extract import pieces
 from reflexion.memory.extract.answers import Answers
@@ -11,6 +12,13 @@ _POSITION = re.compile(r"(?:[^\W\d]+ \d+(?:, [^\W\d]+ \d+)?:|\S+?(?::\d+)+:?|\d+
 _LABEL = re.compile(r"(?:(?P<word>[\w.]+)[:\uff1a] *|\[[A-Z]+\] +|[A-Z]{4,} +(?=[a-z]))(?=\S)")
 _MACHINE_TALK = re.compile(r"[|^~]|={2}|\w\(\w|\w\.\w+\.\w+\)|\w://|\w/\w+[/.]\w|\w=\S|::|\d\.\d+ ?m?s\b|\S {3,}\S")
 _NOTHING_FOUND = re.compile(r"\b(?:null|None|undefined|nil)\W*$")
+# What a check calls the things that it depends on, when it says that one is down.
+_SERVICE = re.compile(
+    r"servi[cçz]|server|serveur|servidor|dienst|databas|datenbank|network|netzwerk|réseau|conne[ckx]|conexi|verbindung"
+    r"|time ?out|timed out|zeitüberschreitung|сервис|сервер|соединени"
+    r"|服务|连接|超时|サービス|サーバ|接続|タイムアウト|서버|서비스",
+    re.IGNORECASE,
+)
 _FEWEST_WORDS = 3
 _SHORT_REMARK = 4  # words
 
@@ -57,12 +65,30 @@ def is_filler(line: str, lines: int) -> bool:
     return lines > 1 and any(len(word) < 4 and int(word) <= lines for word in leading)
 
 
+def names_a_service(line: str) -> bool:
+    return bool(_SERVICE.search(pieces.QUOTED.sub("x", line)))
+
+
+def framing(output: str) -> set[str]:
+    """The lines that only introduce or sum up: one above indented lines, and one without a position among some with."""
+    lines = [line.rstrip() for line in output.splitlines() if line.strip()]
+    found = {line.strip() for line, below in pairwise(lines) if _indent(below) > _indent(line)}
+    located = {line.strip() for line in lines if _POSITION.match(line.strip())}
+    if located:
+        found.update(line.strip() for line in lines)
+    return found - located
+
+
 def as_sentence(text: str) -> str:
     """With a full stop, unless it ends in a mark or in a script that has its own."""
     last = text[-1:]
     if last in ".!?。\uff01\uff1f।" or pieces.is_caseless(last):
         return text
     return f"{text}."
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _tells_found(clause: str, answers: Answers, found: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reflexion.core import templates
 from reflexion.core.budget import NOTHING
-from reflexion.memory.extract import excerpt, pieces, plain, sources
+from reflexion.memory.extract import excerpt, pieces, plain, screening, sources
 from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
@@ -39,7 +39,8 @@ _LONGEST_REPLY = 60  # tokens
 
 class SmallWriter(Writer):
     async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
-        stated = sources.from_plain_lines(fix, complaints)
+        lines = sources.from_plain_lines(fix, complaints) or []
+        stated = [draft for draft in lines if not screening.fault_of(draft, fix, self.redact)]
         if stated and any(sources.is_about_the_work(one.text, fix.answers) for one in fix.complaints):
             return stated
         rule = await self.write(fix)

@@ -48,10 +48,13 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] |
     lines = fix.lines
     if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
         return None
+    framing = plain.framing(fix.output)
     drafts = []
     for complaint in complaints:
         if complaint.check and complaint.check.found:
             return None  # the report of one case
+        if complaint.text in framing and not _shows_what_was_found(complaint.text, fix.answers):
+            continue
         found = statement(complaint.text, fix.answers)
         if not plain.is_filler(found, len(lines)) and not plain.is_machine_talk(found):
             drafts.append(Draft(plain.as_sentence(found), "check", complaint))
@@ -59,9 +62,9 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] |
 
 
 def statement(line: str, answers: Answers) -> str:
-    """What a line says of any answer. Nothing, if it has a label and no sign that it speaks of this work."""
+    """What a line says of any answer. Nothing, if it has a label or names a service and is not about this work."""
     bare, only_labelled = plain.without_prefixes(line, answers)
-    if only_labelled and not is_about_the_work(line, answers):
+    if (only_labelled or plain.names_a_service(bare)) and not is_about_the_work(line, answers):
         return ""
     general = plain.without_found(bare, answers)
     return pieces.NUMBER.sub(lambda number: ANY if answers.is_measure(number[0]) else number[0], general)
@@ -71,7 +74,7 @@ def is_about_the_work(line: str, answers: Answers) -> bool:
     """Whether a line tells what stood in the answer, or has a word of the task or of either answer."""
     bare, _ = plain.without_prefixes(line, answers)
     work = f"{answers.task} {answers.rejected} {answers.accepted}"
-    return plain.without_found(bare, answers) != bare or bool(pieces.stems(bare) & pieces.stems(work))
+    return _shows_what_was_found(line, answers) or bool(pieces.stems(bare) & pieces.stems(work))
 
 
 def from_reflection(fix: Fix) -> list[Draft]:
@@ -91,6 +94,11 @@ def from_choice_of_worker(fix: Fix) -> Draft | None:
     dropped = [name for name in before if name not in after]
     instead = f", not {' or '.join(dropped)}," if dropped else ""
     return Draft(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
+
+
+def _shows_what_was_found(line: str, answers: Answers) -> bool:
+    bare, _ = plain.without_prefixes(line, answers)
+    return plain.without_found(bare, answers) != bare
 
 
 def _workers(trial: Trial) -> list[str]:

@@ -1,7 +1,7 @@
 """The writer: a model that turns a check's output, with the confirmed fix, into general rules."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflexion.core import ambient, templates
@@ -13,6 +13,7 @@ from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
+from reflexion.redact import Redactor
 
 _TASK, _ANSWER, _FEEDBACK = 1500, 3000, 4000  # characters that it is shown
 _NO_RULE = re.compile(r"\W*(?:NONE\b|None\W*$|none\W*$)")
@@ -24,7 +25,7 @@ class Writer:
     """It is shown redacted text, so that it cannot write a secret into a rule."""
 
     model: Model
-    redact: Callable[[str], str]
+    redact: Redactor
 
     async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
         """Rules for the `complaints` that have no lesson yet. No drafts mean that it found none."""
