@@ -18,6 +18,7 @@ from reflexion.bench.experiment import experiment
 from reflexion.bench.suites.mbpp import MBPP
 from reflexion.core.intervals import rate
 from reflexion.core.text import plain
+from reflexion.core.values import brief_template
 from reflexion.jobs import Job
 from reflexion.models import Cached
 
@@ -26,6 +27,7 @@ parser.add_argument("part", choices=["retries", "repeats", "lessons"])
 parser.add_argument("variants", nargs="*")
 parser.add_argument("--seed", type=int, default=7)
 parser.add_argument("--tasks", type=int, default=8)
+parser.add_argument("--classes", nargs="+", choices=KINDS, default=WORDED_ON)
 parser.add_argument("--mbpp", nargs=2)
 options = parser.parse_intermixed_args()
 results = Results(f"prompts-{options.part}-{options.seed}")
@@ -33,8 +35,9 @@ model = Cached("local", RESULTS / "replies.db")
 
 TASK, OUTPUT = "{task}", "Your last answer:\n```\n{last_output}\n```"
 FEEDBACK, NOTES = "It failed its check:\n```\n{feedback}\n```", "Notes from your earlier attempts:\n{reflections}"
-AGAIN = "This is attempt {attempt}. Give the whole answer again, corrected."
-LESSONS = "Lessons from earlier tasks. Follow those that apply:\n```\n{lessons}\n```"
+AGAIN = brief_template().rpartition("\n")[2]
+LESSONS = "Keep to these rules, where they apply:\n```\n{lessons}\n```"
+AS_LESSONS = "Lessons from earlier tasks. Follow those that apply:\n```\n{lessons}\n```"
 RULES = "Rules for the answer, learned from earlier tasks:\n{lessons}"
 
 
@@ -106,6 +109,8 @@ VARIANTS = {
         "rule": knowing(LESSONS, TASK),
         "rule-and-example": knowing(LESSONS, TASK, examples=True),
         "task-first": knowing(TASK, LESSONS),
+        "as-lessons": knowing(AS_LESSONS, TASK),
+        "task-named": knowing(LESSONS + "\nThe task:", TASK),
         "as-rules": knowing(RULES, TASK),
     },
 }[options.part]
@@ -118,7 +123,7 @@ def cases():
         actor = actors.Prompt(model, extract="python", max_tokens=300, seed=options.seed)
         yield from ((f"mbpp/{task.id}", actor, suite.signal("examples"), task, None) for task in tasks)
         return
-    for name, kind in ((name, KINDS[name]) for name in WORDED_ON):
+    for name, kind in ((name, KINDS[name]) for name in options.classes):
         for number, (prompt, truth) in enumerate(kind.tasks(options.seed, options.tasks)):
             actor = actors.Prompt(model, instructions=kind.instructions, max_tokens=120, seed=options.seed + number)
             yield f"{name}/{number}", actor, kind.check, Task(prompt, target=truth), kind

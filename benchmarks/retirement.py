@@ -34,8 +34,10 @@ async def recalls_until_retired(without, with_it, recalls, seed):
 
 
 print("| First try, without and with the lesson | Recalls | Retired | Median recalls until then |\n|---|---|---|---|")
-for without, with_it, recalls in ((0.8, 0.2, 40), (0.2, 0.6, 200), (0.5, 0.5, 200)):
-    count = trials if recalls == 40 else trials // 2
+HARMFUL = [(1, 0, 40), (0.8, 0, 40), (0.5, 0, 40), (0.8, 0.2, 100)]
+HARMLESS = [(0.2, 0.6, 200), (0.5, 0.5, 500), (0.8, 0.8, 500), (0.2, 0.2, 500)]
+for without, with_it, recalls in (*HARMFUL, *HARMLESS):
+    count = trials if without > with_it else trials // 2
     ends = [asyncio.run(recalls_until_retired(without, with_it, recalls, seed)) for seed in range(1000, 1000 + count)]
     retired = [end for end in ends if end]
     median = f"{statistics.median(retired):.0f}" if retired else "-"
