@@ -39,4 +39,4 @@ def test_the_demos_job_fails_a_country_name_and_passes_its_code(cli, server):
     server.script = [order % "France", order % "FR"]
     example = ROOT / "examples/orders"
     done = cli("run", example / "first.txt", "--job", example / "job.toml", *server.options, "--reflect", "feedback")
-    assert (done.returncode, len(server.requests)) == (0, 2)
+    assert (done.returncode, "Passed at attempt 2" in done.stderr) == (0, True)

@@ -45,8 +45,8 @@ def run(name, arm):
 table = {(name, arm): run(name, arm) for arm in ARMS for name in CHECKS}
 print("| Check | Arm | Passed at the first try | Solved | Tokens per solved task |\n|---|---|---|---|---|")
 for (name, arm), rows in sorted(table.items()):
-    first = sum(row["passed"] and row["attempts"] == 1 for row in rows)
+    first = sum(row["passed"] and len(row["trials"]) == 1 for row in rows)
     solved = sum(row["passed"] for row in rows)
-    tokens = sum(row["tokens"] for row in rows)
+    tokens = sum(row["spent"]["input_tokens"] + row["spent"]["output_tokens"] for row in rows)
     cost = f"{tokens / solved:,.0f}" if solved else f"none solved in {tokens:,}"
     print(f"| {name} | {arm} | {rate(first, len(rows))} | {solved} | {cost} |")

@@ -33,7 +33,8 @@ def test_an_image_reaches_actor_judge_and_critic_but_not_the_journal(cli, server
     assert "pixels" not in cli("runs", "export").stdout
 
 
-def test_an_actor_or_a_judge_that_cannot_see_says_so_before_any_call():
+def test_an_actor_or_a_judge_that_cannot_see_says_so_before_any_call(monkeypatch):
+    monkeypatch.setenv("REFLEXION_ALLOW_WEAK_JUDGE", "1")
     seeing, task = ScriptedModel([]), Task("t", images=PNG)
     for actor, check in [(TINY_MODEL, seeing), (seeing, TINY_MODEL)]:
         with pytest.raises(InputError, match="135M-Instruct does not take images"):

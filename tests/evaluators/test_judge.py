@@ -129,3 +129,12 @@ def test_the_command_line_takes_criteria_and_a_judge_of_its_own(cli, server):
     server.script = ["Hello", "1. Verdict: pass\n2. Verdict: pass"]
     done = cli("run", "Greet.", *server.options, "--judge", "Short.", "--judge", "Kind.", "--judge-model", "big")
     assert (done.returncode, [request["model"] for request in server.requests]) == (0, ["m", "big"])
+
+
+@pytest.mark.parametrize("name", ["local", "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"])
+@pytest.mark.parametrize("kind", [evaluators.Judge, evaluators.Grounded])
+def test_a_model_that_passes_wrong_answers_is_refused_unless_that_is_allowed(kind, name, monkeypatch):
+    with pytest.raises(InputError, match="passes wrong answers, so it is refused as a judge"):
+        kind(name)
+    monkeypatch.setenv("REFLEXION_ALLOW_WEAK_JUDGE", "1")
+    assert kind(name).model == name

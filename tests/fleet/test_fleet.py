@@ -175,14 +175,17 @@ def test_a_killed_worker_and_a_database_crash_cost_only_the_calls_under_way(new_
             postgres_server.start()
             assert client.wait() == 0, client.stderr
 
-    asked = Counter((number_in(prompt), "currency" in prompt) for prompt in server.prompts)
+    to_the_actor = [prompt for prompt in server.prompts if "The accepted answer" not in prompt]
+    assert len(server.prompts) - len(to_the_actor) == 1, "the writer is asked once for all three"
+    asked = Counter((number_in(prompt), "currency" in prompt) for prompt in to_the_actor)
     assert asked == {(number, again): 1 + again for number in range(3) for again in (False, True)}
     assert [(line["usage"]["actor"]["calls"], line["warnings"]) for line in results()] == [(2, [])] * 3
-    kinds = "started briefed charged acted judged reflected briefed charged acted judged learned ended"
+    kinds = "started briefed charged acted judged reflected briefed charged acted judged"
     for line in results():
         history = Journal(fleet.store).events(line["run_id"])
-        assert " ".join(type(event).__name__.lower() for event in history) == kinds
-    assert [lesson.count for lesson in Lessons(fleet.store).list(everyone=True)] == [3]
+        assert " ".join(type(event).__name__.lower() for event in history).startswith(kinds)
+    learners = sum(bool(line["learned"]) for line in results())
+    assert [lesson.count for lesson in Lessons(fleet.store).list(everyone=True)] == [learners]
 
 
 def test_workers_and_client_killed_at_random_lose_and_double_nothing(new_fleet, server):

@@ -1,9 +1,10 @@
+import gzip
 import subprocess
 from contextlib import chdir
 from pathlib import Path
 
 import pytest
-from support import needs
+from support import ROOT, needs
 
 from reflexion import InputError, Reflexion, Verdict, reflectors
 from reflexion.memory import Lessons
@@ -76,3 +77,10 @@ def test_the_command_lists_this_projects_lessons_and_names_the_others(cli):
 def test_a_blank_project_is_refused():
     with pytest.raises(InputError, match="needs a name"):
         Lessons(project=" ")
+
+
+def test_a_lesson_from_before_there_were_projects_is_seen_in_each():
+    Path("old.db").write_bytes(gzip.decompress((ROOT / "tests/release/formats/6/store.db.gz").read_bytes()))
+    for project in ("shop", "blog"):
+        found = Lessons("old.db", embedder=None, project=project, stale_days=None).search("price of a desk lamp", "ada")
+        assert [lesson.text for lesson in found] == ["Prices must name their currency."]

@@ -296,7 +296,16 @@ def test_a_rewrite_keeps_the_text_of_strings_and_changes_constants():
     assert result.output.changes["calc.py"].after.data.decode() == source.replace("= 1", "= 2").replace("+", "*")
 
 
-def test_lessons_are_recalled_and_none_is_drawn(tmp_path):
+def test_what_one_fix_teaches_reaches_the_next_and_the_command_says_so(cli):
+    write({"calc.py": "import os\n"})
+    lint = f"{sys.executable} -m ruff check --isolated --no-cache --select F401,T201 calc.py"
+    told = "if grep -q T201; then echo 'import os; os.sep'; else echo 'print(1)'; fi > calc.py"
+    first, second = (cli("fix", "--check", lint, "--agent", told, "--reflect", "feedback") for _ in range(2))
+    assert "Learned: Avoid this error: `print` found (T201)." in first.stderr
+    assert ("Passed at attempt 2" in first.stderr, "Passed at attempt 1" in second.stderr) == (True, True)
+
+
+def test_lessons_are_recalled_and_an_undone_edit_teaches_none(tmp_path):
     memory = Lessons(":memory:", embedder="none", mode="recent")
     memory.add("Keep to the house style.")
     agent = f"if grep -q 'were undone'; then {MEND}; else echo >> tests/test_calc.py; echo >> calc.py; fi"

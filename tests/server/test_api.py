@@ -110,12 +110,16 @@ def test_an_outside_agent_teaches_and_measures_lessons(any_site):
         return ada.post(f"/api/runs/{turn['run_id']}/attempts", json=body)
 
     first = ada.post("/api/recall", json={"task": "Greet the customer."}).json()
-    advice = bodies.NextAttempt(**report(first, "Hello.", reflection="Sign it.", usage={"input_tokens": 7}).json())
-    assert (first["lessons"], advice.reflection, "Sign it." in advice.prompt) == ([], "Sign it.", True)
-    (lesson,) = report(first, "Hello. -- Support").json()["learned"]
+    own = "Sign each reply in the name of our team."
+    advice = bodies.NextAttempt(**report(first, "Hello.", reflection=own, usage={"input_tokens": 7}).json())
+    assert (first["lessons"], advice.reflection, own in advice.prompt) == ([], own, True)
+    learned = report(first, "Hello. -- Support").json()["learned"]
+    assert [lesson["text"] for lesson in learned] == [RULE, own]
+    lesson = learned[0]
     assert report(first, "Hello.").status_code == 409
     second = ada.post("/api/recall", json={"task": "Greet the new customer."}).json()
-    assert (second["lessons"], report(second, "Hi.", final=True).json()["done"]) == ([lesson], True)
+    assert {one["id"] for one in second["lessons"]} == {one["id"] for one in learned}
+    assert report(second, "Hi.", final=True).json()["done"]
     past = TypeAdapter(bodies.LessonWithPast).validate_json(ada.get(f"/api/lessons/{lesson['id']}").content)
     assert ([one.outcome for one in past.outcomes], past.origin.run_id) == (["failed"], first["run_id"])
     total = ada.get("/api/stats").json()["total"]
@@ -201,7 +205,8 @@ def test_metrics_are_prometheus_text_and_never_go_down(any_site):
     assert before["reflexion_tokens_total", "actor", "input"] == 40
     assert before["reflexion_cost_dollars_total", "actor"] == pytest.approx(80e-6)
     ada.post(f"/api/runs/{run_id}/feedback", json={"passed": False})
-    assert all(samples()[key] >= value for key, value in before.items())
+    gone_down = [key for key, value in before.items() if samples()[key] < value]
+    assert gone_down == [("reflexion_lessons", "active")], "a gauge, which loses the overruled pass's lesson"
     assert ada.get("/api/stats").json()["total"]["stop_reasons"] == {"rejected": 1}
 
 

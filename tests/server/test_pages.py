@@ -70,7 +70,7 @@ def test_empty_pages_say_so_and_work_by_keyboard_in_both_themes(page):
 
 def test_a_run_is_started_watched_and_read_as_a_story(page, server):
     go = threading.Event()
-    server.script = ["Hello, Ada.", lambda request: go.wait(60) and "Hello, Bob. -- Support"]
+    server.script = ["Hello, Ada, and welcome.", lambda request: go.wait(60) and "Hello, Bob, and welcome. -- Support"]
     page.goto("/runs")
     page.get_by_text("Start a run").click()
     page.get_by_label("Task", exact=True).fill("Greet the customer.")

@@ -36,7 +36,7 @@ def _choice(what: str, choices: str) -> object:
 def _add(name: str, purpose: str, signals: str, actors: str) -> None:
     @takes_a_job(
         also=MANY,
-        without=(*CHECKS, "images", "reflect", "extract", "user", "store", "no_memory"),
+        without=(*CHECKS, "images", "reflect", "extract", "user", "store", "project", "no_memory"),
         seed="Picks the sample, and makes sampling repeatable.",
         judge_model="Another model for the judge or for self-written tests.",
     )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from reflexion.jobs import Job
 
 _UNUSED = (
-    *("images", "extract", "user", "store", "no_memory", "attempts"),
+    *("images", "extract", "user", "store", "project", "no_memory", "attempts"),
     *("budget_tokens", "budget_money", "budget_seconds", "budget_calls"),
 )
 _MARKS = {"cause": "Names cause", "specific": "Specific", "actionable": "Actionable", "no_echo": "No echo"}

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 @takes_a_job(
     also=(*MANY, "column"),
+    without=("project",),
     expect='Check against this answer; "{target}" is each task\'s own.',
     reflect="Add this arm to the usual ones.",
     no_memory="Leave out the arms with lessons.",

@@ -22,6 +22,10 @@ from reflexion.store import Store
 def require_actor(job: Job) -> None:
     if not job.model and not job.agent:
         raise InputError("no model is given; add --model local, --model provider:name, or --agent CMD")
+    _require_a_use_for_the_server(job)
+
+
+def _require_a_use_for_the_server(job: Job) -> None:
     names = [name for name in (job.model, job.critic, job.judge_model) if name]
     names += [job.lessons.writer] if job.lessons.writer not in ("auto", "none") else []
     if job.base_url and not any(map(is_bare, names)):
@@ -147,7 +151,10 @@ def reflector(job: Job, store: Store | None = None) -> Reflector:
 def writer(job: Job) -> models.Model | None:
     """The model that words lessons: the one named for it, or else the critic's."""
     name = job.lessons.writer if job.lessons.writer != "auto" else job.critic or job.model
-    return None if name in (None, "none") else model(name, job)
+    if name in (None, "none"):
+        return None
+    _require_a_use_for_the_server(job)
+    return model(name, job)
 
 
 def _template(path: Path | None) -> str | None:

@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reflexion.core import ambient, events
 from reflexion.core.errors import Halt, ModelError
 from reflexion.core.result import NotLearned, Result
 from reflexion.core.threads import wait_for
+from reflexion.core.values import Trial
 from reflexion.memory import shelf
 from reflexion.memory.admitting import Admission, Coverage
 from reflexion.memory.extract import screening, sources
@@ -18,6 +19,7 @@ from reflexion.memory.extract.writer import Writer
 from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import StoredLesson
 from reflexion.memory.sightings import ANY_COMPLAINT
+from reflexion.redact import Redactor
 from reflexion.store.faults import across_restarts
 
 MOST_PER_RUN = 6
@@ -41,7 +43,7 @@ class Learning:
     def lessons(self) -> list[StoredLesson]:
         """What the run has taught or confirmed. What it has not, and why, goes on its record."""
         kept: dict[str, StoredLesson] = {}
-        for fix in fixes_in(self.result.trials):
+        for fix in fixes_in([_without_long_secrets(trial, self.intake.redact) for trial in self.result.trials]):
             for lesson in self._from(fix, MOST_PER_RUN - len(kept)):
                 kept[lesson.id] = lesson
         told = {lesson.id for lesson in self.result.learned}
@@ -65,7 +67,7 @@ class Learning:
         """Findings cost nothing. Then comes a reflection that stands in for the writer, the writer, and plain lines."""
         findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
         source = fix.reflection.source if fix.reflection else ""
-        own_rules = sources.from_reflection(fix) if source in ("agent", "person") else []
+        own_rules = sources.from_reflection(fix, self.intake.redact) if source in ("agent", "person") else []
         writer = None if self._any_usable(own_rules, fix) else self.writer
         coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))
         if fix.complaints and not coverage.open:
@@ -101,7 +103,8 @@ class Learning:
         reason = "the check's words state no rule"
         if lines is None and not self.writer:
             reason = "the check printed more than a few plain lines, and there is no model to read them"
-        return _Proposal([*findings, *(lines or ()), *sources.from_reflection(fix)], reason=reason)
+        advice = sources.from_reflection(fix, self.intake.redact)
+        return _Proposal([*findings, *(lines or ()), *advice], reason=reason)
 
     def _any_usable(self, drafts: Sequence[Draft], fix: Fix) -> bool:
         return any(not screening.fault_of(draft, fix, self.intake.redact) for draft in drafts)
@@ -146,6 +149,17 @@ class Learning:
         for refusal in refused:
             if run and run.result.run_id == self.result.run_id and refusal not in run.result.not_learned:
                 run.emit(events.NotLearned(refusal.reason, refusal.text))
+
+
+def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
+    """A secret of several lines, such as a private key, could not be recognised once the feedback is taken apart."""
+
+    def masked(text: str) -> str:
+        whole = redact(text)
+        return text if whole.count("\n") == text.count("\n") else whole
+
+    checks = [replace(check, feedback=masked(check.feedback)) for check in trial.verdict.checks]
+    return replace(trial, verdict=replace(trial.verdict, feedback=masked(trial.verdict.feedback), checks=checks))
 
 
 async def _within_the_time(writer: Writer, fix: Fix, coverage: Coverage) -> list[Draft]:

@@ -62,11 +62,19 @@ class Answers:
         if self.is_json:
             return set(new) - set(old) - self.keys
         replacing: set[str] = set()
-        for change, _, _, start, end in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            if change == "replace":
+        without_case = difflib.SequenceMatcher(None, [*map(str.casefold, old)], [*map(str.casefold, new)])
+        for change, _, _, start, end in without_case.get_opcodes():
+            if change != "insert":
                 replacing.update(new[start:end])
         replacing -= set(old)
         return replacing if len(new) <= _SHORT_ANSWER else replacing & pieces.names(f"x {self.accepted}")
+
+    @cached_property
+    def dropped_values(self) -> set[str]:
+        """The words of the values that the rejected answer took from the task, and the accepted one does not have."""
+        values = (pieces.unquoted(value) for _, value in _FIELD.findall(self.rejected[: pieces.LONGEST]))
+        dropped = [value for value in values if pieces.count(value, self.task)]
+        return set(pieces.words(" ".join(dropped))) - set(pieces.words(self.accepted))
 
     @cached_property
     def rejected_lines(self) -> set[str]:

@@ -67,7 +67,7 @@ def doubtful_words(draft: Draft, fix: Fix) -> set[str]:
     given = {name.casefold() for name in answers.names_in_task if not name.islower()}
     doubtful = {word for word in used if word in answers.names_in_task or (word.isupper() and word.casefold() in given)}
     dropped = answers.names_in_rejected - set(pieces.words(answers.accepted))
-    doubtful |= used & dropped
+    doubtful |= used & (dropped | answers.dropped_values)
     if draft.is_a_guess:  # a small model tends to tell what this one answer does
         of_this_task = pieces.stems(f"{answers.task} {answers.rejected}") - pieces.stems(fix.output)
         doubtful.update(word for word in used if pieces.stems(word) & of_this_task)
@@ -102,7 +102,8 @@ def _copies_the_answer(draft: Draft, fix: Fix) -> bool:
     own = _runs(draft.text)
     from_rejected = own & _runs(fix.answers.rejected)
     from_accepted = (own & _runs(fix.answers.accepted)) - _runs(fix.output)
-    return bool(from_rejected or from_accepted)
+    is_quoted_whole = draft.text in fix.answers.accepted and draft.text not in fix.output
+    return bool(from_rejected or from_accepted or is_quoted_whole)
 
 
 def _runs(text: str) -> set[tuple[str, ...]]:

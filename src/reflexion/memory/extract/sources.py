@@ -10,6 +10,7 @@ from reflexion.memory.extract.answers import Answers
 from reflexion.memory.extract.complaints import Complaint, in_words
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
+from reflexion.redact import Redactor
 
 ANY = "X"  # stands for a value that differs from task to task
 _FEW_LINES = 10
@@ -53,7 +54,7 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] |
     for complaint in complaints:
         if complaint.check and complaint.check.found:
             return None  # the report of one case
-        if complaint.text in framing and not _shows_what_was_found(complaint.text, fix.answers):
+        if complaint.text in framing and not is_about_the_work(complaint.text, fix.answers):
             continue
         found = statement(complaint.text, fix.answers)
         if not plain.is_filler(found, len(lines)) and not plain.is_machine_talk(found):
@@ -74,14 +75,14 @@ def is_about_the_work(line: str, answers: Answers) -> bool:
     """Whether a line tells what stood in the answer, or has a word of the task or of either answer."""
     bare, _ = plain.without_prefixes(line, answers)
     work = f"{answers.task} {answers.rejected} {answers.accepted}"
-    return _shows_what_was_found(line, answers) or bool(pieces.stems(bare) & pieces.stems(work))
+    return plain.without_found(bare, answers) != bare or bool(pieces.stems(bare) & pieces.stems(work))
 
 
-def from_reflection(fix: Fix) -> list[Draft]:
-    """Each sentence that says something of its own."""
+def from_reflection(fix: Fix, redact: Redactor) -> list[Draft]:
+    """Each sentence that says something of its own. A secret is masked first, since it may span several."""
     if not fix.reflection:
         return []
-    said = [sentence for sentence in sentences(fix.reflection.text) if substance(sentence)]
+    said = [sentence for sentence in sentences(redact(fix.reflection.text)) if substance(sentence)]
     return [Draft(sentence, "reflection") for sentence in said[:_MOST_SENTENCES]]
 
 
@@ -96,11 +97,6 @@ def from_choice_of_worker(fix: Fix) -> Draft | None:
     return Draft(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
 
 
-def _shows_what_was_found(line: str, answers: Answers) -> bool:
-    bare, _ = plain.without_prefixes(line, answers)
-    return plain.without_found(bare, answers) != bare
-
-
 def _workers(trial: Trial) -> list[str]:
     return list(dict.fromkeys(step.name for step in trial.attempt.steps if step.kind == "delegation" and step.name))
 
@@ -110,7 +106,7 @@ def _without_particulars(message: str, answers: Answers, found: str) -> str:
 
     def quotation(match: re.Match[str]) -> str:
         value = match[0][1:-1]
-        is_name = pieces.count(value, answers.task) or pieces.names(f"x {value}") or len(pieces.words(value)) > 1
+        is_name = pieces.count(value, answers.task) or pieces.names(value) or len(pieces.words(value)) > 1
         is_own = value == found or (is_name and pieces.count(value, answers.rejected) and value not in answers.keys)
         return _placeholder(match[0]) if is_own else match[0]
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from reflexion.core.budget import Usage
+from reflexion.core.result import NotLearned
 from reflexion.core.values import Lesson, Task, Trial
 from reflexion.journal.listing import Status
 from reflexion.memory import StoredLesson
@@ -118,6 +119,7 @@ class Run(Queued):
     reflections: list[str]
     lessons: list[Lesson]
     learned: list[Lesson]
+    not_learned: list[NotLearned]
     escalation: str | None
     warnings: list[str]
     self_checked: bool
