@@ -18,7 +18,6 @@ from reflexion.bench.experiment import experiment
 from reflexion.bench.suites.mbpp import MBPP
 from reflexion.core.intervals import rate
 from reflexion.core.text import plain
-from reflexion.core.values import brief_template
 from reflexion.jobs import Job
 from reflexion.models import Cached
 
@@ -35,7 +34,7 @@ model = Cached("local", RESULTS / "replies.db")
 
 TASK, OUTPUT = "{task}", "Your last answer:\n```\n{last_output}\n```"
 FEEDBACK, NOTES = "It failed its check:\n```\n{feedback}\n```", "Notes from your earlier attempts:\n{reflections}"
-AGAIN = brief_template().rpartition("\n")[2]
+AGAIN = "{again}"
 LESSONS = "Keep to these rules, where they apply:\n```\n{lessons}\n```"
 AS_LESSONS = "Lessons from earlier tasks. Follow those that apply:\n```\n{lessons}\n```"
 RULES = "Rules for the answer, learned from earlier tasks:\n{lessons}"

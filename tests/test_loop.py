@@ -82,7 +82,7 @@ def test_a_reflection_may_start_afresh_and_none_is_a_plain_retry():
     actor = outputs("a", "b", "c")
     Reflexion(actor, is_good, lambda t: Reflection("anew", revise=False) if len(t) == 2 else None).run_sync("t")
     assert str(actor.briefs[1]) == "t"
-    assert (actor.briefs[2].reflections, actor.briefs[2].last_output) == (("anew",), None)
+    assert (actor.briefs[2].reflections, actor.briefs[2].last_output) == (("a is not good", "anew"), None)
 
 
 def test_the_best_attempt_comes_back_marked_as_not_passed():

@@ -75,7 +75,7 @@ def answers(first, then):
         prompt = request["messages"][-1]["content"]
         if "Python tests" in prompt:
             return "assert double(2) == 4"
-        return ADVICE if "three sentences" in prompt else then if "This is attempt" in prompt else first
+        return ADVICE if "three sentences" in prompt else then if "Add no remarks" in prompt else first
 
     return [reply]
 

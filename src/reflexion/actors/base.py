@@ -20,7 +20,7 @@ class ModelActor(UsesModel):
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        replacement(self.template, brief_template())
+        replacement(self.template, brief_template(), "attempt")
         super().__post_init__()
 
     def _settings(self, brief: Brief, *more_instructions: str | bool) -> Request:

@@ -21,11 +21,12 @@ def beside(module_file: str, name: str) -> str:
     return Path(module_file).with_name(name).read_text(encoding="utf-8").strip()
 
 
-def replacement(template: str | None, default: str) -> str:
-    """A user's template, once it is known to use the slots of the default; or else the default."""
+def replacement(template: str | None, default: str, *more_slots: str) -> str:
+    """A user's template, once it is known to use only the default's slots and `more_slots`; or else the default."""
     if template is None:
         return default
-    known, used = set(_SLOT.findall(default)), set(_SLOT.findall(template))
+    known = {*_SLOT.findall(default), *more_slots}
+    used = set(_SLOT.findall(template))
     slots = ", ".join(f"{{{name}}}" for name in sorted(known))
     if unknown := used - known:
         raise InputError(f"the template has an unknown slot {{{min(unknown)}}}; its slots are {slots}")

@@ -17,6 +17,9 @@ from reflexion.core.text import as_text, clip, plain, shorten
 
 # How many characters of each kind of data a brief shows.
 _OUTPUT, _FEEDBACK, _NOTE, _ACTION = 24_000, 4_000, 2_000, 200
+_BARE = "Add no remarks, and put no quotation marks around it."
+_REVISE = f"Give the whole answer again, corrected. {_BARE}"
+_AFRESH = f"Give a whole new answer that follows the notes. {_BARE}"
 OBSERVATION = 6000  # characters of a tool's result that are kept
 
 
@@ -212,8 +215,8 @@ class Brief:
 
     @classmethod
     def after(cls, task: Task, trials: Sequence[Trial], window: int, lessons: Iterable[Lesson] = ()) -> Brief:
-        """The brief for the attempt that follows `trials`."""
-        notes = reflections_of(trials)
+        """The brief for the attempt that follows `trials`. After a plain retry it has no notes, like the first."""
+        notes = _notes_on(trials) if trials and not trials[-1].is_retried_plainly else []
         reflection = trials[-1].reflection if trials else None
         last = trials[-1] if reflection and reflection.revise else None
         return cls(
@@ -236,9 +239,16 @@ class Brief:
             "last_output": clip(self.last_output or "", _OUTPUT),
             "feedback": clip(self.feedback or "", _FEEDBACK),
             "reflections": bullets(note for note in self.reflections if note != self.feedback),
-            "attempt": str(self.attempt) if self.reflections or self.last_output is not None else "",
+            "attempt": str(self.attempt) if self._again else "",
+            "again": self._again,
         }
         return Draft(template or brief_template(), parts)
+
+    @property
+    def _again(self) -> str:
+        if self.last_output is not None:
+            return _REVISE
+        return _AFRESH if self.reflections else ""
 
     def __str__(self) -> str:
         return self.draft().render()
@@ -262,6 +272,10 @@ class Trial:
     def task(self) -> Task:
         return self.brief.task
 
+    @property
+    def is_retried_plainly(self) -> bool:
+        return not self.reflection or not (self.reflection.text or self.reflection.revise)
+
 
 def snapshot(output: Any) -> Any:
     """An output as it is now: an actor may go on changing a list or a dict that it has returned.
@@ -283,6 +297,17 @@ def brief_template() -> str:
 
 def reflections_of(trials: Iterable[Trial]) -> list[str]:
     return [trial.reflection.text for trial in trials if trial.reflection and trial.reflection.text]
+
+
+def _notes_on(trials: Sequence[Trial]) -> list[str]:
+    """The reflections. Where an earlier attempt got none, its feedback stands in, or it would never be shown."""
+    notes = []
+    for trial in trials:
+        if trial.reflection and trial.reflection.text:
+            notes.append(trial.reflection.text)
+        elif trial is not trials[-1] and trial.verdict.feedback.strip():
+            notes.append(trial.verdict.feedback)
+    return notes
 
 
 def bullets(notes: Iterable[str]) -> str:

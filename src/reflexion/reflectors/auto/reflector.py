@@ -139,4 +139,6 @@ def _guessed_costs(run: Result) -> dict[str, float]:
     costs = {RETRY: attempt}
     if last.verdict.feedback.strip():
         costs[FEEDBACK] = attempt + failure
+        if len(run.trials) > 1 and run.trials[-2].is_retried_plainly:
+            del costs[RETRY]  # or a run might end without ever being told what the check said
     return costs | {CRITIC: attempt + failure + critique, PANEL: attempt + failure + 4 * critique}
