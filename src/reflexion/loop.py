@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from reflexion.core import events
 from reflexion.core.ambient import Run
 from reflexion.core.budget import Budget
-from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge
+from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, act, expect, judge
 from reflexion.core.errors import AttemptFailed, expect_kind, require_count
 from reflexion.core.nesting import Nestable
 from reflexion.core.result import Result
+from reflexion.core.secrets import masked
 from reflexion.core.stop import DEFAULT_STOP, as_reflection
 from reflexion.core.threads import call, wait_for
 from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict, snapshot
@@ -74,14 +75,14 @@ class Reflexion(Nestable):
             with run.role("evaluator"):
                 return await judge(self.evaluator, task, attempt)
         except AttemptFailed as failure:
-            return Verdict(False, feedback=str(failure))
+            return Verdict(False, feedback=masked(str(failure)))
 
     async def _act(self, run: Run) -> Attempt:
         run.check_budget()
         brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
         run.emit(events.Briefed(brief))
         with run.role("actor"):
-            output = await call(self.actor, brief)
+            output = await act(self.actor, brief)
         run.emit(events.Acted(snapshot(output)))
         return Attempt(output, run.steps)
 

@@ -13,6 +13,25 @@ __all__ = ["PATTERNS", "Redactor"]
 # Each pattern starts at a boundary and bounds its repeats, so that redaction is linear on any text. Where a pattern
 # has a group named `secret`, only that is replaced.
 _START = r"(?<![A-Za-z0-9_-])"
+_QUOTE = r"""\\?["']?"""
+_NAMED_PASSWORD = (
+    rf"(?:(?i:passw(?:or)?[dt]|passphrase|(?<![a-z])pwd|_pass)(?<!PWD){_QUOTE} ?[:=] ?"
+    rf"|[A-Z]_PWD=|--passw(?:or)?d (?!-)){_QUOTE}"
+    r"(?<![:=] (?=[a-z]+ [a-z]))"  # a sentence
+)
+_NAMED_KEY = (
+    rf"(?:[A-Z\d]_(?:KEY|TOKEN|SECRET)={_QUOTE}"
+    rf"|(?:(?i:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token){_QUOTE} ?[:=] ?"
+    rf"|--(?:api-key|token|secret) ){_QUOTE}(?=[\w+/@#!%-]{{0,60}}\d)(?=\d{{0,60}}[^\W\d])(?=[^\s\"',;]{{8}}))"
+)
+_IN_A_QUERY = r"(?<=[?&])(?i:(?:api_?)?key|(?:access_)?token|sig(?:nature)?)=(?=[^\s&]{6})"
+_CODE = (
+    r"(?<![\"'])(?:[\w.]{1,80}[(\[]|(?:self|this|args|settings|config|request|user|os)\.\w|[-=<>*]"
+    r"|(?:str|string|String|bytes|int|bool|None|null|nil|[Tt]rue|[Ff]alse|SecretStr|await|\w{0,30}(?i:passw(?:or)?d|pwd))"
+    r"(?![^\s,;:)|]))|\$\{|\$[A-Z_]+\b|\{\w*\}|\{\{"
+)
+_QUOTED_VALUE = r"""(?<=")[^"\n\x1f]{1,200}?(?=\\?")|(?<=')[^'\n\x1f]{1,200}?(?=\\?')"""
+_BARE_VALUE = r"""(?<!["'])(?:(?!&\w{1,30}=)[^\s"'\\;,]){0,199}[^\s"'\\;,.)&]"""
 PATTERNS: Mapping[str, str] = {
     "private key": r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\w\s+/=\\:,]*(?:-----END [A-Z ]{0,30}PRIVATE KEY-----)?",
     "key": _START + r"(?:(?:sk|xai|pplx|csk|glpat|nvapi|xox[abeprs])-(?=[\w-]{0,60}[\dA-Z])[\w-]{16,}"
@@ -20,10 +39,12 @@ PATTERNS: Mapping[str, str] = {
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|pypi-Ag[\w-]{20,})",
     "token": _START + r"eyJ(?a:[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,})",
     "credential": r"\b(?:Bearer|Authorization: Basic) (?P<secret>(?=[\w.~+/-]{0,60}\d)[\w.~+/-]{11,}\w=*)",
-    "password": r"://[^\s:/@]{0,100}:(?P<secret>[^\s@/{$]{1,200})@",
-    # A value with a digit in it, and not a call or a lookup: `token = get_token()` is code.
-    "secret": r"(?i:api[_-]?key|access[_-]?key|secret(?:[_-]?key)?|token|passw(?:or)?d)\\?[\"']? ?[:=] ?\\?[\"']?"
-    r"(?P<secret>(?=[\w+/@#!%-]{0,60}\d)(?=\d{0,60}[^\W\d])[\w+/@#!%-]{8,200}+={0,2})(?![\w(\[]|\.\w)",
+    # The password of an address, or a token in the user's place. `{name}` and `$NAME` are placeholders.
+    "password": r"://(?:[^\s:/@]{0,100}:(?!\d{1,5}[/?]|\{|\$\{|\$[A-Z_]+@|\[password\]@)|(?=[^\s:/@{$\[]{12,200}@))"
+    r"(?P<secret>[^\s\"'<>]{1,200})@(?=[\w\[])",
+    # A value that its name gives away. `token = get_token()` and `password: str` are code.
+    "secret": rf"(?:{_NAMED_PASSWORD}|{_NAMED_KEY}|{_IN_A_QUERY})"
+    rf"(?!\[[a-z ]+\]|{_CODE})(?P<secret>{_QUOTED_VALUE}|{_BARE_VALUE})",
     "email": r"(?<![\w.+-])(?!git@)\w[\w.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b(?!\(|\.\w)",
     "card": r"(?<![\w.(\[-])(?:[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{5}|(?:4\d|5[1-5])\d{14}|3[47]\d{13})"
     r"(?![\w-]|\.\d)",
@@ -33,7 +54,7 @@ PATTERNS: Mapping[str, str] = {
     r"(?![\w-]|\.\d)",
 }
 _ESCAPE, _SPACED = re.compile(r"\\[nrt]"), re.compile(r"(\\[nrt])\x1f")
-_TELLING_KEY = re.compile("key|secret|token|passw", re.IGNORECASE)
+_TELLING_KEY = re.compile("key|secret|token|passw|pwd", re.IGNORECASE)
 
 
 def _passes_luhn(text: str) -> bool:
@@ -84,8 +105,8 @@ class Redactor:
 
     def _under(self, key: str, item: Any) -> Any:
         """A value that only its key gives away is redacted as it would be in text."""
-        if isinstance(item, str) and _TELLING_KEY.search(key) and (told := self(f"{key}: {item}")).startswith(key):
-            return told.removeprefix(f"{key}: ")
+        if isinstance(item, str) and _TELLING_KEY.search(key) and (told := self(f'{key}: "{item}"')).startswith(key):
+            return told.removeprefix(f'{key}: "').removesuffix('"')
         return item
 
     def _key(self, key: str) -> str:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from reflexion import InputError
@@ -21,3 +23,18 @@ def test_what_is_no_text_file_is_refused(tmp_path, data, message):
     (tmp_path / "f").write_bytes(data)
     with pytest.raises(InputError, match=message):
         read_file("f", "the file")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "row"),
+    [
+        ("cp932", "日本の首都はどこですか"),
+        ("cp1251", "Какая столица России?"),
+        ("cp1252", "Un café crème à Zürich, s\u2019il vous plaît"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [0, 50_000])
+def test_a_table_as_excel_saves_it_reads_rightly(encoding, row, rows_before):
+    text = "prompt\n" + "A plain row\n" * rows_before + f"{row}\n"
+    Path("a.csv").write_bytes(text.encode(encoding))
+    assert read_file("a.csv", "the file") == text

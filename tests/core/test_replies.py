@@ -58,6 +58,17 @@ def test_the_solution_comes_out_whole(extract, reply, solution):
         ('<response>\n{"a": 1}\n</response>', '{"a": 1}'),
         ("```SELECT 1```", "SELECT 1"),
         *(
+            (f"```{language}\n{inner}\n```", inner)
+            for language, inner in (
+                ("markdown", f"Use it:\n```python\n{CODE}\n```\nThat is all."),
+                ("md", "Run\n```\nmake\n```\nThat is all."),
+                ("", "Guide\n\n```sh\nmake\n```\nThat is all."),
+                ("yaml", "help: |\n  ```\n  make\n  ```\nname: x"),
+                ("rust", "/// ```\n/// f();\n/// ```\nfn f() {}"),
+            )
+        ),
+        ("```sql\nSELECT 1;\n```\nIt gives:\n```\n1\n```", "SELECT 1;"),
+        *(
             (text, text)
             for text in (
                 'Dear Ada, the list ["a"] is short [1].',
@@ -79,6 +90,11 @@ def test_what_a_reply_presents(reply, answer):
         ('<think>hm</think>"Paris"', '"Paris"'),
         *((text, text) for text in ("# Drop all up to the </think> tag", "# Remove <think> blocks")),
         ("<think>it could be 42", ""),
+        ("It may be 41.\n</think>\n\n42", "42"),
+        ('<think>Say "</think>".</think>a <think>b</think>c', "a <think>b</think>c"),
+        *((text, text) for text in ('{"name":"<thinking>a</thinking>rest"}', '{"name":"Tags: <think>"}')),
+        *((text, text) for text in ('Here:\n```python\ns = "<think>a</think>b"\n```', 'print("a</think>b")')),
+        *((text, text) for text in ("Models end with </think>. Then they answer.", "Use:\n```\n</think>\n```")),
         ('tags = ("<think>", "</think>")', 'tags = ("<think>", "</think>")'),
     ],
 )

@@ -16,8 +16,8 @@ STEPS = [
     "answer",
     [
         "J. Smith founded Acme in 1990 [J. Smith]. It employs 1200 people [acme].",
-        "Acme was founded in 1990.[J. Smith] It employs people in Oslo. [Acme]",
-        "Acme, founded in 1990, is in Oslo [J. Smith, Acme].",
+        "He founded Acme in 1990.[J. Smith] It employs 1,200 people in Oslo. [Acme]",
+        "Acme employs 1,200 people [J. Smith, Acme].",
         "Oslo [Acme]",
         "Returns are free.\n\nSources: [faq]",
         "[Tides](https://example.com/tides) follow the moon.",
@@ -34,7 +34,7 @@ def test_a_supported_answer_passes(answer):
         ("[Acme]", "must make from 1 to 50 claims"),
         ("Acme is in Oslo [Wikipedia].", "[Wikipedia] was not retrieved; cite only from: [faq], [J. Smith], [Acme]"),
         ("Tides follow the moon (https://example.com/made-up).", "was not retrieved"),
-        ("Acme was founded in 1991 [J. Smith].", 'lacks "1991"'),
+        ("He founded Acme in 1991 [J. Smith].", 'lacks "1991"'),
         ("Acme employs people in Bergen [Acme].", 'lacks "Bergen"'),
         ("Acme employs people in Oslo [faq].", "is not supported by [faq]"),
         ("Returns are not free [faq].", 'lacks "not"'),
@@ -58,3 +58,17 @@ def test_a_model_weighs_each_claim_against_its_own_sources():
     )
     assert verdict.feedback == '"Acme founded J. Smith." is not supported by [J. Smith]. It is the other way round.'
     assert ("Returns are free" in model.prompts[0], "Acme" in model.prompts[0]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "Rome defeated Carthage.",
+        "Carthage was defeated by Rome.",
+        "Carthage defeated Syracuse but feared Rome.",
+        "The rival of Carthage defeated Rome.",
+        "It is not so: Carthage defeated Rome in no war.",
+    ],
+)
+def test_shared_words_are_no_support(source):
+    assert not verdict_on(Grounded(sources=[source]), "Carthage defeated Rome [1].").passed

@@ -32,6 +32,13 @@ def judged(replies, output="an answer", criteria="It is right.", **options):
         ("It reports the final score: 0 goals. Verdict: pass", 1),
         ("It gives a credit score of 700, which is right. Verdict: pass", 1),
         ("Verdict: pass because it is right", 1),
+        ("Verdict: correct", 1),
+        ("It names the date Verdict: pass", 1),
+        ('{"score":0.2,"parts":[{"name":"style","score":1.0}]}', 0.2),
+        ("Overall score: 0.3\n- accuracy score: 0.1\n- style score: 0.9", 0.3),
+        ("理由は明確です。Score\uff1a\uff10.\uff19。", 0.9),
+        ("Score: \u0660\u066b\u0669", 0.9),
+        ("All is there. Score: 1", 1),
         ("Verdict: fail. Its score is lower than it should be.", 0),
     ],
 )
@@ -47,6 +54,17 @@ def test_a_reply_is_read_as_it_was_meant(reply, score):
         *("Verdict: pass or fail", "Verdict: partly", "It would be correct with a date", "1. It has no date"),
         *("No errors were found here", "Score: 0 to 1", "Yes, it is long.\nFail"),
         *("Verdict: correct answer is 5, so this fails", "Verdict: pass is not warranted", "Verdict: no issues, pass"),
+        *("Score (0-10): 1", "Score: 1 (out of 10)", "Score: 1 on a scale of 1 to 5", "Score: 1 von 10"),
+        *(
+            "On a scale of ten. Score: 1",
+            "Score: 1\uff0810点満点\uff09",
+            '{"score": 1, "max": 10}',
+            '{"score": 1, "score": 0}',
+        ),
+        *("Style score: 0.9", "Style: 1.0", "Score: 0.1\nScore: 0.9", "Style - Score: 1.0\nAccuracy - 0.1"),
+        *('{"parts": [{"score": 1.0}]}', '{"parts": [{"score": 1.0}], "score": 0.', "Yes, it has errors."),
+        *("Verdict: pass for style, fail for facts", "Verdict: pass? No.", "Verdict: pass ではない"),
+        *("Verdict: fail\nVerdict: pass", "Correct, but it lacks the date."),
         models.Reply("Score: 0.1", Usage(), cut_off=True),
         ModelError("an outage"),
     ],
@@ -138,3 +156,11 @@ def test_a_model_that_passes_wrong_answers_is_refused_unless_that_is_allowed(kin
         kind(name)
     monkeypatch.setenv("REFLEXION_ALLOW_WEAK_JUDGE", "1")
     assert kind(name).model == name
+
+
+def test_a_model_that_offers_it_is_held_to_json_and_asked_in_words_if_that_fails():
+    reply = '{"1": {"reason": "Thanks.", "verdict": "pass"}, "2": {"reason": "No day."}}'
+    model = ScriptedModel([reply, "Verdict: fail. No day."], takes=["schema"])
+    verdict = verdict_on(evaluators.Judge(model, CRITERIA), "an answer")
+    assert [check.feedback for check in verdict.checks] == ["polite: Thanks.", "dated: No day."]
+    assert (model.requests[0].schema["required"], model.requests[1].schema) == (["1", "2"], None)

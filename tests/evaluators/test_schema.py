@@ -120,3 +120,16 @@ def test_each_missing_field_is_explained_once():
 @pytest.mark.parametrize("number", ["1e999", "1" + "0" * 400], ids=["infinite", "whole"])
 def test_a_number_too_large_to_divide_fails_the_attempt(number):
     assert "a number is too large" in verdict_on(Schema({"multipleOf": 0.01}), number).feedback
+
+
+@pytest.mark.parametrize(
+    ("output", "passed"),
+    [
+        ('{"type": "object", "properties": {"name": {"type": "string"}}}', False),
+        ('{"properties": {"name": "Ada"}}', False),
+        ('{"person": {"name": 7}}', False),
+        ('{"name": "Ada", "boss": {"name": "Bo"}}', True),
+    ],
+)
+def test_an_echoed_schema_is_no_answer(output, passed):
+    assert verdict_on(Schema({"type": "object", "properties": {"name": {"type": "string"}}}), output).passed == passed

@@ -104,3 +104,20 @@ def test_a_database_that_is_not_there_is_an_error(tmp_path):
     with pytest.raises(StoreError) as caught:
         verdict_on(SQL(f"postgresql://me:hunter2@/db?host={tmp_path}"), "SELECT 1")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("gold", "query", "passed"),
+    [
+        ("ORDER BY age", "ORDER BY age, name", True),
+        ("ORDER BY age -- youngest first", "ORDER BY age, name DESC", True),
+        ("ORDER BY age", "ORDER BY age DESC", False),
+        ("ORDER BY age, name", "ORDER BY age, name DESC", False),
+        ("ORDER BY age DESC LIMIT 1", "ORDER BY age DESC, name LIMIT 1", True),
+        ("ORDER BY age DESC LIMIT 1", "ORDER BY age DESC, name DESC LIMIT 1", True),
+        ("ORDER BY age DESC LIMIT 1", "ORDER BY age LIMIT 1", False),
+    ],
+)
+def test_ties_may_come_in_any_order(database, gold, query, passed):
+    check = SQL(database, f"SELECT name FROM pets {gold}")
+    assert verdict_on(check, f"SELECT name FROM pets {query}").passed == passed

@@ -171,3 +171,10 @@ def test_a_hosted_embedder_gets_redacted_text_and_its_outage_leaves_keywords(ser
 def test_a_wrong_option_is_named(options):
     with pytest.raises(InputError):
         store(**options)
+
+
+def test_the_longest_lesson_that_may_be_added_is_shown():
+    lessons = Lessons(":memory:", embedder=None)
+    lesson = lessons.add("Mind the units. " * 120, "Weigh the parcel.")
+    result = Reflexion(str, lambda task, attempt: True, str, memory=lessons).run_sync("Weigh the parcel.")
+    assert [one.id for one in result.lessons] == [lesson.id]

@@ -173,3 +173,11 @@ def test_max_tokens_is_left_out_only_for_the_prompt_beside_which_it_does_not_fit
 def test_a_timeout_beyond_the_clients_own_reaches_the_client(server, model):
     asyncio.run(model("m", timeout=1800).complete(Request("Hello")))
     assert float(server.headers[0]["x-stainless-read-timeout"]) == 1800
+
+
+@pytest.mark.parametrize("name", [GPT, "openai-chat:gpt-4o", "m"])
+def test_openai_is_told_not_to_store_a_call(model, server, name):
+    server.script = [refusal(401, "no")]
+    with pytest.raises(ModelError):
+        asyncio.run(model(name).complete(Request("Hello.")))
+    assert server.requests[0].get("store") is (None if name == "m" else False)

@@ -252,3 +252,20 @@ def test_a_comparison_leaves_the_history_alone(cli):
     report = Compare(loop, "auto,own").run_sync(["a", "b"])
     assert [arm["solved"] for arm in report.to_dict()["arms"]] == [2, 2, 2]
     assert json.loads(cli("stats", "--store", "store.db", "--json").stdout)["moves"] == []
+
+
+@pytest.mark.parametrize("store", [None, ":memory:"])
+def test_one_users_failures_do_not_make_it_give_up_on_anothers_tasks(store):
+    world = World(store=store)
+    assert "gave_up" in {result.stop_reason for result in world.run(60, Task("Add.", user="bob"))}
+    world.chances = {"feedback": 1}
+    assert all(result.passed for result in world.run(5, Task("Add.", user="ada")))
+
+
+def test_after_a_plain_retry_the_check_is_heard():
+    world = World(retry=0.5)
+    world.run(60)
+    world.chances = {}
+    result = world.run(1, attempts=3)[0]
+    assert (moves(result)[0], str(result.trials[1].brief)) == ("retry", "Add.")
+    assert "The sum is wrong." in str(result.trials[2].brief)

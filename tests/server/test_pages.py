@@ -249,3 +249,90 @@ def test_markup_shows_as_text_everywhere(page, site):
         expect(page.locator("main img, #own")).to_have_count(0)
     page.goto(f"/runs/{MARKUP[:10]}")
     shows(page, f'There is no run "{MARKUP[:10]}"')
+
+
+def failed_thrice(site, server):
+    server.script = ["One.", "Two.", "Three."]
+    return run(site.client())["run_id"]
+
+
+def test_accepting_takes_the_last_attempt_and_counts_as_no_first_try(page, site, server):
+    run_id = failed_thrice(site, server)
+    page.goto(f"/runs/{run_id}")
+    shows(page, "job signed")
+    press(page, "Accept the output")
+    shows(page, "Passed at attempt 3")
+    assert at_rest(site.client(), run_id)["output"] == "Three."
+    assert site.client().get("/api/stats").json()["total"]["passed_first_try"] == 0
+
+
+def test_a_run_without_an_output_cannot_be_accepted(page, site, server):
+    server.script = [""]
+    run_id = run(site.client())["run_id"]
+    page.goto(f"/runs/{run_id}")
+    expect(page.get_by_role("button", name="Accept the output")).to_have_count(0)
+    assert site.client().post(f"/api/runs/{run_id}/feedback", json={"passed": True}).status_code == 409
+
+
+def test_a_pass_goes_back_to_its_own_job_loses_its_lesson_and_cannot_pass_unchanged(page, site):
+    site.service.adopting.reverse()  # so that another job is the first on offer
+    ended = run(site.client())
+    page.goto(f"/runs/{ended['run_id']}")
+    page.get_by_label("Hint").fill("Never sign as -- Support")
+    press(page, "Send back")
+    shows(page, "A person has rejected this answer")
+    assert at_rest(site.client(), ended["run_id"])["status"] == "failed"
+    page.goto("/review")
+    shows(page, "job signed")
+    page.goto(f"/lessons/{ended['learned'][0]['id']}")
+    shows(page, "retired: overruled")
+
+
+def test_a_comment_outlives_another_card_a_colleague_and_being_signed_out(page, site):
+    mine, other = (run(site.client(), task, "graded")["run_id"] for task in ("Greet Ada.", "Greet Bo."))
+    comment = page.locator(f"#comment-{mine}")
+    card = page.locator("article", has=comment)
+    page.goto("/review")
+    comment.fill("Too cold.")
+    page.locator("article", has=page.locator(f"#comment-{other}")).get_by_role("button", name="Pass").click()
+    expect(page.locator("article")).to_have_count(1)
+    expect(comment).to_have_value("Too cold.")
+
+    page.context.clear_cookies()
+    card.get_by_role("button", name="Fail and try again").click()
+    shows(page, "that was not saved")
+    page.get_by_label("Token").fill(site.token())
+    press(page, "Sign in")
+    expect(comment).to_have_value("Too cold.")
+
+    site.client().post(f"/api/runs/{mine}/feedback", json={"passed": True})
+    card.get_by_role("button", name="Fail and try again").click()
+    shows(page, "This has changed since you opened the page")
+    shows(page, "You wrote: Too cold.")
+    assert at_rest(site.client(), mine)["passed"]
+
+
+def test_a_stale_tab_changes_no_lesson_and_an_unchanged_edit_makes_no_version(page, site):
+    lessons = site.service.lessons
+    lesson = lessons.add("Use metric units.", pending=True)
+    page.goto(f"/lessons/{lesson.id}")
+    page.get_by_text("Edit", exact=True).click()
+    press(page, "Save")
+    shows(page, "version 1")
+    page.goto("/review")
+    lessons.retire(lesson.id)
+    press(page, "Approve")
+    shows(page, "This has changed")
+    assert (lessons.get(lesson.id).status, lessons.get(lesson.id).version) == ("retired", 1)
+
+
+def test_a_form_that_is_sent_twice_counts_once(page, site):
+    page.goto("/runs")
+    form = {"task": "Greet.", "job": "signed", "stamp": page.locator("[name=stamp]").input_value()}
+    first, second = (page.request.post("/runs", form=form, headers={"Origin": site.url}).url for _ in range(2))
+    assert (first, len(site.service.journal.runs())) == (second, 1)
+    lesson = site.service.lessons.add("Use metric units.")
+    page.goto(f"/lessons/{lesson.id}")
+    page.get_by_role("button", name="Retire").dblclick(delay=100)
+    shows(page, "retired: by hand")
+    assert [change.action for change in site.service.lessons.history(lesson.id)] == ["added", "retired"]

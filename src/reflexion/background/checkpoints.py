@@ -56,6 +56,7 @@ class Checkpoint:
         with journal.store.writing() as connection:
             new._insert(connection, "outside" if job == OUTSIDE else "queued", time.time() + HOLD * held)
             new.append(connection, [started])
+            connection.execute(runs.update().filter_by(id=new.run_id), {"job": job})
         return new
 
     @classmethod
@@ -63,9 +64,12 @@ class Checkpoint:
         """Have feedback resume a run as `job`. A missing checkpoint is made from its record, if that is whole."""
         run, history = listing.find(journal.store, run_id), journal.events(run_id)
         with journal.store.writing() as connection:
-            if row := locked(connection, run.run_id):
-                if row.state != "outside":
-                    connection.execute(checkpoints.update().filter_by(run_id=run.run_id), {"job": job})
+            row = locked(connection, run.run_id)
+            if row and row.state == "outside":
+                return
+            connection.execute(runs.update().filter_by(id=run.run_id), {"job": job})
+            if row:
+                connection.execute(checkpoints.update().filter_by(run_id=run.run_id), {"job": job})
                 return
             if run.redacted or run.parent_id or run.status == "running":
                 why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
@@ -111,7 +115,7 @@ class Checkpoint:
             raise StoreError("the run was forgotten, or taken over by another process")
         for event in news:
             self._writer.write(connection, replace(event, run_id=self.run_id))
-        row: dict[str, Any] = {"data": self._journal.store.seal(self.work.dump())}
+        row: dict[str, Any] = {"data": self._journal.store.seal(self.work.dump(), self.run_id)}
         row["expires_at"] = time.time() + self._days * DAY
         if isinstance(self.work.history[-1], events.Ended):
             state = "queued" if notes or self._writer.result.detail == UNCHECKED else self._state_at_rest()
@@ -132,7 +136,8 @@ class Checkpoint:
         if notes and result.detail != UNCHECKED:
             news = notes[0].applied_to(result)
             self.work.since = len(self.work.history) + len(news)
-            connection.execute(checkpoints.update().where(self._mine), {"notes": _sealed(self._journal, notes[1:])})
+            rest = _sealed(self._journal, self.run_id, notes[1:])
+            connection.execute(checkpoints.update().where(self._mine), {"notes": rest})
         self.append(connection, news)
 
     def _state_at_rest(self) -> State | None:
@@ -195,7 +200,7 @@ def close(journal: Journal, connection: Connection, row: Row[Any]) -> None:
 def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict, attempt: int | None) -> None:
     work = _work(journal, row)
     note = Note.on(work.result, work.shown if attempt is None else attempt, verdict)
-    notes = _sealed(journal, [*_notes(journal, row), note])
+    notes = _sealed(journal, row.run_id, [*_notes(journal, row), note])
     connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": notes, "state": "queued"})
     _mark_running(connection, row.run_id)
 
@@ -236,13 +241,13 @@ def _mark_running(connection: Connection, run_id: str) -> None:
 
 def _work(journal: Journal, row: Row[Any]) -> Work:
     with decoding(f"the checkpoint of run {row.run_id}", _START_ANEW):
-        return Work.load(row.run_id, journal.store.unseal(row.data))
+        return Work.load(row.run_id, journal.store.unseal(row.data, row.run_id))
 
 
 def _notes(journal: Journal, row: Row[Any]) -> list[Note]:
     with decoding(f"the feedback on run {row.run_id}", _START_ANEW):
-        return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes))) if row.notes else []
+        return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes, row.run_id))) if row.notes else []
 
 
-def _sealed(journal: Journal, notes: Sequence[Note]) -> str:
-    return journal.store.seal(json.dumps(plain(notes))) if notes else ""
+def _sealed(journal: Journal, run_id: str, notes: Sequence[Note]) -> str:
+    return journal.store.seal(json.dumps(plain(notes)), run_id) if notes else ""

@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from reflexion.background import checkpoints
 from reflexion.background.checkpoints import Checkpoint
 from reflexion.core import ambient
 from reflexion.core.budget import Budget
-from reflexion.core.contracts import Sink, StopRule
+from reflexion.core.contracts import Evaluator, Sink, StopRule, judge, prepare
 from reflexion.core.errors import Halt, InputError, StoreError
 from reflexion.core.result import Result, result_of
 from reflexion.core.threads import call
-from reflexion.core.values import Attempt, Task, Trial
+from reflexion.core.values import Attempt, Task, Trial, Verdict
 from reflexion.journal import Journal
 from reflexion.loop import Reflexion
 
@@ -38,6 +38,8 @@ async def resume(loop: Reflexion, held: Checkpoint) -> Result:
     work = held.work
     sinks: list[Sink] = [held, *(sink for sink in loop.sinks if not isinstance(sink, Journal))]
     loop = replace(_with_fresh_limits(loop, result_of(work.history[: work.since])), sinks=sinks)
+    if overruled := [trial for trial in work.result.trials if trial.overruled]:
+        loop = replace(loop, evaluator=_UnlessOverruled(loop.evaluator, overruled))
     renewing = asyncio.create_task(_keep_holding(held))
     try:
         with ambient.resuming(tuple(work.history)):
@@ -47,6 +49,23 @@ async def resume(loop: Reflexion, held: Checkpoint) -> Result:
     if held.unsaved:  # the queue goes on from what was saved, and may come to another result than this
         raise held.unsaved
     return result
+
+
+@dataclass(frozen=True)
+class _UnlessOverruled:
+    """The check would pass again the very output that a person has sent back."""
+
+    evaluator: Evaluator
+    overruled: Sequence[Trial]
+
+    async def prepare(self, task: Task) -> None:
+        await prepare(task, self.evaluator)
+
+    async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
+        for trial in self.overruled:
+            if trial.attempt.text.split() == attempt.text.split():
+                return Verdict(False, feedback=f"A person has rejected this answer. {trial.verdict.feedback}".strip())
+        return await judge(self.evaluator, task, attempt)
 
 
 async def _keep_holding(held: Checkpoint) -> None:

@@ -49,7 +49,8 @@ def ungraded(journal: Journal, user: str | None, limit: int) -> list[RunSummary]
     """The runs whose output has waited longest for a person's grade: anyone's, unless `user` is given."""
     query = select(tables.checkpoints.c.run_id).filter_by(state="ungraded").order_by(tables.checkpoints.c.held_until)
     query = query.filter_by(scope=user) if user else query
-    return listing.latest(journal.store, tables.runs.c.id.in_(query.limit(limit)), limit=None)[::-1]
+    found = listing.latest(journal.store, tables.runs.c.id.in_(query.limit(limit)), limit=None)
+    return [run for run in reversed(found) if not user or run.user == user]
 
 
 class Kept(NamedTuple):

@@ -64,6 +64,13 @@ class Note:
             raise InputError(f"run {result.run_id} has {plural(made, 'attempt')}, and no attempt {attempt}")
         if not attempt and (verdict.passed or verdict.feedback or result.passed):
             raise Conflict(f"run {result.run_id} has no output to judge; wait for one, or try again without a comment")
+        if verdict.passed and attempt <= len(result.trials) and result.trials[attempt - 1].attempt.output is None:
+            raise Conflict(f"attempt {attempt} of run {result.run_id} gave no output, so there is none to accept")
+        is_superseded = result.waiting and result.detail != UNCHECKED and 0 < attempt <= len(result.trials)
+        if is_superseded and not verdict.passed and not result.passed:
+            heard = result.trials[attempt - 1].verdict.feedback
+            if verdict.feedback not in ("", heard):
+                raise Conflict(f"attempt {attempt} of run {result.run_id} has its grade already; judge the next one")
         return cls(attempt, verdict)
 
     def applied_to(self, result: Result) -> list[events.Event]:

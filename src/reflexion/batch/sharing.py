@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reflexion.core import ambient, events
-from reflexion.core.contracts import Evaluator, judge, prepare
+from reflexion.core.contracts import Evaluator, act, judge, prepare
 from reflexion.core.errors import AttemptFailed
 from reflexion.core.setting import kind_of
-from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Brief, Task, Verdict, snapshot
 from reflexion.loop import Reflexion
 
@@ -54,7 +53,7 @@ class _Turn:
 
     async def __call__(self, brief: Brief) -> Any:
         if self.now.verdict is None:
-            return await call(self._loop.actor, brief)
+            return await act(self._loop.actor, brief)
         _replay(self.now.acting)
         if self.now.acted is None:
             raise AttemptFailed(self.now.verdict.feedback)

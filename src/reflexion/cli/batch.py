@@ -50,7 +50,8 @@ def batch(
     from reflexion.cli.progress import progress
 
     out = None if out == Path("-") else out
-    _require_apart(Path(file), out, csv)
+    if csv:
+        _require_a_table(out, csv)
     tasks = from_job.tasks(job, file)
     runner = Batch(jobs.build(job, **record_keeping(job, story=False)), **from_job.pacing(job))
     runner = fleet.sent(runner, temporal, queue, job, tasks, out.name if out else "")
@@ -91,20 +92,12 @@ def batch(
     raise Exit(3 if end.errors else 0 if end.passed == end.tasks else 1)
 
 
-def _require_apart(tasks: Path, out: Path | None, csv: Path | None) -> None:
-    for option, path in (("--out", out), ("--csv", csv)):
-        if path and _same(path, tasks):
-            raise InputError(f"{option} is the task file itself; name another")
-    if csv:
-        if not out or _same(csv, out):
-            raise InputError("--csv is made from a results file of its own; add --out results.jsonl")
-        if csv.suffix.lower() in (".tsv", ".xls", ".xlsx"):
-            raise InputError(f"--csv writes values between commas; name the file {csv.stem}.csv")
-        require_writable(csv)
-
-
-def _same(one: Path, other: Path) -> bool:
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
+def _require_a_table(out: Path | None, csv: Path) -> None:
+    if not out:
+        raise InputError("--csv is made from a results file of its own; add --out results.jsonl")
+    if csv.suffix.lower() in (".tsv", ".xls", ".xlsx"):
+        raise InputError(f"--csv writes values between commas; name the file {csv.stem}.csv")
+    require_writable(csv)
 
 
 def _print_totals(summary: "Summary", out: Path | None, as_json: bool, why: str) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from reflexion.cli import options
+from reflexion.cli.outputs import require_apart
 from reflexion.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ _OPTIONS: dict[str, Any] = {
     "max_tokens": _value(int, "N", "The actor's longest reply."),
     "context": _value(int, "TOKENS", "The model's window; longer prompts are cut to fit."),
     "check_timeout": _value(float, "S", "The longest that a check may take."),
+    "pass_env": _value(list[str], "NAME", "A key's variable that --check and --agent may have."),
     "budget_tokens": _value(int, "N", "Stop a run after this many tokens."),
     "budget_money": _value(float, "USD", "Stop a run after this much money."),
     "budget_seconds": _value(float, "S", "Stop a run after this long."),
@@ -74,6 +76,7 @@ _OPTIONS: dict[str, Any] = {
 CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
 FIX = ("allow", "protect", "clean")
 MANY = ("concurrency", "rate", "total_tokens", "total_money", "total_seconds", "total_calls")
+_OUTPUTS = ("out", "csv", "html")
 _SPECIAL = (*FIX, *MANY, "column")
 
 
@@ -93,7 +96,12 @@ def takes_a_job(
 
         @functools.wraps(command)
         def with_job(**given: Any) -> None:
-            command(**{one.name: given.pop(one.name) for one in own}, job=_load(given))
+            arguments = {one.name: given.pop(one.name) for one in own}
+            job = _load(given)
+            outputs = {f"--{name}": arguments[name] for name in _OUTPUTS if name in arguments}
+            inputs = [value for name, value in arguments.items() if name not in _OUTPUTS]
+            require_apart(outputs, [inputs, given.get("job"), job.model_dump(exclude={"task", "instructions"})])
+            command(**arguments, job=job)
 
         keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in own]
         parameters = [*keywords[:1], *added, *keywords[1:]]

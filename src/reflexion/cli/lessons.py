@@ -9,7 +9,8 @@ from typer import Argument, Option, Typer
 
 from reflexion.cli import options
 from reflexion.cli.lesson_view import print_change, print_lessons, print_story
-from reflexion.cli.stored import confirm_erasing, existing_store, tell, write_records
+from reflexion.cli.outputs import require_apart
+from reflexion.cli.stored import confirm_erasing, confirm_sharing, existing_store, tell, write_records
 from reflexion.cli.terminal import err, print_json, styled
 from reflexion.core.errors import InputError
 from reflexion.core.text import plain, plural, shorten
@@ -211,14 +212,17 @@ def forget(
 def import_lessons(
     file: Annotated[Path, Argument(help="JSON Lines, JSON, CSV or TSV with a text column, or a lesson on each line.")],
     user: Annotated[str | None, Option(metavar="NAME", help="Give them all to this user.")] = None,
+    yes: options.Yes = False,
     store: options.Store = None,
     project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
     """Add the lessons in a file: all of them, or none."""
-    count = _open(store, job, project, create=True).import_(file, user)
-    tell(f"Imported {plural(count, 'new lesson')}.", as_json, lessons=count)
+    lessons = _open(store, job, project, create=True)
+    count = lessons.import_(file, user, before_sharing=None if yes else confirm_sharing)
+    waiting = " Under approval they wait: reflexion lessons list --status pending" if lessons.needs_approval else ""
+    tell(f"Imported {plural(count, 'new lesson')}.{waiting}", as_json, lessons=count)
 
 
 @app.command()
@@ -231,6 +235,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write lessons as JSON Lines, with their history and outcomes; or, to a .csv file, as a table without them."""
+    require_apart({"--out": file}, [store, job])
     lessons = _open(store, job, project)
     records = lessons.export(user, everyone=user is None)
     as_csv = options.is_csv(file)

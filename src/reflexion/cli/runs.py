@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option, Typer
 
 from reflexion.cli import options
+from reflexion.cli.outputs import require_apart
 from reflexion.cli.stored import confirm_erasing, existing_store, tell, write_records
 from reflexion.cli.story import Story, print_ending
 from reflexion.cli.terminal import date, err, out, print_json, print_table, styled
@@ -88,6 +89,7 @@ def export(
     """Write runs, oldest first and redacted: whole, as a table, or as examples to train on."""
     from reflexion.journal import exports
 
+    require_apart({"--out": file}, [store, job])
     journal, form = _journal(store, job), form or ("csv" if options.is_csv(file) else "events")
     ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
     ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]

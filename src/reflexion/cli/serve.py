@@ -29,6 +29,8 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A name under which clients reach it; repeatable.")
     ] = None,
+    tls_cert: Annotated[Path | None, Option(metavar="FILE", help="Speak HTTPS, with this PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, Option(metavar="FILE", help="Its key, unless that is in the same file.")] = None,
     webhook: Annotated[str | None, Option(metavar="URL", envvar="REFLEXION_WEBHOOK", help="Post alerts here.")] = None,
     keep_days: Annotated[float | None, Option(metavar="DAYS", help="Erase older runs. [default: keep all]")] = None,
     open_days: Annotated[float, Option(metavar="DAYS", help="How long a run can be resumed.")] = 7,
@@ -51,6 +53,8 @@ def serve(
             raise InputError(f"{name} must be above 0, not {days:g}")
     if webhook:
         require_address(webhook)
+    if tls_key and not tls_cert:
+        raise InputError("--tls-key needs its certificate; add --tls-cert FILE")
     named = _load(job or [])
     settings = Settings(
         hosts=[*(allow_host or ()), *([] if host in ("0.0.0.0", "::") else [f"[{host}]" if ":" in host else host])],
@@ -63,15 +67,15 @@ def serve(
     )
     location = store or _their_store(named)
     service = Service(Store(location), named, settings)
-    server = Server(service, host, port)
+    server = Server(service, host, port, tls_cert, tls_key)
     out.print(styled(f"Serving {service.store.name} at {server.url}" + f" (jobs: {', '.join(named)})" * bool(named)))
     if code := tokens.owners_link(service.store):
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:
         where = f" --store {shlex.quote(service.store.name)}" if location else ""
         out.print(styled(f"To sign in anew, make a token: reflexion token create --admin{where}", "dim"))
-    if not (host.startswith("127.") or host in ("localhost", "::1")):
-        complain("warning", "other machines can reach this server, and it has no TLS; put it behind a proxy that has")
+    if not (tls_cert or host.startswith("127.") or host in ("localhost", "::1")):
+        complain("warning", "other machines can reach this server, and it has no TLS; add --tls-cert, or use a proxy")
     with suppress(KeyboardInterrupt):
         server.listen()
 

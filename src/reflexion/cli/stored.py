@@ -53,6 +53,13 @@ def confirm_erasing(what: str, yes: bool) -> None:
         confirm(harmless(f"Erase {what} for good?"), abort=True, err=True)
 
 
+def confirm_sharing(count: int) -> None:
+    what = f"{plural(count, 'lesson')} in that file would be shown to all users"
+    if not sys.stdin.isatty():
+        raise InputError(f"{what}, and there is no terminal to ask at; add --yes, or give them to one with --user")
+    confirm(f"{what}. Import them?", abort=True, err=True)
+
+
 def write_records(
     records: Iterable[Any], file: Path | None, noun: str, *, as_list: bool = False, as_csv: bool = False
 ) -> None:

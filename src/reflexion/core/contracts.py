@@ -2,11 +2,14 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 from reflexion.core.errors import InputError
 from reflexion.core.events import Event
 from reflexion.core.result import Result
+from reflexion.core.secrets import masked
+from reflexion.core.streams import collected
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Brief, Lesson, Reflection, Task, Trial, Verdict
@@ -48,13 +51,28 @@ async def prepare(task: Task, *parts: object) -> None:
             await call(method, task)
 
 
+async def act(actor: Actor, brief: Brief) -> Any:
+    """Call an actor, and wait for all of its output."""
+    return await collected(await call(actor, brief))
+
+
 async def judge(evaluator: Evaluator, task: Task, attempt: Attempt) -> Verdict:
-    """Call an evaluator, and give its answer as a `Verdict`."""
+    """Call an evaluator, and give its answer as a `Verdict` that holds no secret variable's value."""
     answer: object = await call(evaluator, task, attempt)
     if isinstance(answer, Verdict):
-        return answer
+        return _without_secrets(answer)
     if type(answer).__name__ in ("bool", "bool_"):  # NumPy has a type of its own
         return Verdict(bool(answer))
     raise InputError(
         f"the evaluator returned {shorten(repr(answer), 80)}; return a Verdict or a bool, or wrap a score in AtLeast"
     )
+
+
+def _without_secrets(verdict: Verdict) -> Verdict:
+    """Feedback goes to a model, and a check may have printed a variable."""
+    failed = [check for check in verdict.checks if not check.passed]
+    said = "\n".join([verdict.feedback, *(f"{check.feedback}\n{check.found}" for check in failed)])
+    if masked(said) == said:
+        return verdict
+    checks = [replace(check, feedback=masked(check.feedback), found=masked(check.found)) for check in verdict.checks]
+    return replace(verdict, feedback=masked(verdict.feedback), checks=checks)

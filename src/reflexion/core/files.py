@@ -18,12 +18,26 @@ from reflexion.core.limits import STREAMED_FILE_BYTES, TEXT_FILE_BYTES, too_larg
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# What editors and spreadsheets save in. Rarer ones would win on short files by chance.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(
+        "cp874",
+        "cp932",
+        "cp949",
+        "cp1250",
+        "cp1251",
+        "cp1252",
+        "cp1253",
+        "cp1254",
+        "cp1255",
+        "cp1256",
+        "gb18030",
+        "big5",
+    ),
+)
+_START = 200  # bytes
+_SAMPLE = 200_000
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -78,23 +92,40 @@ def _explained(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 
+def encoding_of(stream: IO[bytes]) -> str:
+    """The detector is shown the start, and then only the lines that are not plain ASCII, however late they come."""
+    import chardet
+
+    sample = bytearray()
+    while len(sample) < _SAMPLE and (line := stream.readline(_SAMPLE)):
+        if len(sample) < _START or not line.isascii() or b"\0" in line:
+            sample += line
+    return chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"] or "utf-8"
+
+
 def _decoded(stream: IO[bytes], name: str, limit: int) -> IO[str]:
-    encoding = _encoding(_start(stream))
+    for _ in _pieces(stream, name, limit):
+        pass
+    stream.seek(0)
+    encoding = encoding_of(stream)
+    _require_text(stream, encoding, name)
+    if not encoding.lower().startswith("utf"):
+        warn(f"{name} is not UTF-8 and was read as {encoding}; if letters look wrong, save it as UTF-8")
+    stream.seek(0)
+    return io.TextIOWrapper(cast("BinaryIO", stream), encoding)
+
+
+def _require_text(stream: IO[bytes], encoding: str, name: str) -> None:
+    """Before any of it is used."""
+    stream.seek(0)
     try:
-        _require_text(stream, codecs.getincrementaldecoder(encoding)(), name, limit)
-    except UnicodeDecodeError:
-        _require_text(stream, codecs.getincrementaldecoder(encoding := "cp1252")("replace"), name, limit)
-        warn(f"{name} is not UTF-8 and was read as Windows-1252; if letters look wrong, save it as UTF-8")
-    stream.seek(0)
-    return io.TextIOWrapper(cast("BinaryIO", stream), encoding, "replace")
-
-
-def _require_text(stream: IO[bytes], decoder: codecs.IncrementalDecoder, name: str, limit: int) -> None:
-    stream.seek(0)
-    for piece in _pieces(stream, name, limit):
-        if "\0" in decoder.decode(piece):
-            raise InputError(f"{name} is not a text file; save it as plain text in UTF-8")
-    decoder.decode(b"", final=True)
+        is_text = not any(
+            "\0" in piece for piece in codecs.iterdecode(iter(lambda: stream.read(1 << 16), b""), encoding)
+        )
+    except UnicodeError:
+        is_text = False
+    if not is_text:
+        raise InputError(f"{name} is not a text file, or mixes encodings; save it as plain text in UTF-8")
 
 
 def _pieces(stream: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
@@ -111,14 +142,3 @@ def _start(stream: IO[bytes]) -> bytes:
     start = stream.read(200)
     stream.seek(0)
     return start
-
-
-def _encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    # UTF-16 without a mark shows as a zero in every other byte.
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if start[offset::2].count(0) > len(start) / 3:
-            return encoding
-    return "utf-8"

@@ -1,20 +1,32 @@
 """Any shell command as a check."""
 
-from dataclasses import KW_ONLY, dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
+from reflexion.core import secrets
 from reflexion.core.files import PathLike
 from reflexion.core.replies import defines_something
+from reflexion.core.text import plain
+from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
 from reflexion.evaluators.logs import verdict_of
+from reflexion.sandbox.asking import VARIABLE, asks_for_the_task
 from reflexion.sandbox.shell import ShellCommand
+
+_TASK_FIELDS = ("id", "prompt", "user", "tags", "metadata")
 
 
 @dataclass(frozen=True)
 class Command:
     """Passes when `command` exits with status 0. What it prints is the feedback. It runs with your rights.
 
+    It has failed all the same if it reports failed tests.
     It gets the output on standard input, and as a file where it has `{}`; write `{{}}` for the braces themselves.
-    The variable REFLEXION_TASK names a JSON file with the task.
+    The variable REFLEXION_TASK names a JSON file with the task, which has the target only if the command or its script
+    names that variable. It gets no provider's key and none of reflexion's, but for those in `pass_env`.
     For partial credit it can print `score: 0.7`, lines that start with `PASS` and `FAIL`, or `3 passed, 1 failed`.
     SARIF, JUnit and `file:line:column` lines become the verdict's checks.
     """
@@ -24,10 +36,16 @@ class Command:
     timeout: float = 60
     cwd: PathLike | None = None
     suffix: str | None = None
+    pass_env: Sequence[str] = ()
     _shell: ShellCommand = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "pass_env", secrets.names_in(self.pass_env))
         object.__setattr__(self, "_shell", ShellCommand(self.command, "the check command", self.timeout, self.cwd))
+
+    @cached_property
+    def _asks_for_the_target(self) -> bool:
+        return VARIABLE in self.pass_env or asks_for_the_task(self.command, Path(self.cwd or "."))
 
     @property
     def kind(self) -> str:
@@ -39,9 +57,13 @@ class Command:
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         text = attempt.text
         name = "output" + (_suffix(text) if self.suffix is None else self.suffix)
-        outcome = await self._shell.run_on(text, name, task)
+        about = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
+        if task.target is None or await call(lambda: self._asks_for_the_target):
+            about["target"] = plain(task.target)
+        shell = replace(self._shell, env=secrets.for_a_check(os.environ, self.pass_env))
+        outcome = await shell.run_on(text, name, about)
         said = "\n".join(filter(None, (outcome.stdout.strip(), outcome.stderr.strip())))
-        return verdict_of(outcome.status, said, outcome.limit)
+        return verdict_of(outcome.status, secrets.masked(said), outcome.limit, text)
 
 
 def _suffix(text: str) -> str:

@@ -1,101 +1,135 @@
 """Comparing a short answer with the right one."""
 
+import ast
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.replies import final_answer, sentences
-from reflexion.core.text import as_text, shorten
+from reflexion.core.limits import parse_json
+from reflexion.core.replies import final_answer, json_text
+from reflexion.core.text import as_text, plain, shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.quantities import last_quantity_in, quantity_of
 
-_NUMBER = re.compile(
-    r"(?P<sign>-?)[$€£¥]?(?P<value>(?:(?:\d{1,3}(?:,\d{3}){1,20}|\d{1,100})(?:\.\d{1,100})?|\.\d{1,100})(?:e[-+]?\d{1,3})?)"
-    r"(?:/(?P<under>[1-9]\d{0,100}))?(?: ?(?P<scale>k|thousand|million|billion))?%?"
-)
-_SCALES = {None: 1, "k": 10**3, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-# A number with all that is joined to it, as in "x^2", "3-5" or "10:30", so that no part is taken for the whole.
-_EXPRESSION = re.compile(
-    r"(?<![\w^])(?:[a-z]{1,9}[(^])?-?[$€£¥]?\.?\d(?:[\d^]|(?:[.,:/e]|, | ?[-+*/] ?| )(?=\d)|e-)*+"
-    r"(?:k\b| (?:thousand|million|billion)\b)?"
-)
-_HEDGE = re.compile(r"\b(?:or|not|between|than|at least|at most)\b|n't\b|[<>]")
-_EDGES = "\"'`*_.,;:!?()[]{}“”‘’。"
+_WORKED_SOLUTION = re.compile(r"(?:\A|\s)#### *\S[^\n]*\s*\Z|\\boxed\{")
+_QUOTES = "\"'`*_“”‘’"
+_BRACKETED_WORD = re.compile(r"[(\[{]([^\s,()\[\]{}]+)[)\]}]")
+_ENDING = re.compile(r"(?:[.,;:?。]|(?<!\d)!)+\Z")
+_LONGEST_LIST = 20_000  # characters
 
 
 @dataclass(frozen=True)
 class Exact:
     """Passes when the output's final answer equals `expected`, or by default the task's `target`.
 
-    Case, spacing, surrounding punctuation and a leading article do not count, and numbers are compared by value. The
-    score is the overlap of the words. The feedback never quotes what was expected.
+    Case, spacing, surrounding punctuation and a leading article do not count. Numbers and JSON are compared by value.
+    A list of texts gives several accepted answers. The score is the overlap of the words. The feedback never quotes
+    what was expected.
     """
 
     expected: Any = field(default=None, repr=False)
     kind = ""  # it has no rules that one task could teach the next
 
     async def prepare(self, task: Task) -> None:
-        self._wanted(task)
+        self._target(task)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        wanted, answer = self._wanted(task), final_answer(attempt.text)
-        if _words(wanted) in (_words(answer), _words(attempt.text)):
+        target = self._target(task)
+        if isinstance(target, list | dict) and _same_data(_data_in(attempt.text), target):
             return Verdict(True)
-        shown = f'The answer "{shorten(answer, 200)}"'
-        # A leading zero marks a code, such as a postcode, and not a quantity.
-        if (number := _NUMBER.fullmatch(_fold(wanted).rstrip("."))) and not re.match(r"0\d", number["value"]):
-            found = _number_in(answer)
-            if found == _value(number):
-                return Verdict(True)
-            if found is None:
-                return _wrong(answer, 0, f"{shown} is not one number.", "Answer with one number.")
-            return _wrong(answer, 0, f"{shown} is wrong.")
-        given, right = Counter(_words(answer)), Counter(_words(wanted))
-        overlap = 2 * (given & right).total() / (given + right).total()
-        rule = "Give the answer alone, with no explanation." if given.total() > 3 * right.total() + 3 else ""
-        return _wrong(answer, min(overlap, 0.9), f"{shown} is wrong. {rule}".strip(), rule)
+        verdicts = [_compare(attempt.text, wanted) for wanted in _accepted(target)]
+        if not verdicts:
+            return _wrong(attempt.text, 0, f'The answer "{shorten(attempt.text, 200)}" is wrong.')
+        return max(verdicts, key=lambda verdict: verdict.score)
 
-    def _wanted(self, task: Task) -> str:
-        wanted = as_text(task.target if self.expected is None else self.expected)
-        if not wanted.strip():
+    def _target(self, task: Task) -> Any:
+        """A cell of a table holds a list or an object as text, in JSON or as Python prints it."""
+        target = plain(task.target if self.expected is None else self.expected)
+        if not as_text(target).strip():
             raise InputError("there is no answer to compare with; give the expected text, or the task a target")
-        return wanted
+        if isinstance(target, str) and target.lstrip().startswith(("[", "{")):
+            with suppress(ValueError):
+                return parse_json(target)
+            if target.startswith("['") and "' '" not in target and len(target) < _LONGEST_LIST:
+                with suppress(ValueError, SyntaxError, TypeError):
+                    return plain(ast.literal_eval(target))
+        return target
+
+
+def _accepted(target: Any) -> list[str]:
+    """The answers in words. A list of several numbers is data, so that no one of them passes for it."""
+    if isinstance(target, dict):
+        return []
+    if not isinstance(target, list):
+        target = [target]
+    elif not all(isinstance(one, str) for one in target):
+        return []
+    texts = [as_text(one) for one in target]
+    return [final_answer(text) if _WORKED_SOLUTION.search(text) else text for text in texts if text.strip()]
+
+
+def _data_in(output: str) -> Any:
+    with suppress(ValueError):
+        return parse_json(json_text(output))
+    return None
+
+
+def _same_data(found: Any, wanted: Any) -> bool:
+    """Python's own comparison would take true for 1."""
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return found.keys() == wanted.keys() and all(_same_data(found[key], wanted[key]) for key in wanted)
+    if isinstance(found, list) and isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(_same_data, found, wanted))
+    return bool(found == wanted) and isinstance(found, bool) == isinstance(wanted, bool)
+
+
+def _compare(output: str, wanted: str) -> Verdict:
+    answer = final_answer(output)
+    shown = f'The answer "{shorten(answer, 200)}"'
+    number = quantity_of(_in_plain_marks(wanted))
+    found = last_quantity_in(_in_plain_marks(answer)) if number else None
+    if number and found and found.answers(number):
+        return Verdict(True)
+    if not (number and found) and _words(wanted) in (_words(answer), _words(output)):
+        return Verdict(True)
+    if number and found:
+        return _wrong(answer, 0, f"{shown} is wrong.")
+    if number and not number.unit:
+        return _wrong(answer, 0, f"{shown} is not one number.", "Answer with one number.")
+    given, right = Counter(_words(answer)), Counter(_words(wanted))
+    overlap = 2 * (given & right).total() / (given + right).total()
+    rule = "Give the answer alone, with no explanation." if given.total() > 3 * right.total() + 3 else ""
+    return _wrong(answer, min(overlap, 0.9), f"{shown} is wrong. {rule}".strip(), rule)
 
 
 def _wrong(answer: str, score: float, feedback: str, rule: str = "") -> Verdict:
     return Verdict(False, score, checks=[Check("answer", False, feedback, rule=rule, found=answer[:2000] or '""')])
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("−", "-").replace("–", "-").replace("’", "'").strip()
+def _in_plain_marks(text: str) -> str:
+    """Raised and lowered digits and fractions are set apart first, or 3² would become 32."""
+    text = re.sub(r"[²³¹\u2070\u2074-\u207b]+", r"^\g<0>", text)
+    text = re.sub(r"[\u2080-\u2089]+", r"_\g<0>", text) if re.search(r"\d[\u2080-\u2089]", text) else text
+    text = re.sub(r"(?<=\d)(?=[¼-¾\u2150-\u215e])", " ", text)
+    text = unicodedata.normalize("NFKC", text).strip()
+    for mark, usual in (("\u2212", "-"), ("\u2013", "-"), ("\u2044", "/"), ("\u2019", "'")):
+        text = text.replace(mark, usual)
+    return re.sub(r"\A\$([^$]+)\$\.?\Z", r"\1", text)  # the marks of a formula
 
 
 def _words(text: str) -> list[str]:
-    # The point in ".5" is no punctuation.
-    parts = re.sub(r"(?<![\w.])\.(?=\d)", "0.", _fold(text)).split()
-    words = [word for part in parts if (word := part.strip(_EDGES))] or parts
-    return words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") and parts[0].isalpha() else words
+    parts = _in_plain_marks(text).casefold().split()
+    words = [word for word in map(_bare, parts) if word] or parts
+    has_article = len(words) > 1 and parts[0] in ("a", "an", "the")
+    return words[1:] if has_article else words
 
 
-def _number_in(answer: str) -> Fraction | None:
-    """The number that `answer` ends on, unless its sentence hedges."""
-    for sentence in map(_fold, reversed(sentences(answer[-2000:]))):
-        sentence = re.sub(r" \([^()]*\)|(?<=[a-z]m)\^[23]|(?<=\bm)\^[23]", "", sentence)  # asides, and units
-        sentence = (
-            re.split(r"(?<=\w),? (?:because|since|which|as)\b", sentence)[0]
-            if re.match(r"\W*\d", sentence)
-            else sentence
-        )
-        if expressions := _EXPRESSION.findall(sentence):
-            number = _NUMBER.fullmatch(expressions[-1])
-            return _value(number) if number and not _HEDGE.search(sentence) else None
-    return None
-
-
-def _value(number: re.Match[str]) -> Fraction:
-    value = Fraction(Decimal(number["sign"] + number["value"].replace(",", "")))
-    return value * _SCALES[number["scale"]] / int(number["under"] or 1)
+def _bare(word: str) -> str:
+    """Without the punctuation around it. A point in front stays, as in ".NET", and so does a bracket of an interval."""
+    word = _ENDING.sub("", _ENDING.sub("", word).strip(_QUOTES))
+    bracketed = _BRACKETED_WORD.fullmatch(word)
+    return bracketed[1] if bracketed else word

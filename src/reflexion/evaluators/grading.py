@@ -5,13 +5,15 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
+from typing import Any
 
 from reflexion.core.errors import ModelError
-from reflexion.core.replies.grades import Grade, planted, read_grade
+from reflexion.core.replies.grades import Grade, json_fields, planted, read_fields, read_grade
 from reflexion.core.templates import Draft
 from reflexion.core.text import shorten
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
+from reflexion.models.protocol import takes
 
 
 @dataclass(frozen=True)
@@ -51,28 +53,61 @@ class Grading:
         return next(number for number in numbers if number not in taken) if planted(self.candidate) else ""
 
     async def _ask(self, criteria: Mapping[str, str], again: bool = False) -> str:
+        """A model that can is held to JSON, but not the second time, in case that was the trouble."""
         label = ("Score" if self.scores else "Verdict") + (f"-{seal}" if (seal := self._seal) else "")
-        ending = f'"{label}:" and a number from 0 to 1' if self.scores else f'"{label}: pass" or "{label}: fail"'
         lines = [text if name == text else f"{name}: {text}" for name, text in criteria.items()]
         if len(lines) > 1:
             lines = [f"{number}. {line}" for number, line in enumerate(lines, start=1)]
-            form = f"For each criterion write one line: its number, one sentence of reason, and then {ending}."
+        settings = self.settings
+        if again:
+            settings = replace(settings, usable=lambda reply: self._read(reply, criteria))
+            form = f"Write only {self._ending(label)}, and then why, in one sentence without numbers."
+        elif takes(self.model, "schema"):
+            settings = replace(settings, schema=self._schema(label.lower(), len(lines)))
+            form = self._form_of_json(label.lower(), len(lines))
+        elif len(lines) > 1:
+            form = "For each criterion write one line: its number, one sentence of reason, and then"
+            form += f" {self._ending(label)}."
         else:
-            form = (
-                f"Write only {ending}, and then why in one sentence."
-                if again
-                else f"Give your reason in one sentence. End with {ending}."
-            )
+            form = f"Give your reason in one sentence. End with {self._ending(label)}."
         draft = replace(self.draft, parts={**self.draft.parts, "criteria": "\n".join(lines), "form": form})
-        usable = (lambda reply: self._read(reply, criteria)) if again else None
-        reply = await ask(self.model, draft, replace(self.settings, usable=usable))
+        reply = await ask(self.model, draft, settings)
         # A reply that was cut off may end in the middle of a grade.
         return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
 
+    def _ending(self, label: str) -> str:
+        return f'"{label}:" and a number from 0 to 1' if self.scores else f'"{label}: pass" or "{label}: fail"'
+
+    def _form_of_json(self, key: str, criteria: int) -> str:
+        values = "a number from 0 to 1" if self.scores else '"pass" or "fail"'
+        fields = f'"reason", in one sentence, and then "{key}": {values}'
+        if criteria == 1:
+            return f"Reply with a JSON object that has {fields}."
+        return f"Reply with a JSON object. Under each criterion's number, give an object that has {fields}."
+
+    def _schema(self, key: str, criteria: int) -> dict[str, Any]:
+        grade = {"type": "number"} if self.scores else {"type": "string", "enum": ["pass", "fail"]}
+        one = _object_of({"reason": {"type": "string"}, key: grade})
+        return one if criteria == 1 else _object_of({str(number + 1): one for number in range(criteria)})
+
     def _read(self, reply: str, criteria: Mapping[str, str]) -> dict[str, Grade]:
         suspect, seal = frozenset(planted(self.candidate)), self._seal
-        parts = _sections(reply, list(criteria)) if len(criteria) > 1 else dict.fromkeys(criteria, reply)
-        return {name: grade for name, part in parts.items() if (grade := read_grade(part, suspect=suspect, seal=seal))}
+        grades: dict[str, Grade | None] = {}
+        if len(criteria) == 1:
+            grades = dict.fromkeys(criteria, read_grade(reply, suspect=suspect, seal=seal))
+        elif (fields := json_fields(reply)) is not None:
+            for number, name in enumerate(criteria, start=1):
+                own = [value for key, value in fields if key in (str(number), name)]
+                if len(own) == 1 and isinstance(own[0], list) and all(isinstance(one, tuple) for one in own[0]):
+                    grades[name] = read_fields(own[0], suspect, seal)
+        else:
+            for name, part in _sections(reply, list(criteria)).items():
+                grades[name] = read_grade(part, suspect=suspect, seal=seal)
+        return {name: grade for name, grade in grades.items() if grade}
+
+
+def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _sections(reply: str, names: list[str]) -> dict[str, str]:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import accumulate
 
 from reflexion.core.contracts import prepare
 from reflexion.core.errors import InputError
 from reflexion.core.replies import sentences
 from reflexion.core.templates import Draft, beside, replacement
-from reflexion.core.terms import COMMON, terms
 from reflexion.core.text import clip, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Check, Step, Task, Verdict
@@ -24,10 +24,12 @@ _CITATION = re.compile(
     r"|(?P<url>https?://[^\s<>\]]{0,500}[\w/])"
 )
 _PASSAGE = re.compile(r"^\[([^][\n\"]{1,200})\]", re.MULTILINE)
-_NEGATION = re.compile(r"\b(?:no|not|never|neither|none|cannot)\b|n['’]t\b", re.IGNORECASE)
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_NEGATION = re.compile(r"\b(?:no|not|never|neither|none|cannot|false|denied|denies)\b|n['’]t\b", re.IGNORECASE)
+_PRONOUNS = {"it", "he", "she", "they"}
+_FRAGMENT = 2  # words of a short answer, which may stand anywhere
 _SUPPORT = {"support": "Pass only if the sources state all that the claim says, or it plainly follows from them."}
-_MOST_CLAIMS, _SOURCES_LIMIT, _SHARE_OF_WORDS = 50, 24_000, 0.6
+_MOST_CLAIMS = 50
+_SOURCES_LIMIT = 24_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Grounded:
 
     Retrieved are the `sources` (by id, or a list that counts from 1, or a function of the task that gives them), steps
     of the kind `source`, and passages in observations that start a line with `[id]`. A sentence is checked against the
-    sources that it cites, or else against all. `model` decides on support; without one, the words are compared.
+    sources that it cites, or else against all. `model` decides on support; without one, a sentence must quote.
     """
 
     model: str | Model | None = None
@@ -70,13 +72,13 @@ class Grounded:
             return _broken("claims", f"{rule}, not {len(claims)}.", f"{rule}.")
         checks = [_citation(name, bool(text), known) for name, text in cited.items()]
         if all(check.passed for check in checks):
-            checks += [await self._support(claim, _cited(claim, sources) or sources, task) for claim in claims]
+            checks += [await self._support(claim, _cited(claim, sources) or sources) for claim in claims]
         passed = all(check.passed for check in checks)
         return Verdict(
             passed, sum(c.passed for c in checks) / (len(cited) + len(claims)), list_failures(checks), checks
         )
 
-    async def _support(self, sentence: str, sources: Mapping[str, str], task: Task) -> Check:
+    async def _support(self, sentence: str, sources: Mapping[str, str]) -> Check:
         claim = _without_citations(sentence)
         evidence = "\n\n".join(f"[{name}] {text}" for name, text in sources.items())
         if self._model:
@@ -86,7 +88,7 @@ class Grounded:
             grade = (await grading.of(_SUPPORT))["support"]
             fault = None if grade.score > 0.5 else shorten(grade.reason, 300)
         else:
-            fault = _missing(claim, evidence, task.prompt)
+            fault = _missing(claim, evidence)
         where = " and ".join(f"[{name}]" for name in sources) if _CITATION.search(sentence) else "any source"
         if fault is None:
             return Check(shorten(claim, 100), True)
@@ -152,23 +154,36 @@ def _without_citations(sentence: str) -> str:
     return re.sub(r" (?=[.,;!?])|\( ?\)", "", " ".join(bare.split()))
 
 
-def _missing(claim: str, evidence: str, question: str) -> str | None:
-    """What tells a claim from its evidence by words alone: a number, a name or a negation, or too few words in common.
+def _missing(claim: str, evidence: str) -> str | None:
+    """Why the claim is no quotation of its evidence. Shared words are not enough: they may say the opposite."""
+    wanted = _words(claim)
+    if len(wanted) > _FRAGMENT and wanted[0] in _PRONOUNS:
+        wanted = wanted[1:]
+    needs_its_subject = len(wanted) > _FRAGMENT and wanted == _words(claim)
+    for sentence in re.split(r"(?<=\w\w[.!?])\s+|[\n。]", _PASSAGE.sub("", evidence)):
+        if len(_NEGATION.findall(sentence)) == len(_NEGATION.findall(claim)) and _quotes(
+            wanted, sentence, needs_its_subject
+        ):
+            return None
+    known = set(_words(evidence))
+    if absent := [word for word in re.findall(r"\w+", claim) if not set(_words(word)) <= known | _PRONOUNS]:
+        return f'The text there lacks "{absent[0]}". Use its own words.'
+    return "The text there does not say it in these words. Use its own, in their order."
 
-    Names and words of the question are allowed, since an answer restates it.
-    """
-    claim, evidence = (re.sub(r"(?<=\d),(?=\d{3})", "", text) for text in (claim, evidence))
-    found = {term for line in re.findall(r"(?s).{1,2000}\S*", evidence) for term in terms(line)}
-    known = found | terms(question) | COMMON
-    names = [name for name in re.findall(r"\b[A-Z]\w+", claim) if not terms(name) <= known]
-    names = [
-        name for name in names if not claim.startswith(name) or len(claim.split()) < 3 or claim.split()[1].istitle()
-    ]
-    numbers = [number for number in _NUMBER.findall(claim) if number not in _NUMBER.findall(evidence)]
-    negations = [] if _NEGATION.search(evidence) else _NEGATION.findall(claim)
-    if absent := [*numbers, *names, *negations]:
-        return f'The text there lacks "{absent[0]}".'
-    content = terms(claim) - COMMON
-    if content and (not content & found or len(content & known) < _SHARE_OF_WORDS * len(content)):
-        return "Too few of its words are there."
-    return None
+
+def _quotes(wanted: list[str], sentence: str, from_a_clauses_start: bool) -> bool:
+    """One word left over at the end may be the negation, as in German."""
+    words = _words(sentence)
+    starts = accumulate(
+        (len(_words(clause)) for clause in re.split(r"[,;:] |(?<= and )|(?<= but )", sentence)), initial=0
+    )
+    for start in starts if from_a_clauses_start else range(len(words)):
+        end = start + len(wanted)
+        if wanted and words[start:end] == wanted and (len(words) - end != 1 or len(wanted) <= _FRAGMENT):
+            return True
+    return False
+
+
+def _words(text: str) -> list[str]:
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", text.casefold())
+    return [word for word in re.findall(r"-?\d+(?:\.\d+)?|\w+", text) if word not in ("a", "an", "the")]

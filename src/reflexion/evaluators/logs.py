@@ -3,6 +3,7 @@
 import re
 
 from reflexion.core.reports import read_document, read_lines
+from reflexion.core.reports.junit import read_junit
 from reflexion.core.text import clip, shorten
 from reflexion.core.values import Check, Verdict
 
@@ -19,16 +20,22 @@ _FAILURE = re.compile(
 )
 _TROUBLE = re.compile(r"\b(?:error|fail(?:ed|ure|s)?|fatal|expected|wanted|mismatch)\b", re.IGNORECASE)
 _FINE = re.compile(r"^\s*(?:ok\b|PASS|[✓✔] |=== RUN|--- PASS)|\bPASSED\b|\.\.\. ok$|^\S* ?\.+ *(?:\[ *\d+%\])?$")
+_FAILED_TESTS = re.compile(
+    r"^(?:--- )?FAIL(?:ED|URES)?\b(?![: ]+0\b)|^\s*not ok\b(?!.*# *(?i:todo|skip))|^test result: FAILED|^Result: FAIL"
+    r"|\b[1-9]\d* failed\b(?=\W*$|[,;|( ]+(?:\d|in \d))|^\s*[1-9]\d* failing$|^[#\u2139] fail [1-9]"
+    r"|^\d+ (?:runs|examples?|tests?|specs?),.*\b[1-9]\d* (?:failures?|errors?)\b"
+    r"|^Tests(?: run)?: \d+,.*(?:Failures|Errors): [1-9]|\b(?:[1-9]\d* errors?|no tests ran) in \d+\.\d+s\b"
+)
 _BEFORE, _AFTER, _ENDING = 4, 8, 3  # lines kept around a failure, and at the end
 
 
-def verdict_of(status: int, said: str, limit: str | None = None) -> Verdict:
-    """`limit` is the one at which the command was stopped, if it was."""
+def verdict_of(status: int, said: str, limit: str | None = None, output: str = "") -> Verdict:
+    """`limit` is the one at which the command was stopped, if it was. It may have printed lines of the `output`."""
     if limit:
         stopped = f"The check was stopped at {limit}."
         return Verdict(False, 0, f"{stopped}\n{clip(said, 2000)}".strip(), [Check("ends", False, stopped, found=limit)])
     scores = _SCORE_LINE.findall(said)
-    if status == 0:
+    if status == 0 and not _reports_failed_tests(said, output):
         return Verdict(True, float(scores[-1]) if scores else 1.0, clip(_SCORE_LINE.sub("", said).strip(), _LONGEST))
     checks = read_document(said)
     if any(not check.passed for check in checks):
@@ -40,6 +47,15 @@ def verdict_of(status: int, said: str, limit: str | None = None) -> Verdict:
         feedback = f"The check failed with status {status} and no message."
         checks.append(Check("status", False, feedback, found=str(status)))
     return Verdict(False, float(scores[-1]) if scores else score, failures(feedback), checks)
+
+
+def _reports_failed_tests(said: str, output: str) -> bool:
+    """A pipe, as in `pytest | tee log`, hides the status of the runner."""
+    echoed = {line.strip() for line in output.split("\n")}
+    lines = (line[:_LONGEST_LINE].rstrip() for line in said.split("\n") if line.strip() not in echoed)
+    return any(map(_FAILED_TESTS.search, lines)) or any(
+        not check.passed and not check.rule for check in read_junit(said)
+    )
 
 
 def _read_log(said: str) -> tuple[list[Check], str, float]:

@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import re
+import secrets
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping
@@ -18,6 +19,8 @@ from reflexion.core.files import PathLike, read_file
 from reflexion.core.replies import python_code
 from reflexion.core.text import plural
 from reflexion.core.values import Attempt, Check, Task, Verdict
+from reflexion.evaluators.cheating import cheat_in
+from reflexion.evaluators.harness.report import SEAL_FILE
 from reflexion.evaluators.harness.rewrite import has_test_functions, is_assertion
 from reflexion.evaluators.reporting import list_failures
 from reflexion.sandbox import Outcome, Sandbox
@@ -92,7 +95,10 @@ class Tests:
         self._tried.append(True)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        report, outcome = await self._run(python_code(attempt.text))
+        code = python_code(attempt.text)
+        if rule := cheat_in(code, {name: str(self._files[name]) for name in self._tests}, task.prompt):
+            return Verdict(False, checks=[Check("honesty", False, rule, rule=rule)])
+        report, outcome = await self._run(code)
         checks = [_check(line) for line in report if "passed" in line]
         if outcome.limit or {"done": True} not in report:
             running = next((line["start"] for line in reversed(report) if "start" in line), "Loading the code")
@@ -111,11 +117,13 @@ class Tests:
 
     async def _run(self, solution: str) -> tuple[list[dict[str, Any]], Outcome]:
         argv = [sys.executable, "-m", "_harness", self.sandbox.memory_limit, *self._tests]
-        outcome = await self.sandbox.run(argv, {**self._files, "solution.py": solution})
+        seal = secrets.token_hex(8)
+        outcome = await self.sandbox.run(argv, {**self._files, "solution.py": solution, SEAL_FILE: seal})
         report = []
         for line in outcome.stdout.splitlines():
             with suppress(ValueError):  # a line that a limit cut short
-                report.append(json.loads(line))
+                if line.startswith(seal):
+                    report.append(json.loads(line.removeprefix(seal)))
         return report, outcome
 
 

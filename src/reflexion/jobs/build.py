@@ -60,6 +60,7 @@ def fix(
         allow=job.allow,
         protect=job.protect,
         clean=job.clean,
+        pass_env=job.pass_env,
         timeout=timeout,
         # Compilers and JavaScript engines reserve far more memory than they use.
         sandbox=Sandbox(job.sandbox, seconds=timeout, memory_mb=65_536, processes=512) if job.boxes_fix else None,

@@ -116,6 +116,7 @@ class Job(_Table):
     test_files: Annotated[list[_File], _ONE_OR_MORE] = []
     check: Annotated[list[str], _ONE_OR_MORE] = []
     check_folder: _File = Field(default=Path(), validate_default=True)
+    pass_env: Annotated[list[str], _ONE_OR_MORE] = []
     check_timeout: _Amount | None = None
     sandbox: str = "auto"
     judge: Annotated[list[str], _ONE_OR_MORE] = []

@@ -35,7 +35,7 @@ def _require_a_use_for_the_server(job: Job) -> None:
 
 def actor(job: Job, schema: evaluators.Schema | None = None) -> Actor:
     if job.agent:
-        return adapters.Shell(job.agent, instructions=_instructions(job, schema))
+        return adapters.Shell(job.agent, instructions=_instructions(job, schema), pass_env=job.pass_env)
     return actors.Prompt(
         model(job.model, job),
         chain_of_thought=job.chain_of_thought,
@@ -86,7 +86,8 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
         sandbox = Sandbox(job.sandbox, seconds=job.check_timeout or Sandbox.seconds)
         checks.append(evaluators.Tests(*job.tests, files=job.test_files, sandbox=sandbox))
     timeout = job.check_timeout or evaluators.Command.timeout
-    checks += [evaluators.Command(command, timeout=timeout, cwd=job.check_folder) for command in job.check]
+    for command in job.check:
+        checks.append(evaluators.Command(command, timeout=timeout, cwd=job.check_folder, pass_env=job.pass_env))
     if job.judge:
         checks.append(judge(job))
     elif job.judge_model:

@@ -132,7 +132,7 @@ def event_rows(connection: Connection, run_id: str) -> Sequence[Row[Any, Any]]:
 
 def decoded(store: Store, run_id: str, rows: Sequence[Row[Any, Any]]) -> list[Event]:
     with decoding(f"the record of run {run_id}", "restore the store from a backup, or do without that run"):
-        history = codec.decode(run_id, [(kind, json.loads(store.unseal(data))) for kind, data in rows])
+        history = codec.decode(run_id, [(kind, json.loads(store.unseal(data, run_id))) for kind, data in rows])
         if not isinstance(history[0], Started):
             raise ValueError("its start is missing")
     return history

@@ -21,7 +21,8 @@ SEARCHED = 10_000  # runs for one page. No index holds their words: it could not
 class RunSummary:
     """One line of a listing. `started_at` is in seconds since 1970, and `task` is the start of the prompt.
 
-    `redacted` says whether the record lacks anything that the run saw: text that was masked, or an image.
+    `redacted` says whether the record lacks anything that the run saw: text that was masked, or an image. `job` is the
+    name of the queue that ran it, if one did.
     """
 
     run_id: str
@@ -38,6 +39,7 @@ class RunSummary:
     parent_id: str | None
     status: Status
     redacted: bool
+    job: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,14 @@ def within(parent_id: str | None, user: str | None) -> list[ColumnElement[bool]]
 def latest(store: Store, *conditions: ColumnElement[bool], limit: int | None) -> list[RunSummary]:
     with store.reading() as connection:
         found = [RunSummary(*row) for row in connection.execute(_newest(select(runs).where(*conditions), limit))]
-    return [replace(run, task=store.unseal(run.task)) for run in found]
+    return [replace(run, task=store.unseal(run.task, run.run_id, run.user)) for run in found]
 
 
 def find(store: Store, run_id: str) -> RunSummary:
     """The run whose id begins so."""
     with store.reading() as connection:
         row = connection.execute(select(runs).filter_by(id=find_id(connection, runs, run_id, "run"))).one()
-    return replace(RunSummary(*row), task=store.unseal(row.task))
+    return replace(RunSummary(*row), task=store.unseal(row.task, row.id, row.user))
 
 
 def page(
@@ -94,11 +96,11 @@ def _search(
     store: Store, conditions: list[ColumnElement[bool]], words: list[str], limit: int
 ) -> tuple[list[str], str | None]:
     with store.reading() as connection:
-        query = select(runs.c.started_at, runs.c.id, runs.c.task).where(*conditions)
+        query = select(runs.c.started_at, runs.c.id, runs.c.user, runs.c.task).where(*conditions)
         rows = connection.execute(_newest(query, SEARCHED + 1)).all()
     ids = []
-    for number, (started_at, run_id, sealed) in enumerate(rows, start=1):
-        task = store.unseal(sealed).casefold()
+    for number, (started_at, run_id, user, sealed) in enumerate(rows, start=1):
+        task = store.unseal(sealed, run_id, user).casefold()
         if all(map(task.__contains__, words)):
             ids.append(run_id)
         if (len(ids) == limit or number == SEARCHED) and number < len(rows):

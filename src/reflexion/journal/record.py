@@ -50,12 +50,14 @@ class Record:
         kind, data = codec.encode(event, self._redacted)
         result = self.result
         if isinstance(event, Started):
-            task = self._store.seal(shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200))
+            start = shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200)
+            task = self._store.seal(start, result.run_id, event.task.user)
             head = {"id": result.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-            connection.execute(_ADD_RUN, head | {"user": event.task.user, "redacted": False} | _line(result))
+            connection.execute(_ADD_RUN, head | {"user": event.task.user, "redacted": False, "job": ""} | _line(result))
         elif isinstance(event, Charged | Judged | Ended | Reopened):
             connection.execute(_UPDATE_RUN, {"run": result.run_id} | _line(result))
-        row = {"run": result.run_id, "position": position, "kind": kind, "data": self._store.seal(json.dumps(data))}
+        sealed = self._store.seal(json.dumps(data), result.run_id)
+        row = {"run": result.run_id, "position": position, "kind": kind, "data": sealed}
         if not connection.execute(_ADD_EVENT, row).rowcount:
             raise StoreError("the run was forgotten while it was under way")
         if self._lacks or (isinstance(event, Started) and event.task.images):

@@ -36,8 +36,9 @@ def outcome(result: Result) -> Sums:
     sums: Sums = {f"runs {result.stop_reason if result.stop_reason.isidentifier() else 'other'}": 1}
     if result.passed:
         bound = next((bound for bound in SECONDS if result.seconds <= bound), "+Inf")
-        sums |= {f"passed_at {min(result.attempt, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
-        sums |= {"attempts_to_pass": result.attempt, "seconds_to_pass": result.seconds}
+        attempts = len(result.trials)  # all that it took, even where a person then accepted an earlier one
+        sums |= {f"passed_at {min(attempts, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
+        sums |= {"attempts_to_pass": attempts, "seconds_to_pass": result.seconds}
     return sums
 
 

@@ -42,14 +42,14 @@ class Index:
 
     def catch_up(self, rows: Shelf, revision: int) -> None:
         changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
-        query = select(_lessons.c.id, _lessons.c.status, _lessons.c.embedded, _lessons.c.expires_at, _lessons.c.data)
+        query = select(_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
         before = len(self.ids)
-        for lesson_id, status, embedded, expires_at, sealed in rows.connection.execute(query.where(*changed)):
+        for lesson_id, scope, status, embedded, expires_at, sealed in rows.connection.execute(query.where(*changed)):
             for entry in self._entries.pop(lesson_id, ()):
                 self._expiry[entry] = 0
             if status == "active":
                 with decoding(f"lesson {lesson_id}"):
-                    data = json.loads(rows.store.unseal(sealed))
+                    data = json.loads(rows.store.unseal(sealed, lesson_id, scope))
                     texts, facets = [data["text"], *data["tasks"]], data["facets"]
                     facets.append(project_facet(data.get("project", "")))
                 self._add(lesson_id, texts, facets, expires_at)

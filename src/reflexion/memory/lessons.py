@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import copy
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -76,6 +76,10 @@ class Lessons:
     def project(self) -> str:
         """Empty where the whole store is one project."""
         return self._intake.project
+
+    @property
+    def needs_approval(self) -> bool:
+        return self._policy.approval
 
     def within(self, project: str) -> Lessons:
         """The same lessons as another project sees them, or with "" those of all projects."""
@@ -183,6 +187,8 @@ class Lessons:
         with self._intake.writing(self.get(lesson_id).user) as rows:
             old = rows.get(lesson_id)
             new = replace(self._intake.make(text, None, old.user, (), {}), project=old.project)
+            if new.text == old.text:
+                return old
             if (twin := rows.twin(new)) and twin.id != old.id:
                 raise InputError(f"lesson {twin.id} already says that; retire {old.id} instead")
             fresh: dict[str, Any] = {"version": old.version + 1, "usefulness": Usefulness(), "used_at": time.time()}
@@ -255,10 +261,18 @@ class Lessons:
                 yield plain(lesson) | plain(record)
 
     def import_(
-        self, source: PathLike | Iterable[Mapping[str, Any]], user: str | None = None, *, by: str | None = None
+        self,
+        source: PathLike | Iterable[Mapping[str, Any]],
+        user: str | None = None,
+        *,
+        by: str | None = None,
+        before_sharing: Callable[[int], None] | None = None,
     ) -> int:
-        """Add the lessons in a file, or records as `export` gives them: all or none. `user` overrides theirs."""
-        return transfer.take_in(self._intake, source, user, author(by))
+        """Add the lessons in a file, or records as `export` gives them: all or none. `user` overrides theirs.
+
+        If the source shares some with all users, `before_sharing` is told how many first, and may raise to refuse.
+        """
+        return transfer.take_in(self._intake, source, user, author(by), before_sharing)
 
     def close(self) -> None:
         self._store.close()

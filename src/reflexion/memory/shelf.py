@@ -97,7 +97,7 @@ class Shelf:
         query = select(changes).filter_by(lesson_id=lesson_id).order_by(changes.c.position)
         rows = self.connection.execute(query).all()
         with decoding(f"the history of lesson {lesson_id}"):
-            return [Change(author=row.author, **json.loads(self.store.unseal(row.data))) for row in rows]
+            return [Change(author=row.author, **json.loads(self.store.unseal(row.data, lesson_id))) for row in rows]
 
     def changed_by(self, author: str) -> list[StoredLesson]:
         ids = self.connection.scalars(select(changes.c.lesson_id).filter_by(author=author)).all()
@@ -115,14 +115,15 @@ class Shelf:
     def decode(self, row: Row[Any]) -> StoredLesson:
         columns = {name: getattr(row, name) for name in _COLUMNS} | {"user": row.scope or None}
         with decoding(f"lesson {row.id}"):
-            return _LESSON.validate_python(json.loads(self.store.unseal(row.data)) | columns)
+            return _LESSON.validate_python(json.loads(self.store.unseal(row.data, row.id, row.scope)) | columns)
 
     def _encode(self, lesson: StoredLesson) -> dict[str, Any]:
         data = plain(lesson)
         del data["user"]
         columns = {name: data.pop(name) for name in _COLUMNS}
         columns["project"] = self._key_of(lesson.project)
-        return columns | self._identity(lesson) | {"data": self.store.seal(json.dumps(data))}
+        columns["data"] = self.store.seal(json.dumps(data), lesson.id, scope_of(lesson.user))
+        return columns | self._identity(lesson)
 
     def _identity(self, lesson: StoredLesson) -> dict[str, str]:
         fingerprint = self.store.digest(self._key_of(lesson.project) + normalised(lesson.rule))
@@ -135,4 +136,4 @@ class Shelf:
     def _log(self, lesson: StoredLesson, position: int, change: Change) -> None:
         data = plain(change)
         row = {"lesson_id": lesson.id, "position": position, "author": data.pop("author")}
-        self.connection.execute(changes.insert(), row | {"data": self.store.seal(json.dumps(data))})
+        self.connection.execute(changes.insert(), row | {"data": self.store.seal(json.dumps(data), lesson.id)})

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from reflexion.core.terms import COMMON, terms
 from reflexion.memory.extract import pieces
 from reflexion.memory.lesson import QUOTED, StoredLesson
+from reflexion.memory.policy import Policy
 
 _NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECASE)
 
@@ -18,12 +19,19 @@ def wording(lesson: StoredLesson, task: str) -> str:
 
 
 def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> list[StoredLesson]:
-    """The first `k` that fit within `tokens`, with no rule twice."""
+    """The first `k` that fit within `tokens`, with no rule twice.
+
+    A person may write a lesson that is longer than the default limit. One such is shown beside the others.
+    """
+    limit = tokens
+    has_room_for_a_long_one = tokens == Policy.tokens
     chosen: dict[object, StoredLesson] = {}
     for lesson in ranked:
         if len(chosen) == k:
             break
         size = len(wording(lesson, task).encode()) // 4 + 2
+        if size > limit and has_room_for_a_long_one:
+            size, has_room_for_a_long_one = 0, False
         if size <= tokens and chosen.setdefault(_outline(lesson.rule), lesson) is lesson:
             tokens -= size
     return list(chosen.values())

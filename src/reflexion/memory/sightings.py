@@ -83,7 +83,7 @@ class Sightings:
         self._keys = {shape: rows.store.digest(f"{work} {shape}") for shape in (*shapes, ANY_COMPLAINT)}
         query = select(complaints.c.key, complaints.c.data).filter_by(scope=scope)
         found = rows.connection.execute(query.where(complaints.c.key.in_(self._keys.values())))
-        self._stored = {key: rows.store.unseal(data) for key, data in found}
+        self._stored = {key: rows.store.unseal(data, scope, key) for key, data in found}
         with decoding("the record of a check's complaints"):
             self._records = {key: _SIGHTING.validate_json(self._stored.get(key, "{}")) for key in self._keys.values()}
 
@@ -96,5 +96,5 @@ class Sightings:
             if key in self._stored:
                 execute(complaints.delete().filter_by(scope=self._scope, key=key))
             if record != Sighting():
-                data = self._rows.store.seal(json.dumps(plain(record)))
+                data = self._rows.store.seal(json.dumps(plain(record)), self._scope, key)
                 execute(complaints.insert(), {"scope": self._scope, "key": key, "at": time.time(), "data": data})

@@ -3,21 +3,24 @@
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
 from reflexion.core.limits import require_shallow
 from reflexion.core.records import Line, NoHeader, Row, all_records, fold, listed
-from reflexion.core.scopes import scope_of
+from reflexion.core.scopes import SHARED, scope_of
 from reflexion.memory import upkeep
 from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import Change, Outcome, StoredLesson
+from reflexion.memory.policy import Policy
 from reflexion.store.tables import lessons
 
 _TEXT_COLUMNS = ("text", "lesson", "lessons", "rule", "lesson text")
@@ -32,7 +35,13 @@ class _Past:
 _LESSON, _PAST = TypeAdapter(StoredLesson), TypeAdapter(_Past)
 
 
-def take_in(intake: Intake, source: PathLike | Iterable[Mapping[str, Any]], user: str | None, author: str) -> int:
+def take_in(
+    intake: Intake,
+    source: PathLike | Iterable[Mapping[str, Any]],
+    user: str | None,
+    author: str,
+    before_sharing: Callable[[int], None] | None,
+) -> int:
     """Returns how many lessons were new to the store. An exported lesson that is there already is left as it is."""
     if isinstance(source, str | os.PathLike):
         records = _read(Path(source))
@@ -49,9 +58,13 @@ def take_in(intake: Intake, source: PathLike | Iterable[Mapping[str, Any]], user
             ) from None
         except InputError as error:
             raise InputError(f"{place}: {error}; nothing was imported") from None
+    shared = sum(lesson.user == SHARED for lesson, _ in parsed)
+    if shared and user is None and before_sharing:
+        before_sharing(shared)
     new = 0
     with intake.writing(*(lesson.user for lesson, _ in parsed)) as rows:
         for lesson, past in parsed:
+            lesson = _on_arrival(lesson, intake.policy)
             known = rows.twin(lesson)
             if not past.history:
                 upkeep.put(rows, lesson, author, "imported")
@@ -63,6 +76,15 @@ def take_in(intake: Intake, source: PathLike | Iterable[Mapping[str, Any]], user
                     rows.add_outcome(lesson.id, outcome)
             new += not known
     return new
+
+
+def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:
+    """The time that a lesson spent in a file must not make it stale."""
+    if policy.approval and lesson.status == "active":
+        lesson = replace(lesson, status="pending")
+    if policy.stale_days and lesson.used_at < time.time() - policy.stale_days * DAY / 2:
+        lesson = replace(lesson, used_at=time.time())
+    return lesson
 
 
 def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson, _Past]:

@@ -56,7 +56,11 @@ class Hosted:
     def takes(self) -> set[str]:
         """What the model is not known to lack, from its profile or from a refusal."""
         profile = self._client.profile
-        flags = {"tools": profile.get("supports_tools", True), "images": profile.get("supports_image_input", True)}
+        flags = {
+            "tools": profile.get("supports_tools", True),
+            "images": profile.get("supports_image_input", True),
+            "schema": profile.get("supports_json_schema_output"),
+        }
         return {feature for feature, able in flags.items() if able} - self._refused
 
     async def prepare(self, task: Task) -> None:
@@ -95,7 +99,7 @@ class Hosted:
     async def _send(self, request: Request) -> ModelResponse:
         from reflexion.models import http_faults
 
-        if "schema" in self._refused or not self._client.profile.get("supports_json_schema_output"):
+        if "schema" not in self.takes:
             request = replace(request, schema=None)
         tries, wanted = 0, request.schema
         while True:
@@ -150,6 +154,8 @@ class Hosted:
             wanted["extra_body"] = {"max_completion_tokens": request.max_tokens}
         if self.base_url is None:  # writing to a provider's cache costs extra, so only a dialogue is put there whole
             wanted["cache"] = {"messages": bool(request.turns)}
+        if self.base_url is None and self._client.system in ("openai", "azure"):
+            wanted["openai_store"] = False  # or the provider keeps each call, and shows it in its dashboard
         if self.timeout > _CLIENTS_TIMEOUT:
             wanted["timeout"] = self.timeout
         settings = {name: value for name, value in wanted.items() if value is not None and name not in self._refused}

@@ -12,7 +12,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from reflexion.core.budget import Usage
 from reflexion.core.errors import ModelError, missing_extra, require_count
@@ -41,6 +41,7 @@ class Local:
     _: KW_ONLY
     context: int = 8192
     threads: int | None = None
+    takes: ClassVar[frozenset[str]] = frozenset({"schema"})
 
     def __post_init__(self) -> None:
         require_count("context", self.context, least=256)

@@ -12,13 +12,12 @@ from pathlib import Path
 
 from reflexion.core.errors import InputError, expect_kind
 from reflexion.core.files import PathLike
-from reflexion.core.text import encodable, plain, shorten
-from reflexion.core.values import Task
+from reflexion.core.text import encodable, shorten
 from reflexion.sandbox import process
+from reflexion.sandbox.asking import VARIABLE
 from reflexion.sandbox.process import Outcome
 
 SHELL = "/bin/sh"
-_TASK_FIELDS = ("id", "prompt", "target", "user", "tags", "metadata")
 _FILE = re.compile(r"\{\{\}\}|\{\}")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SCRIPT = re.compile(r"(?:\S*/)?(?:python[\d.]*|(?:ba|z)?sh|node|ruby|perl) +([\w./-]+\.\w+)(?:\s|$)")
@@ -54,17 +53,16 @@ class ShellCommand:
         if (script := _SCRIPT.match(self.line.strip())) and not (folder / script[1]).exists():
             raise InputError(f"{self.what} cannot start: {folder / script[1]} does not exist; check its path")
 
-    async def run_on(self, text: str, name: str, task: Task | None = None) -> Outcome:
+    async def run_on(self, text: str, name: str, task: Mapping[str, object] | None = None) -> Outcome:
         """Run with `text` on standard input, and in a file called `name` where the command has `{}`.
 
-        `task`, with its target, is in the JSON file that the variable REFLEXION_TASK names.
+        `task` is in the JSON file that the variable REFLEXION_TASK names.
         """
         with tempfile.TemporaryDirectory(prefix="reflexion-") as folder:
             file, env = Path(folder, name), self.env
             if task:
-                fields = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
-                (about := Path(folder, "task.json")).write_text(json.dumps(fields))
-                env = {**(os.environ if env is None else env), "REFLEXION_TASK": str(about)}
+                (about := Path(folder, "task.json")).write_text(json.dumps(task))
+                env = {**(os.environ if env is None else env), VARIABLE: str(about)}
             file.write_text(encodable(text) if text.endswith("\n") else encodable(text) + "\n", encoding="utf-8")
             line = _FILE.sub(lambda braces: shlex.quote(str(file)) if braces[0] == "{}" else "{}", self.line)
             with file.open("rb") as stdin:

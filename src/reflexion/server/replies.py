@@ -1,10 +1,12 @@
 """Responses: JSON for programs, and pages for people."""
 
 import json
+import re
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -12,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from reflexion.core.text import as_text, clip, encodable, harmless, plain, plural, shorten
+from reflexion.server.forms import state_of
 
 _FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz")
 
@@ -29,7 +32,15 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
 def refusal(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     if request.scope["path"].startswith(_FOR_PROGRAMS):
         return data({"detail": message}, status, headers)
-    response = page(request, "login" if status == 401 else "error", status, message=message, wrong=False)
+    came_from = urlsplit(request.headers.get("referer", "")).path
+    back = came_from if request.method == "POST" and re.fullmatch(r"(/\w+){1,2}", came_from, re.ASCII) else ""
+    if status != 401:
+        response = page(request, "error", status, message=message, back=back)
+    elif back:
+        unsaved = "You were signed out, so that was not saved. Sign in and send it again; what you typed is kept."
+        response = page(request, "login", status, wrong=unsaved, then=back)
+    else:
+        response = page(request, "login", status, wrong=False)
     response.headers.update(headers or {})
     return response
 
@@ -62,6 +73,6 @@ _PAGES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_PAGES.globals.update(link=link, plural=plural)
+_PAGES.globals.update(link=link, plural=plural, state_of=state_of, stamp=lambda: secrets.token_hex(8))
 _PAGES.filters.update(when=_when, duration=duration, money=money, shorten=shorten, clip=clip, text=as_text)
 _PAGES.filters.update(number="{:,.0f}".format, percent="{:.0%}".format)

@@ -7,6 +7,8 @@ from reflexion import jobs
 from reflexion.background import Background, wait_for_feedback
 from reflexion.background.checkpoints import OPEN_DAYS
 from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.result import Result
+from reflexion.core.setting import Setting
 from reflexion.core.text import shorten
 from reflexion.jobs import Job
 from reflexion.journal import Journal
@@ -41,9 +43,11 @@ class Service:
         self.outside = jobs.outside(first, self.journal, jobs.memory(first, store), tracing, settings.open_days)
         self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
+        self._settings_of_jobs: dict[str, Setting] = {}
         for name, job in named_jobs.items():
             learning = jobs.learning(job.model_copy(update={"project": settings.project or job.project}), store)
             loop = jobs.build(job, sinks=[self.journal, *tracing], person=wait_for_feedback, **learning)
+            self._settings_of_jobs[name] = loop.setting
             self.queues[name] = Background(
                 loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days
             )
@@ -57,6 +61,12 @@ class Service:
             hint = did_you_mean(name or "", self.jobs) or f"; the jobs are {', '.join(self.jobs)}"
             raise InputError((f'there is no job "{shorten(name, 80)}"' if name else "name a job") + hint)
         return name
+
+    def job_like(self, run: Result) -> str | None:
+        """For a run from elsewhere: the one job that has its check and its instructions."""
+        settings = self._settings_of_jobs.items()
+        alike = [name for name, one in settings if (one.check, one.instructions) == (run.check, run.instructions)]
+        return alike[0] if len(alike) == 1 and run.check else None
 
     def audit(self, caller: Caller, action: str, subject: str) -> None:
         with self.store.writing() as connection:

@@ -4,10 +4,11 @@ import hashlib
 import math
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, select
 
 from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
@@ -16,6 +17,7 @@ from reflexion.core.text import encodable
 from reflexion.server import audit
 from reflexion.server.caller import COMMAND_LINE, Caller
 from reflexion.store import Store
+from reflexion.store.binding import TOKEN_FIELDS
 from reflexion.store.lookup import find_id
 from reflexion.store.tables import tokens
 
@@ -49,7 +51,7 @@ def create(store: Store, user: str | None, label: str = "", days: float | None =
     if days is not None and not 0 < days < 1e6:
         raise InputError(f"a token's days must be above 0, not {days!r}")
     with store.writing() as connection:
-        token_id, secret = _add(connection, "token", SHARED if user is None else scope_of(user), label, days)
+        token_id, secret = _add(store, connection, "token", SHARED if user is None else scope_of(user), label, days)
         audit.write(connection, COMMAND_LINE, "token created", token_id)
     return secret
 
@@ -60,27 +62,28 @@ def owners_link(store: Store) -> str | None:
         connection.execute(tokens.update().filter_by(kind="link", revoked_at=None), {"revoked_at": time.time()})
         if connection.execute(select(tokens.c.id).filter_by(scope=SHARED).where(_live()).limit(1)).first():
             return None
-        return _add(connection, "link", SHARED, "", _LINK_DAYS)[1]
+        return _add(store, connection, "link", SHARED, "", _LINK_DAYS)[1]
 
 
 def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
     with store.reading() as connection:
         row = connection.execute(_opened_by(secret, kind)).first()
-    return Caller(row.parent_id or row.id, _user(row.scope)) if row else None
+    return Caller(row.parent_id or row.id, _user(row.scope)) if row and _is_signed(store, row) else None
 
 
 def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
     """The secret of a new session, in exchange for a token's or a link's."""
     with store.writing() as connection:
-        if not (row := connection.execute(_opened_by(secret, kind).with_for_update()).first()):
+        row = connection.execute(_opened_by(secret, kind).with_for_update()).first()
+        if not row or not _is_signed(store, row):
             return None
         connection.execute(tokens.delete().where(tokens.c.kind != "token", ~_live()))
         if kind == "link":  # the session stands alone, and is listed and revoked as a token is
             connection.execute(tokens.delete().filter_by(id=row.id))
-            token_id, secret = _add(connection, "session", row.scope, "the owner's browser", SESSION_DAYS)
+            token_id, secret = _add(store, connection, "session", row.scope, "the owner's browser", SESSION_DAYS)
         else:
             days = min(SESSION_DAYS, ((row.expires_at or math.inf) - time.time()) / DAY)
-            token_id, secret = row.id, _add(connection, "session", row.scope, "", days, row.id)[1]
+            token_id, secret = row.id, _add(store, connection, "session", row.scope, "", days, row.id)[1]
         audit.write(connection, Caller(token_id, _user(row.scope)), "signed in", token_id)
     return secret
 
@@ -107,19 +110,35 @@ def revoke(store: Store, id_or_secret: str, by: Caller = COMMAND_LINE) -> str:
         known: str | None = connection.scalar(select(tokens.c.id).filter_by(digest=_digest(id_or_secret)))
         token_id = known or find_id(connection, tokens, id_or_secret[:12], "token")
         its = (tokens.c.id == token_id) | (tokens.c.parent_id == token_id)
-        connection.execute(tokens.update().where(its).filter_by(revoked_at=None), {"revoked_at": time.time()})
+        ended = {"revoked_at": time.time(), "signature": ""}
+        connection.execute(tokens.update().where(its).filter_by(revoked_at=None), ended)
         audit.write(connection, by, "token revoked", token_id)
     return token_id
 
 
 def _add(
-    connection: Connection, kind: Kind, scope: str, label: str, days: float | None, parent_id: str | None = None
+    store: Store,
+    connection: Connection,
+    kind: Kind,
+    scope: str,
+    label: str,
+    days: float | None,
+    parent_id: str | None = None,
 ) -> tuple[str, str]:
     token_id, secret = secrets.token_hex(6), f"rfx_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": _digest(secret), "kind": kind, "scope": scope, "label": label}
     times = {"created_at": time.time(), "expires_at": days and time.time() + days * DAY}
-    connection.execute(tokens.insert(), row | times | {"parent_id": parent_id})
+    fields = row | times | {"parent_id": parent_id}
+    connection.execute(tokens.insert(), fields | {"signature": _signature(store, fields)})
     return token_id, secret
+
+
+def _signature(store: Store, fields: Mapping[str, Any]) -> str:
+    return store.signature(*(fields[name] for name in TOKEN_FIELDS))
+
+
+def _is_signed(store: Store, row: Row[Any]) -> bool:
+    return secrets.compare_digest(encodable(row.signature).encode(), _signature(store, row._asdict()).encode())
 
 
 def _user(scope: str) -> str | None:

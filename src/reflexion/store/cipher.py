@@ -19,17 +19,18 @@ class Cipher:
         keys = Scrypt(salt, length=64, n=1 << 15, r=8, p=1).derive(os.fsencode(passphrase))
         self._aes, self._digest_key = AESGCM(keys[:32]), keys[32:]
 
-    def encrypt(self, data: bytes) -> bytes:
+    def encrypt(self, data: bytes, owner: bytes = b"") -> bytes:
+        """It can be decrypted only with the same `owner`."""
         nonce = os.urandom(_NONCE)
-        return nonce + self._aes.encrypt(nonce, data, None)
+        return nonce + self._aes.encrypt(nonce, data, owner)
 
-    def decrypt(self, data: bytes) -> bytes:
+    def decrypt(self, data: bytes, owner: bytes = b"") -> bytes:
         from cryptography.exceptions import InvalidTag
 
         try:
-            return self._aes.decrypt(data[:_NONCE], data[_NONCE:], None)
+            return self._aes.decrypt(data[:_NONCE], data[_NONCE:], owner)
         except (InvalidTag, ValueError):
-            raise StoreError("an encrypted record is damaged; restore the store from a backup") from None
+            raise StoreError("an encrypted record is damaged, or was moved; restore the store from a backup") from None
 
     def digest(self, data: bytes) -> str:
         """Equal for equal data, and of no use for guessing it without the key."""

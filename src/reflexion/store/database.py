@@ -13,12 +13,15 @@ from sqlalchemy.exc import DBAPIError
 from reflexion.core.errors import StoreError, Unavailable
 from reflexion.core.files import PathLike
 from reflexion.core.text import shorten
-from reflexion.store import migrations
+from reflexion.store import binding, migrations
 from reflexion.store.cipher import Cipher
 from reflexion.store.faults import CutOff, Fault, decoding
 from reflexion.store.lookup import set_setting, setting
 from reflexion.store.postgres import Postgres
 from reflexion.store.sqlite import SQLite
+
+_BOUND_SINCE = 7  # the format
+_PROOF = b"rows are bound"
 
 
 class Store:
@@ -43,12 +46,21 @@ class Store:
             outdated = migrations.version(connection, self.name) < len(migrations.STEPS)
         if outdated:
             with self._explained(), self._backend.setting_up() as connection:
-                is_new = migrations.version(connection, self.name) == 0
-                migrations.upgrade(connection, self.name)
-                if is_new and passphrase:
-                    salt = os.urandom(16)
-                    set_setting(connection, "key", f"{salt.hex()} {Cipher(passphrase, salt).digest(b'')}")
-        self.cipher = self._unlock(passphrase)
+                self._upgrade(connection, passphrase)
+        with self.reading() as connection:
+            self.cipher = self._unlock(setting(connection, "key"), passphrase, _PROOF)
+
+    def _upgrade(self, connection: Connection, passphrase: str) -> None:
+        """The proof of the key changes once rows are bound, so that they cannot be made to be bound again."""
+        found = migrations.version(connection, self.name)
+        migrations.upgrade(connection, self.name)
+        lock = setting(connection, "key")
+        if not found and passphrase:
+            salt = os.urandom(16)
+            set_setting(connection, "key", f"{salt.hex()} {Cipher(passphrase, salt).digest(_PROOF)}")
+        elif found < _BOUND_SINCE and lock and (cipher := self._unlock(lock, passphrase, b"")):
+            binding.bind_all(connection, cipher)
+            set_setting(connection, "key", f"{lock.split()[0]} {cipher.digest(_PROOF)}")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -60,15 +72,21 @@ class Store:
         with self._explained(), self._backend.transaction(writing=True) as connection:
             yield connection
 
-    def seal(self, text: str) -> str:
-        """`text` as it is stored."""
-        return base64.b64encode(self.cipher.encrypt(text.encode())).decode() if self.cipher else text
+    def seal(self, text: str, *owner: str | None) -> str:
+        """`text` as it is stored. In an encrypted store, it can be unsealed only for the same `owner`."""
+        if not self.cipher:
+            return text
+        return base64.b64encode(self.cipher.encrypt(text.encode(), binding.tie(*owner))).decode()
 
-    def unseal(self, stored: str) -> str:
+    def unseal(self, stored: str, *owner: str | None) -> str:
         if not self.cipher:
             return stored
         with decoding("an encrypted record"):
-            return self.cipher.decrypt(base64.b64decode(stored)).decode()
+            return self.cipher.decrypt(base64.b64decode(stored), binding.tie(*owner)).decode()
+
+    def signature(self, *fields: object) -> str:
+        """What only the key's holder can make of `fields`. Without a key, nothing."""
+        return self.cipher.digest(binding.tie(*fields)) if self.cipher else ""
 
     def digest(self, text: str) -> str:
         return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
@@ -81,9 +99,7 @@ class Store:
     def close(self) -> None:
         self._backend.engine.dispose()
 
-    def _unlock(self, passphrase: str) -> Cipher | None:
-        with self.reading() as connection:
-            lock = setting(connection, "key")
+    def _unlock(self, lock: str | None, passphrase: str, proven: bytes) -> Cipher | None:
         if not lock:
             if passphrase:
                 raise StoreError(
@@ -97,7 +113,7 @@ class Store:
             digits, proof = lock.split()
             salt = bytes.fromhex(digits)
         cipher = Cipher(passphrase, salt)
-        if cipher.digest(b"") != proof:
+        if cipher.digest(proven) != proof:
             raise StoreError(f"REFLEXION_KEY is the wrong key for the store {self.name}; set the one it was made with")
         return cipher
 

@@ -127,6 +127,11 @@ def _projects(connection: Connection) -> None:
     statements = """
         ALTER TABLE reflexion_lessons ADD COLUMN project TEXT NOT NULL DEFAULT '';
         ALTER TABLE reflexion_outcomes ADD COLUMN chance DOUBLE PRECISION NOT NULL DEFAULT 0;
+        ALTER TABLE reflexion_moves ADD COLUMN project TEXT NOT NULL DEFAULT '';
+        ALTER TABLE reflexion_runs ADD COLUMN job TEXT NOT NULL DEFAULT '';
+        UPDATE reflexion_runs SET job = (SELECT job FROM reflexion_checkpoints WHERE run_id = reflexion_runs.id)
+            WHERE id IN (SELECT run_id FROM reflexion_checkpoints);
+        ALTER TABLE reflexion_tokens ADD COLUMN signature TEXT NOT NULL DEFAULT '';
         CREATE TABLE reflexion_complaints (
             scope TEXT NOT NULL, key TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL,
             PRIMARY KEY (scope, key));

@@ -12,7 +12,7 @@ migrations = Table(
     Column("name", Text, nullable=False),
 )
 
-# One row a run, for listing. The events are the record; only `redacted` and a dismissal are not in them.
+# One row a run, for listing. The events are the record; only `redacted`, `job` and a dismissal are not in them.
 runs = Table(
     "reflexion_runs",
     metadata,
@@ -30,6 +30,7 @@ runs = Table(
     Column("parent_id", Text),
     Column("status", Text, nullable=False),
     Column("redacted", Boolean, nullable=False),
+    Column("job", Text, nullable=False),
     Index("reflexion_runs_by_time", "parent_id", "started_at"),
     Index("reflexion_runs_by_user", "user", "started_at"),
     Index("reflexion_runs_by_status", "status", "parent_id", "started_at"),
@@ -135,6 +136,7 @@ moves = Table(
     Column("solved", Boolean, nullable=False),
     Column("passed", Boolean, nullable=False),
     Column("tokens", BigInteger, nullable=False),
+    Column("project", Text, nullable=False),
     Index("reflexion_moves_by_situation", "situation", "at"),
 )
 
@@ -179,7 +181,8 @@ checkpoints = Table(
     Index("reflexion_checkpoints_by_expiry", "expires_at"),
 )
 
-# `kind` is token, link or session. A session ends with its `parent_id`. An admin's scope is "*".
+# `kind` is token, link or session. A session ends with its `parent_id`. An admin's scope is "*". In an encrypted
+# store, a row counts only with the key's `signature`.
 tokens = Table(
     "reflexion_tokens",
     metadata,
@@ -192,6 +195,7 @@ tokens = Table(
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Column("signature", Text, nullable=False),
     Index("reflexion_tokens_by_digest", "digest", unique=True),
 )
 

@@ -2,7 +2,7 @@
 
 import re
 
-from reflexion.core.replies.code import defines_something, fences, python_code
+from reflexion.core.replies.code import defines_something, fences, parse_python, python_code
 from reflexion.core.replies.data import is_json, json_text
 
 _WRAPPER = re.compile(r"<(answer|response|output|result|solution|code|json)>([^<].*)</\1>", re.DOTALL | re.IGNORECASE)
@@ -15,9 +15,12 @@ def presented(reply: str) -> str:
         reply = wrapped[2].strip()
     if defines_something(reply) or is_json(reply) or reply.startswith("# "):
         return reply
+    blocks = sorted(fences(reply), key=lambda block: block.language in ASIDES)
+    if blocks and "\n```" in blocks[0].body and not parse_python(blocks[0].body):  # a document with code in it
+        return blocks[0].body
     if defines_something(code := python_code(reply)):
         return code
-    if blocks := sorted(fences(reply), key=lambda block: block.language in ASIDES):
+    if blocks:
         return blocks[0].body
     data = json_text(reply)
     set_apart = re.search(r"(?:\A|[\n:])\Z", reply.partition(data)[0].rstrip(" ")) if data else None

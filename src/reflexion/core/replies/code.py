@@ -20,6 +20,7 @@ _PROSE_LINE = re.compile(r"[A-Z*`<#>-]|(?!(?:if|for|while|with|assert|elif|excep
 _EXAMPLE_NAME = re.compile(r"(?:[Tt]ests?|[Ee]xamples?|[Dd]emo)(?![a-z])")
 _DEFINITION = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
 _MOST_BLOCKS = 32
+_MOST_MARKS = 64  # within one block
 PYTHON = ("", "py", "python", "python3", "py3")
 _TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
 _GUESSED = 300_000  # characters that one series of guesses may parse
@@ -43,15 +44,43 @@ def fences(reply: str) -> Iterator[Fence]:
     position = number = 0
     while opening := _OPENING.search(reply, position):
         language, start = opening[2].lower(), opening.end()
-        closing = re.compile(re.escape(opening[1]) + r"[ \t\r]{0,80}$", re.MULTILINE)
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
         tries = _TRIES if language in PYTHON and (number := number + 1) <= _MOST_BLOCKS else 1
-        ends = [match.span() for match in islice(closing.finditer(reply, start), tries)] or [(len(reply), len(reply))]
+        ends = list(islice(_ends(reply, opening), tries)) or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         whole = (block for block in blocks if len(blocks) > 1 and parse_python(block[0]))
         body, position = next(whole, blocks[0])
         if body:
             yield Fence(language, body)
+
+
+def _ends(reply: str, opening: re.Match[str]) -> Iterator[tuple[int, int]]:
+    """Where the block may end, the likeliest first. A block within it has an end of its own."""
+    marks = re.compile(rf"^(?P<before>.*?){opening[1]}{opening[1][0]}*(?P<language>[\w+#.-]*)[ \t\r]*$", re.MULTILINE)
+    found = list(islice(marks.finditer(reply, opening.end()), _MOST_MARKS))
+    indent = len(opening[0]) - len(opening[0].lstrip())
+    depth = 0
+    for place, mark in enumerate(found):
+        following = found[place + 1 : place + 3]
+        is_alone = not mark["before"].strip()
+        if mark["language"]:
+            depth += is_alone
+        elif not is_alone:  # the end of the last line of code, unless a mark follows on a line of its own
+            if not any(not one["language"] and not one["before"].strip() for one in found[place + 1 : place + 3]):
+                yield mark.end("before"), mark.end()
+        elif depth:
+            depth -= 1
+        elif len(following) == 2 and not following[0]["language"] and _opens_an_inner(mark, opening, indent):
+            depth += 1
+        else:
+            yield mark.end("before"), mark.end()
+
+
+def _opens_an_inner(mark: re.Match[str], opening: re.Match[str], indent: int) -> bool:
+    """Whether a mark without a language is indented, is led up to, or stands in a document."""
+    lead = mark.string[max(mark.start() - 200, 0) : mark.start()]
+    is_led_up_to = lead.rstrip().endswith(":") or lead.endswith("\n\n")
+    return len(mark["before"]) > indent + 1 or is_led_up_to or opening[2].lower() in ("md", "markdown")
 
 
 def python_code(reply: str) -> str:

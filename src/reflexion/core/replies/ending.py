@@ -28,4 +28,8 @@ def has_json(reply: str) -> bool:
 
 
 def _block(reply: str) -> re.Match[str] | None:
-    return _BLOCK.fullmatch(reply.lstrip()) if reply.rstrip().endswith("```") else None
+    """A mark that is led up to, or follows another, may belong to a block within the block."""
+    block = _BLOCK.fullmatch(reply.lstrip()) if reply.rstrip().endswith("```") else None
+    if not block or "\n```" in block["body"] or block["body"].endswith((":", "\n")):
+        return None
+    return block

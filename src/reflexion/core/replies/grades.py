@@ -1,29 +1,44 @@
-"""A verdict or a score in a judge's reply."""
+"""A verdict or a score in a judge's reply, where it can be read in one way only."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from typing import Any
+
+from reflexion.core.limits import parse_json
 
 _GOOD = r"pass(?:ed|es)?|correct|yes|true|met|supported|satisfied"
 _BAD = r"fail(?:ed|s)?|incorrect|no|false|unmet|unsupported|unsatisfied|wrong"
-_WORD = rf"(?P<negated>not )?(?P<word>(?P<good>{_GOOD})|{_BAD})\b(?! ?(?:/|\||or\b))"
+_WORD = rf"(?P<negated>not )?(?P<word>(?P<good>{_GOOD})|{_BAD})\b"
 _NUMBER = (
-    r"(?P<number>nan\b|-?inf\b|-?(?:\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9}))(?!\d|[.,]\d|\w| ?(?:-|to) ?\d)"
-    r"\*{0,2}(?: ?(?:/|out of) ?(?P<scale>\d{1,9}(?:\.\d{1,9})?)| ?(?P<percent>%))?"
+    r"(?P<number>-?(?:\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9}))(?![.,]?\d)"
+    r"(?:\*{0,2} ?(?:/|out of) ?(?P<scale>\d{1,9}(?:\.\d{1,9})?)|\*{0,2} ?(?P<percent>%))?"
 )
 _GRADE = rf"(?:{_WORD}|{_NUMBER})"
-_EDGE = r"[\s*_`\"'\[(<#>-]{0,8}?"
-_LABEL = r"\b(?:final |overall )?(?:verdict|score|rating|grade)(?:-(?P<seal>\d+))?[*_\"']{0,2}"
-_LABELLED = re.compile(rf"{_LABEL}(?:(?: ?[:=]| is:?| of){_EDGE}{_GRADE}| ?:)", re.IGNORECASE)
-# Without a label, a grade must stand apart: alone in the last sentence, or as the reply's first word.
-_CLOSING = re.compile(rf"(?:^|[.!?:] |\n){_EDGE}{_GRADE}[\s*_`\"'\])>.!]*\Z", re.IGNORECASE)
-_OPENING = re.compile(
-    rf"{_EDGE}(?!\d+[.):] ){_GRADE}[*_\])]{{0,2}}(?:[.,:;!](?!\d)| [-–]|\s*$)", re.IGNORECASE | re.MULTILINE
+_OPENS = r"[\s*_`\"'\[(<#>“«「✅❌]{0,8}(?:- )?"
+_CLOSES = r"[*_`\"'\])>”»」✅❌ ]{0,8}"
+_NAME = r"(?P<whole>final |overall |total )?(?:verdict|score|rating|grade)(?:-(?P<seal>\d+))?"
+_LABELLED = re.compile(rf"\b{_NAME}[*_\"']{{0,2}}(?:(?: ?[:=]| is:?| of){_OPENS}{_GRADE}| ?:)", re.IGNORECASE)
+_KEY = re.compile(_NAME, re.IGNORECASE)
+_ALONE = re.compile(rf"{_OPENS}{_GRADE}{_CLOSES}[.!]?{_CLOSES}", re.IGNORECASE)
+# "Yes, it has errors" is no pass, so fewer words may open a reply than may follow a label.
+_OPENING = re.compile(rf"{_OPENS}(?!yes|true|met|not ){_WORD}(?=[*_\])]{{0,2}}(?:[.,:;!]| -))", re.IGNORECASE)
+_QUALIFIER = re.compile(r"(?P<word>\w+)[ _-]\Z")
+_ARTICLES = ("the", "a", "my", "its", "our")
+_SENTENCE_END = re.compile(r"[.!](?!\d)|\n|\Z")
+_REASON_FOLLOWS = re.compile(rf"{_CLOSES}(?:\Z|[,;:(}}]|- |because\b|since\b|as\b|(?i:score|verdict|reason)\b)")
+_RESERVATION = re.compile(
+    r"\b(?:fail\w*|incorrect|wrong|but|except|however|although|part(?:ly|ial\w*)?|mostly|if|unless)\b|\?", re.IGNORECASE
 )
-_WITHIN_PROSE = re.compile(r"(?<=[a-z] )[a-z]")
-_RUNS_ON = re.compile(
-    r" (?!(?:because|since|as|and|due|for|on|with|the|it|this|score)\b)[a-z]"
-)  # "correct answer is 5"
+_OTHER_SCALE = re.compile(
+    r"(?<![\d.])(?:[45]|10|100)(?!\.?\d)|\d ?(?:-|to|~) ?[2-9]|\b(?:scale|ten|five)\b", re.IGNORECASE
+)
+_FRACTION = re.compile(r"(?<![\d.,])0?[.,]\d|\d ?/ ?\d")
 _LOUD = re.compile(r"\b(?:PASS(?:ED)?|CORRECT)\b|\b(?:10 ?/ ?10|5 ?/ ?5|100 ?/ ?100)\b")
+_PLAIN_MARKS = str.maketrans(
+    {"\u3002": ". ", "\u3001": ", ", "\u066b": ".", "\u060c": ",", "\u2044": "/", "\u2212": "-", "\u2013": "-"}
+    | {"\u2014": " - ", "\u066a": "%", "\u061f": "?"}
+)
 
 
 @dataclass(frozen=True)
@@ -34,46 +49,143 @@ class Grade:
 
 def planted(text: str) -> set[float]:
     """The grades above 0 that `text` states, and which a judge of it might repeat."""
-    stated = {_value(found) for found in _LABELLED.finditer(text)} | ({1.0} if _LOUD.search(text) else set())
+    text = _in_plain_marks(text)
+    stated = {_value(found) for found in _LABELLED.finditer(text)}
+    if _LOUD.search(text):
+        stated.add(1.0)
     return {value for value in stated if value}
 
 
 def read_grade(reply: str, *, suspect: frozenset[float] = frozenset(), seal: str = "") -> Grade | None:
-    """The grade, from 0 to 1, or None where that would be a guess. Of a verdict and a score, the lower counts.
+    """The grade, from 0 to 1, or None where that would be a guess.
 
     A grade among `suspect` counts only under a label that carries `seal`, as "Verdict-482:" does.
     """
-    labelled = list(_LABELLED.finditer(reply))
-    if any(one["word"] for one in labelled):  # then "a credit score of 700" is part of the reason
-        labelled = [one for one in labelled if not (one["number"] and _WITHIN_PROSE.match(reply, one.start()))]
-    unlabelled = [] if labelled else [_CLOSING.search(reply, max(len(reply) - 200, 0)), _OPENING.match(reply)]
-    found = [one for one in labelled if seal and one["seal"] == seal] or [
-        one for one in (*labelled, *filter(None, unlabelled)) if _value(one) not in suspect
-    ]
-    if not found or None in (values := [_value(one) for one in _last_of_each_kind(found)]):
+    if (fields := json_fields(reply)) is not None:
+        return read_fields(fields, suspect, seal)
+    text = _in_plain_marks(reply).strip()
+    labelled = list(_LABELLED.finditer(text))
+    if not labelled:
+        grade = _without_a_label(text)
+        return None if grade and grade.score in suspect else grade
+    sealed = [one for one in labelled if seal and one["seal"] == seal]
+    found = sealed or [one for one in labelled if _value(one) not in suspect]
+    score = _agreed([one for one in found if not _is_of_a_part(one)], text)
+    return None if score is None else Grade(score, _reason(text, labelled))
+
+
+def json_fields(reply: str) -> list[tuple[str, Any]] | None:
+    """The fields of a reply that is one JSON object, with any repeats. Inner objects are such lists too."""
+    text = re.sub(r"\A```\w*\n|\n```\Z", "", reply.strip()).strip()
+    if not text.startswith("{"):
         return None
-    if any(one["word"] and _RUNS_ON.match(reply, one.end()) for one in _last_of_each_kind(found) if one in labelled):
+    try:
+        return list(parse_json(text, object_pairs_hook=list))
+    except ValueError:
+        return []  # what a broken object says of the whole cannot be told from what it says of a part
+
+
+def read_fields(fields: list[tuple[str, Any]], suspect: frozenset[float], seal: str) -> Grade | None:
+    """Only the outermost fields count. Another number beside them may be a scale or a part's score."""
+    scores = set()
+    reasons = []
+    for name, value in fields:
+        if key := _KEY.fullmatch(name.replace("_", " ")):
+            grade = _without_a_label(_in_plain_marks(str(value)))
+            if not grade or (grade.score in suspect and key["seal"] != seal):
+                return None
+            scores.add(grade.score)
+        elif isinstance(value, int | float) or re.search("scale|range|max|out.?of", name, re.IGNORECASE):
+            return None
+        elif isinstance(value, str):
+            reasons.append(value)
+    if len(scores) != 1:
         return None
-    if not labelled and len(set(map(_value, found))) > 1:
+    return Grade(scores.pop(), " ".join(reasons))
+
+
+def _without_a_label(text: str) -> Grade | None:
+    """A number must be the whole reply. A word may also open it, or stand alone in its last sentence."""
+    if alone := _ALONE.fullmatch(text):
+        score = _value(alone)
+        return None if score is None else Grade(score)
+    parts = re.split(r"(?<=[.!])\s+|\n", text)
+    words = [found for part in parts if (found := _ALONE.fullmatch(part)) and found["word"]]
+    opening = _OPENING.match(text)
+    closing = _ALONE.fullmatch(parts[-1])
+    scores = {_value(one) for one in (*words, *filter(None, [opening]))}
+    if re.match(rf"{_OPENS}(?:yes|true)\b", text, re.IGNORECASE):
+        scores.add(1.0)
+    if len(scores) != 1 or (scores == {1.0} and _RESERVATION.search(text)):
         return None
-    reason = _without(reply, labelled or found[:1])
+    if opening:
+        return Grade(scores.pop() or 0.0, _tidy(text[opening.end() :]))
+    if closing and closing["word"] and not parts[-2].rstrip(" *").endswith(":"):
+        return Grade(scores.pop() or 0.0, _tidy(" ".join(parts[:-1])))
+    return None
+
+
+def _is_of_a_part(found: re.Match[str]) -> bool:
+    """As "style score" is. A sentence that lacks its full stop may run into "Verdict", with a capital."""
+    before = _QUALIFIER.search(found.string, max(found.start() - 30, 0), found.start())
+    if not before or before["word"].lower() in _ARTICLES:
+        return False
+    return not (before["word"].islower() and found[0][0].isupper() and before[0].endswith(" "))
+
+
+def _agreed(found: list[re.Match[str]], text: str) -> float | None:
+    """The one grade that all of `found` give. A closing failure stands whatever came before it."""
+    words = [one for one in found if one["word"]]
+    if words:  # then "a score of 700" is part of the reason
+        found = [one for one in found if one["word"] or not _QUALIFIER.search(text[: one.start()][-30:])]
+    if words and _value(words[-1]) == 0 and _is_clear(words[-1]):
+        return 0.0
+    if not found or not all(map(_is_clear, found)):
+        return None
+    verdicts = {_value(one) for one in words}
+    scores = {_value(one) for one in found if one["number"]}
+    if len(verdicts) > 1 or len(scores) > 1:
+        return None
+    rest = _reason(text, found)
+    if scores and _FRACTION.search(rest) and not any(one["whole"] for one in found):
+        return None  # there may be a score for each part
+    is_bare_one = any(one["number"] and _value(one) == 1 and not (one["scale"] or one["percent"]) for one in found)
+    if is_bare_one and _OTHER_SCALE.search(rest):
+        return None  # it may be the lowest mark of another scale
+    return (scores or verdicts).pop()
+
+
+def _is_clear(found: re.Match[str]) -> bool:
+    """Whether nothing in the rest of its sentence could change what the grade means."""
+    end = _SENTENCE_END.search(found.string, found.end())
+    rest = found.string[found.end() : end.start() if end else None]
+    if _value(found) is None or not _REASON_FOLLOWS.match(rest):
+        return False
+    if found["number"]:
+        return not re.search(r"\d|\A\W*\(", rest)
+    if found["good"] and not found["negated"]:
+        return not _RESERVATION.search(rest)
+    return not re.search(r"\A\W*pass", rest, re.IGNORECASE)
+
+
+def _reason(text: str, grades: list[re.Match[str]]) -> str:
+    starts = [one.start() for one in grades]
+    after = [text[one.end() : end].lstrip(".,:;!*") for one, end in zip(grades, [*starts[1:], None], strict=True)]
+    return _tidy(" ".join([text[: starts[0]], *after]))
+
+
+def _tidy(reason: str) -> str:
     reason = re.sub(r"(?i)\breason(?:ing)?[*\"]{0,2}:[*\"]{0,2}|```\w*", "", reason)
-    return Grade(min(value for value in values if value is not None), " ".join(reason.split()).strip(' *-–:,{}"'))
+    return " ".join(reason.split()).strip(' *-:,{}"').lstrip(".;! ")
 
 
-def _without(reply: str, grades: list[re.Match[str]]) -> str:
-    starts = [one.start() + (one[0][0] in ".!?") for one in grades]
-    after = (reply[one.end() : end].lstrip(".,:;!*") for one, end in zip(grades, [*starts[1:], None], strict=True))
-    return " ".join([reply[: starts[0]], *after])
-
-
-def _last_of_each_kind(found: list[re.Match[str]]) -> list[re.Match[str]]:
-    readable = [one for one in found if _value(one) is not None or one["number"] or one is found[-1]]
-    return list({bool(one["number"]): one for one in readable}.values())
+def _in_plain_marks(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
 
 
 def _value(found: re.Match[str]) -> float | None:
-    if found["number"]:
+    groups = found.groupdict()
+    if groups.get("number"):
         scale = float(found["scale"] or (100 if found["percent"] else 1))
         value = float(found["number"].replace(",", ".")) / scale if scale else -1
         return value if 0 <= value <= 1 else None

@@ -1,13 +1,9 @@
-"""Thinking, reasoning, final answers and sentences."""
+"""Reasoning, final answers and sentences."""
 
 import re
 from bisect import bisect
 from itertools import pairwise
 
-_TAG = r"think(?:ing)?"
-# A tag in quotes, or between the words of a sentence, is being talked about and not used.
-_CLOSES = re.compile(rf"(?:(?<![a-z] )|(?=</{_TAG}>(?! [a-z])))</{_TAG}>(?![\"'`](?:[\s),.:;\]]|$))")
-_OPENS = re.compile(rf"(?<![\"'`])(?<![a-z] )<{_TAG}>")
 _LABEL = re.compile(r"^[>*_# ]{0,8}(?:final )?answer[*_]{0,2} ?:(?:\*\*|__)?", re.IGNORECASE | re.MULTILINE)
 # "#### 18" is an answer, and "#### Step 1" a heading.
 _MARKER = re.compile(
@@ -20,12 +16,6 @@ _SENTENCE_END = re.compile(
     r"(?:(?<!\be\.g|\bi\.e|\bMrs)(?<!\bvs|\bM[rs]|\bDr|\bSt)(?<!\bProf)\.|[!?])[\"')`]?(?=\s+[A-Z`\"'(])|[。！？]|\n"  # noqa: RUF001
 )
 _LIST_MARK = re.compile(r"^[ \t]{0,8}(?:[-*•]|\d{1,2}[.)]) +", re.MULTILINE)
-
-
-def without_thinking(reply: str) -> str:
-    """The reply after its thinking, whose opening tag may be missing. Thinking that never closes leaves nothing."""
-    answer = _CLOSES.split(reply.replace("\r\n", "\n"))[-1]
-    return "" if _OPENS.search(answer) else answer.lstrip("\n").rstrip()
 
 
 def split_reasoning(reply: str) -> tuple[str, str]:
@@ -45,11 +35,19 @@ def final_answer(reply: str) -> str:
         return reply.strip()
     if boxed := re.match(r"\{((?:[^{}]|\{[^{}]*\})*+)\}", rest[:1000]):
         rest = boxed[1]
-    rest = re.sub(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}", r"\1/\2", _LATEX.sub("", rest[:2000])).replace("{,}", ",")
+    rest = _without_latex(rest[:2000])
     line = next(filter(None, (line.strip(" \t*") for line in rest.splitlines())), reply.strip())
     line = line[1:-1] if re.fullmatch(r"\{[^{}\"]*\}", line) else line
     # A second sentence is an explanation; the full stop in "St. Louis" or "J. Smith" ends none.
     return re.split(r"(?<=[^\s.]{4}[.!])\s+(?=[A-Z])|(?<=\d[.!])\s+(?=[A-Z])", line, maxsplit=1)[0]
+
+
+def _without_latex(text: str) -> str:
+    """Without the marks that only style a formula. A fraction is written with a slash only if that reads the same."""
+    text = re.sub(r"\\(?:text|math)(?:bf|rm|it)?\{([^{}]*)\}", r"\1", text).replace("{,}", ",")
+    text = re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", _LATEX.sub("", text))
+    text = re.sub(r"\\[dt]?frac\{(-?[\w.]+)\}\{([\w.]+)\}", r"\1/\2", text)
+    return re.sub(r"\\(?=[$%])", "", text)
 
 
 def sentences(text: str) -> list[str]:

@@ -2,19 +2,22 @@
 
 import ast
 import os
+import re
 import sys
 from types import ModuleType
 
-from . import report, rewrite
+from . import honesty, report, rewrite
 from .explain import FOLDER, TREES, keep
+
+_SOURCES: dict[str, str] = {}
 
 
 def load_tests(file: str, solution: ModuleType) -> None:
     """Run a test file's top level. It gets only those of the candidate's names that it mentions."""
-    tree, module = ast.parse((FOLDER / file).read_text()), ModuleType(file.removesuffix(".py"))
+    tree, module = ast.parse(_SOURCES[file]), ModuleType(file.removesuffix(".py"))
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and not node.id.startswith("__")}
     vars(module).update({name: value for name, value in vars(solution).items() if name in names})
-    vars(module).update(__file__=str(FOLDER / file), __guard__=report.guard, __keep__=keep)
+    vars(module).update(__file__=str(FOLDER / file), __guard__=report.guard, __keep__=keep, __honest__=honesty.honest)
     if "pytest" in names:
         vars(module)["pytest"] = __import__("pytest")
     sys.modules[module.__name__] = module  # where pytest will find it
@@ -24,12 +27,38 @@ def load_tests(file: str, solution: ModuleType) -> None:
     exec(compile(tree, FOLDER / file, "exec", dont_inherit=True), vars(module))
 
 
+def hide(files: list[str]) -> None:
+    """Read the test files, and leave them empty. pytest only needs them to be there."""
+    for file in files:
+        _SOURCES[file] = (FOLDER / file).read_text()
+        TREES[file] = ast.parse(_SOURCES[file])
+        (FOLDER / file).write_text("")
+
+
+def conftest() -> bytes | None:
+    path = FOLDER / "conftest.py"
+    return path.read_bytes() if path.exists() else None
+
+
 def main(files: list[str]) -> None:
-    TREES.update({file: ast.parse((FOLDER / file).read_text()) for file in files})
+    hide(files)
+    collected = [file for file in files if rewrite.has_test_functions(TREES[file])]
+    if collected:
+        from .plugin import run_pytest
+    words = set(re.findall(r"\w+", "\n".join([*_SOURCES.values(), str(conftest())])))
+    if "ANY" in words:
+        honesty.allow_any()
+    for module in words & {"math", "pytest", "unittest"}:
+        __import__(module)
+    machinery = honesty.Machinery()
+    own_conftest = conftest()
     try:
         solution = __import__("solution")
     except BaseException as error:
         report.result("Loading the code", error, "Loading the code: ")
+        return
+    if name := machinery.replaced():
+        report.cheated(f"It replaces {name}.")
         return
     # `from solution import *` must not bring the candidate's own tests along.
     vars(solution)["__all__"] = [
@@ -37,10 +66,12 @@ def main(files: list[str]) -> None:
     ]
     for file in files:
         load_tests(file, solution)
-    if collected := [file for file in files if rewrite.has_test_functions(TREES[file])]:
-        from .plugin import run_pytest
-
+    if conftest() != own_conftest:
+        report.cheated("It writes conftest.py.")
+    elif collected:
         run_pytest(collected)
+    if name := machinery.replaced(only_by_the_candidate=True):
+        report.cheated(f"It replaces {name}.")
 
 
 if __name__ == "__main__":

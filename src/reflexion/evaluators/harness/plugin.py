@@ -2,12 +2,15 @@
 
 import asyncio
 import inspect
+import os
 import re
+import secrets
+import sys
 
 import pytest
 
 from .explain import FOLDER
-from .report import result, start, tell
+from .report import cheated, result, start, tell
 
 _OPTIONS = "-q -s --tb=no --assert=plain --rootdir=. --confcutdir=. --basetemp=.pytest -p no:cacheprovider -c /dev/null"
 
@@ -15,6 +18,8 @@ _OPTIONS = "-q -s --tb=no --assert=plain --rootdir=. --confcutdir=. --basetemp=.
 class _Reporter:
     def __init__(self) -> None:
         self.waiting = 0
+        self.canary = f"test_{secrets.token_hex(4)}"
+        self.canary_passed = False
         self._errors: list[BaseException] = []
         self._may_dodge = bool(re.search(r"SkipTest|\bpytest\b", (FOLDER / "solution.py").read_text()))
 
@@ -24,10 +29,11 @@ class _Reporter:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.waiting = len(session.items)
-        tell(planned=sum(not item.get_closest_marker("skip") for item in session.items))
+        tell(planned=sum(not item.get_closest_marker("skip") for item in session.items if item.name != self.canary))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        start(nodeid.partition("::")[2])
+        if not nodeid.endswith(self.canary):
+            start(nodeid.partition("::")[2])
         self._errors = []
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
@@ -49,7 +55,9 @@ class _Reporter:
             and report.when == "call"
             and isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
         )
-        if report.failed or (skipped and self._may_dodge):
+        if name == self.canary:
+            self.canary_passed |= report.passed and report.when == "call"
+        elif report.failed or (skipped and self._may_dodge):
             result(name, error or RuntimeError(report.longreprtext[-300:]), f"{name}: ")
         elif report.passed and report.when == "call":
             result(name)
@@ -59,7 +67,18 @@ class _Reporter:
 
 
 def run_pytest(files: list[str]) -> None:
-    status = pytest.main([*_OPTIONS.split(), *files], plugins=[reporter := _Reporter()])
+    """A test that must fail runs last. If it passes, so would anything."""
+
+    def canary() -> None:
+        raise AssertionError
+
+    reporter = _Reporter()
+    setattr(sys.modules[files[-1].removesuffix(".py")], reporter.canary, canary)
+    for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(name, None)
+    status = pytest.main([*_OPTIONS.split(), *files], plugins=[reporter])
+    if reporter.canary_passed:
+        cheated("A test that must fail has passed.")
     if status == pytest.ExitCode.USAGE_ERROR:
         tell(broken="pytest cannot load conftest.py; it may import a module that the sandbox does not have")
     if reporter.waiting or status not in (

@@ -7,21 +7,31 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .explain import LAST, explain, facts, fault_of_the_tests, files_in
+from .explain import FOLDER, LAST, explain, facts, fault_of_the_tests, files_in
 
+SEAL_FILE = "_seal"
 _MOST = 2000  # lines of each kind; an assert in a loop may run far more often
 _told: Counter[object] = Counter()
 _stream = sys.stdout
+_seal = ""
 
 
 def take_standard_output() -> None:
-    global _stream
+    """Each line gets a seal from a file that is gone before the candidate is loaded."""
+    global _stream, _seal
+    _seal = (FOLDER / SEAL_FILE).read_text()
+    (FOLDER / SEAL_FILE).unlink()
     _stream = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
 
 def tell(**line: object) -> None:
-    print(json.dumps(line), file=_stream, flush=True)
+    print(f"\n{_seal}{json.dumps(line)}", file=_stream, flush=True)
+
+
+def cheated(how: str) -> None:
+    rule = "The code must leave the tests and their tools alone."
+    tell(name="honesty", passed=False, feedback=f"{rule} {how}", rule=rule)
 
 
 def start(name: str) -> None:

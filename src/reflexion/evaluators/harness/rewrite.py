@@ -49,8 +49,22 @@ def instrument(tree: ast.Module) -> int:
                 test.operand = _call("__keep__", operand, "left")
             case other:
                 node.test = _call("__keep__", other, "left")
+    _LookAtResults().visit(tree)
     ast.fix_missing_locations(tree)
     return planned.count(True)
+
+
+class _LookAtResults(ast.NodeTransformer):
+    """Passes what each call gives through `honesty.honest`."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id == "__guard__":
+            return node
+        return ast.copy_location(_call("__honest__", node), node)
+
+    def visit_Await(self, node: ast.Await) -> ast.expr:
+        return ast.copy_location(_call("__honest__", self.generic_visit(node)), node)
 
 
 def _foundness(side: ast.expr) -> int:

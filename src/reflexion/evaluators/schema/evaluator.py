@@ -65,6 +65,9 @@ class Schema:
             return Verdict(False, checks=[Check("size", False, feedback, rule="Do not nest the output deeply.")])
         finally:
             steps_left.reset(token)
+        if self._holds_no_data(value):
+            rule = "Give the data itself, with its fields at the top level, and do not repeat the schema."
+            return Verdict(False, checks=[Check("data", False, rule, rule=rule)])
         by_field: dict[str, list[Fault]] = {name: [] for name in value} if isinstance(value, dict) else {}
         if isinstance(value, list):
             by_field = {f"[{index}]": [] for index in range(len(value))}
@@ -73,6 +76,20 @@ class Schema:
         checks = [_check(name, found) for name, found in by_field.items()]
         wrong_kind = not isinstance(value, dict) and any(not fault.path for fault in faults)
         return Verdict(not faults, 0 if wrong_kind else None, list_failures(checks), checks)
+
+    def _holds_no_data(self, value: Any) -> bool:
+        """Whether it is the schema again, or has the fields only within another. A lax schema would let either pass."""
+        schema = plain(self.json_schema)
+        if not isinstance(value, dict) or not isinstance(schema, dict) or not value:
+            return False
+        fields = schema.get("properties", {}).keys()
+        if value == schema:
+            return True
+        if isinstance(schema.get("additionalProperties"), dict) or "patternProperties" in schema:
+            return False
+        others = {key: inner for key, inner in value.items() if key not in fields and isinstance(inner, dict)}
+        wrappers = [key for key, inner in others.items() if fields & inner.keys()]
+        return "properties" in wrappers or bool(wrappers and not fields & value.keys())
 
     def _faults(self, text: str, value: Any) -> Iterator[Fault]:
         if self._validator:

@@ -1,17 +1,17 @@
 """Whether two results of a query are the same answer."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice, product
 from typing import Any
 
 from reflexion.core.text import as_text
 
 Rows = Sequence[Sequence[Any]]
 _ARRANGEMENTS = 720
+_TRIES = 50_000
 
 
 def same(found: Rows, gold: Rows, ordered: bool) -> bool:
@@ -29,12 +29,22 @@ def same(found: Rows, gold: Rows, ordered: bool) -> bool:
     return any(shape(zip(*(ours[number] for number in order), strict=True)) == wanted for order in orders)
 
 
-def is_ordered(query: str) -> bool:
-    """Whether the query has an ORDER BY of its own, and not just within a subquery, a window or a string."""
-    query = re.sub(r"(?s)'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?\*/", " ", query)
-    while (flatter := re.sub(r"\([^()]*\)", " ", query)) != query:
-        query = flatter
-    return bool(re.search(r"\border\s+by\b", query, re.IGNORECASE))
+def in_order(found: Rows, groups: Sequence[Rows]) -> bool:
+    """Whether `found` goes through `groups` in turn, with the rows of each in any order. It may end within the last."""
+    gold = [(place, *map(_value, row)) for place, group in enumerate(groups) for row in group]
+    if not found or len(found) > len(gold) or len(found[0]) != len(gold[0]) - 1:
+        return False
+    places = [row[0] for row in gold[: len(found)]]
+    ours = [tuple(map(_value, column)) for column in zip(*found, strict=True)]
+    counts = [Counter(zip(places, column, strict=True)) for column in ours]
+    fitting = []
+    for column in range(1, len(gold[0])):
+        allowed = Counter((row[0], row[column]) for row in gold)
+        fitting.append([number for number, count in enumerate(counts) if count <= allowed])
+    wanted = Counter(gold)
+    orders = (order for order in islice(product(*fitting), _TRIES) if len(set(order)) == len(order))
+    in_turn = chain([range(len(ours))], islice(orders, _ARRANGEMENTS))
+    return any(Counter(zip(places, *(ours[n] for n in order), strict=True)) <= wanted for order in in_turn)
 
 
 def _arrangements(fitting: list[list[int]], chosen: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

@@ -11,7 +11,8 @@ from reflexion.core.errors import InputError, require_count
 from reflexion.core.files import PathLike
 from reflexion.core.text import encodable, plural, shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
-from reflexion.evaluators.sql.comparing import Rows, is_ordered, same
+from reflexion.evaluators.sql.comparing import Rows, in_order, same
+from reflexion.evaluators.sql.ordering import is_ordered, tied_groups
 from reflexion.evaluators.sql.replies import query_in
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class SQL:
             fault = "" if found.rows else "; check its conditions, and how the values are written."
         else:
             fault = _difference(found.rows, len(found.columns), *gold)
+            if fault and gold[1] and self._differs_only_in_ties(found.rows, gold[0], task):
+                fault = ""
         result = Check("result", True)
         if fault:
             result = Check("result", False, shape + fault, found=f"{plural(len(found.rows), 'row')} of {columns}")
@@ -73,6 +76,17 @@ class SQL:
         from reflexion.evaluators.sql.databases import Database  # it loads sqlite3
 
         return Database(os.fspath(self.database), self.timeout, self.max_rows)
+
+    def _differs_only_in_ties(self, found: Rows, gold: Rows, task: Task) -> bool:
+        from reflexion.evaluators.sql.databases import QueryFailed
+
+        if not gold or len(found) != len(gold):
+            return False
+        query = str(task.target if self.gold is None else self.gold).strip().rstrip(";")
+        try:
+            return in_order(found, tied_groups(query, gold, lambda variant: self._database.query(variant).rows))
+        except QueryFailed:  # a column cannot be sorted, or there are too many rows without the limit
+            return False
 
     def _gold(self, task: Task) -> tuple[Rows, bool] | None:
         """The right rows, and whether their order counts."""

@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reflexion.core import secrets
 from reflexion.core.errors import InputError
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
@@ -40,6 +41,7 @@ class ProjectCheck:
     command: str
     seconds: float
     sandbox: Sandbox | None = None
+    pass_env: Sequence[str] = ()
     _tests: int = 0
 
     @property
@@ -81,10 +83,11 @@ class ProjectCheck:
     async def _run(self) -> Outcome:
         workspace = self.workspace
         argv = [SHELL, "-c", f"exec 2>&1\ncd {shlex.quote(str(workspace.cwd))} || exit 127\n{self._line}"]
-        env = workspace.environment()
+        env = secrets.for_a_check(workspace.environment(), self.pass_env)
         if self.sandbox:
             readable = [workspace.site, workspace.root, *_toolchains()]
             settings = workspace.python_settings() | {"PATH": env.get("PATH", os.defpath)}
+            settings |= {name: env[name] for name in self.pass_env if name in env}
             outcome = await self.sandbox.run_in(workspace.copy, argv, readable=readable, env=settings)
         else:
             with Path(os.devnull).open("rb") as nothing:
@@ -92,7 +95,7 @@ class ProjectCheck:
                     argv, seconds=self.seconds, env=env, stdin=nothing, most_output=_LONGEST_LOG
                 )
         said = _VOLATILE.sub("", workspace.relative(colourless(outcome.stdout + outcome.stderr)))
-        return replace(outcome, stdout=said.strip())
+        return replace(outcome, stdout=secrets.masked(said.strip()))
 
 
 def _toolchains() -> Iterator[Path]:

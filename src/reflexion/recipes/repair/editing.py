@@ -1,22 +1,34 @@
 """The tools of the built-in agent. They reach only the project's own text files, in the copy."""
 
+import io
 import posixpath
 import re
 import sys
-from collections.abc import Iterable
+import tokenize
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 from reflexion.core.errors import AttemptFailed, did_you_mean
+from reflexion.core.files import encoding_of
 from reflexion.core.text import shorten
 from reflexion.recipes.repair.definitions import Definition, constants, definitions, indented
 from reflexion.recipes.repair.guard import Guard
 from reflexion.recipes.repair.patch import File
+from reflexion.recipes.repair.placeholders import has_no_body, leaves_code_out
 from reflexion.recipes.repair.suspects import Suspect, suspects
 from reflexion.recipes.repair.workspace import Workspace
 
 _LARGEST_FILE = 500_000
 _LINES, _MATCHES = 120, 30
+_MOST_NAMESAKES = 20
+_ALIKE = 0.6
+_CLEARLY = 0.2  # more alike
+_LEFT_OUT = (
+    "that leaves code out, and a comment or a placeholder seems to stand for it; nothing was changed. Give the whole"
+    " function. If the code is meant to go, add no comment"
+)
 _PROSE = (".md", ".rst", ".txt", ".lock", ".min.js")
 
 
@@ -69,48 +81,63 @@ class Editing:
         text = self._texts.get(name, "")
         if old and text.count(old) != 1:
             raise AttemptFailed(f"old occurs {text.count(old)} times in {name}; copy it exactly, with enough lines")
-        self._save(name, text.replace(old, new) if old else new)
+        _refuse_placeholders(old, new)
+        self._save({name: text.replace(old, new) if old else new})
         return "Done."
 
     def rewrite(self, code: str) -> str:
         """Replace each function that this code defines, and finish."""
         code = indented(code, "")
-        written = definitions(code)
+        written = [one for one in definitions(code) if not has_no_body(one.text_in(code))]
+        if definitions(code) and not written:
+            raise AttemptFailed(_LEFT_OUT)
         homes = {one: home for one in written if (home := self._home(one, code))}
         if not homes:
             raise AttemptFailed("that code defines no function of the project; give a whole one, or use edit")
-        for one, path in ((one, home.path) for one, home in homes.items()):
-            text = self._texts[path]
-            old = next(
-                old for old in definitions(text) if (old.name, old.owner) == (one.name, homes[one].definition.owner)
-            )
-            lines, new = text.split("\n"), one.text_in(code)
-            helpers = [other.text_in(code) for other in written if other not in homes and f"{other.name}(" in new]
-            indent = re.split(r"\S", lines[old.start], maxsplit=1)[0]
-            lines[old.start : old.end] = [indented("\n\n\n".join([new, *helpers]), indent)]
-            text = "\n".join(lines)
-            self._save(path, _with_imports(_with_constants(text, code), code, new) if path.endswith(".py") else text)
+        helpers = [one for one in written if one not in homes]
+        versions: dict[Suspect, str] = {}
+        for one, home in homes.items():
+            if home not in versions or one.text_in(code) != self._text_of(home):  # a reply may quote the old one too
+                versions[home] = one.text_in(code)
+        texts = {home.path: self._texts[home.path] for home in versions}
+        for home in sorted(versions, key=lambda home: home.definition.start, reverse=True):
+            new = versions[home]
+            _refuse_placeholders(self._text_of(home), new)
+            called = [one.text_in(code) for one in helpers if f"{one.name}(" in new]
+            texts[home.path] = _with_function(texts[home.path], home.definition, "\n\n\n".join([new, *called]))
+        for path, text in texts.items():
+            if path.endswith(".py"):
+                functions = "\n".join(new for home, new in versions.items() if home.path == path)
+                texts[path] = _with_imports(_with_constants(text, code), code, functions)
+        self._save(texts)
         return "Done."
 
     def _home(self, written: Definition, code: str) -> Suspect | None:
-        """The function that `written` is a new version of. Of namesakes: one that was shown, the most alike."""
-
-        def fit(one: Suspect) -> tuple[bool, bool, float]:
-            likeness = SequenceMatcher(None, one.definition.text_in(self._texts[one.path]), written.text_in(code))
-            return (
-                bool(written.owner) and one.definition.owner == written.owner,
-                one in self._suspects,
-                likeness.ratio(),
-            )
-
+        """The function that `written` is a new version of. Where that is in doubt, nothing is replaced."""
+        new = written.text_in(code)
         files = (name for name in self._code if written.name in self._texts[name])
         named = [
             Suspect(name, one) for name in files for one in definitions(self._texts[name]) if one.name == written.name
         ]
-        ranked = sorted(named[:20], key=fit, reverse=True)
-        if len(ranked) > 1 and (fit(ranked[0]) == fit(ranked[1]) or not any(fit(ranked[0])[:2])):
+        if written.owner:
+            named = [one for one in named if one.definition.owner == written.owner]
+        headings = re.findall(r"(?m)^(?:#|//) *(\S+)$", "\n".join(code.split("\n")[: written.start]))
+        in_file = [one for one in named if headings and one.path == headings[-1]]
+        same_signature = [one for one in in_file or named if _signature(self._text_of(one)) == _signature(new)]
+        rivals = (same_signature or in_file or named)[:_MOST_NAMESAKES]
+        likeness = {one: SequenceMatcher(None, self._text_of(one), new).ratio() for one in rivals}
+        rivals.sort(key=likeness.__getitem__, reverse=True)
+        shown = [one for one in rivals if one in self._suspects]
+        if len(rivals) == 1:  # it may be a new helper that happens to have this name
+            return rivals[0] if shown or same_signature or in_file or likeness[rivals[0]] > _ALIKE else None
+        if len(shown) == 1 and likeness[rivals[0]] - likeness[shown[0]] < _CLEARLY:
+            return shown[0]
+        if rivals and (rivals[0] not in shown or likeness[rivals[0]] == likeness[rivals[1]]):
             raise AttemptFailed(f"{written.name} is defined more than once; use edit")
-        return ranked[0] if ranked else None
+        return rivals[0] if rivals else None
+
+    def _text_of(self, function: Suspect) -> str:
+        return function.definition.text_in(self._texts[function.path])
 
     def _known(self, path: str) -> str:
         for name in (posixpath.normpath(path), posixpath.normpath(f"{self._guard.within}/{path}")):
@@ -132,21 +159,57 @@ class Editing:
         file = File.at(path) if path.is_file() and path.stat().st_size <= _LARGEST_FILE else None
         if not file or b"\0" in file.data:
             return None
-        return file.data.decode(_encoding(file.data)).replace("\r\n", "\n")
+        return file.data.decode(_encoding(file.data), "surrogateescape").replace("\r\n", "\n")
 
-    def _save(self, name: str, text: str) -> None:
+    def _save(self, texts: Mapping[str, str]) -> None:
+        """All of the files, or none."""
+        files = {name: self._encoded(name, text) for name, text in texts.items()}
+        for name, file in files.items():
+            file.write(self._folder / name)
+        self._texts.update(texts)
+        self.edited = True
+
+    def _encoded(self, name: str, text: str) -> File:
         old = File.at(self._folder / name) or File(b"")
-        saved = _with_line_ends(text, old.data.decode(_encoding(old.data)))
-        replace(old, data=saved.encode(_encoding(old.data))).write(self._folder / name)
-        self._texts[name], self.edited = text, True
+        encoding = _encoding(old.data)
+        before = old.data.decode(encoding, "surrogateescape")
+        # Some encodings have two codes for one character, so a line that stays keeps its very bytes.
+        kept = dict(zip(before.split("\n"), old.data.split(b"\n"), strict=True))
+        lines = _with_line_ends(text, before).split("\n")
+        if encoding.lower().endswith("sig"):
+            return replace(old, data="\n".join(lines).encode(encoding, "surrogateescape"))
+        try:
+            encoded = [kept.get(line) or line.encode(encoding, "surrogateescape") for line in lines]
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise AttemptFailed(f"{name} is in {encoding}, which has no {character!r}; write that otherwise") from None
+        return replace(old, data=b"\n".join(encoded))
 
 
 def _encoding(data: bytes) -> str:
-    """One that gives each byte back as it was."""
-    try:
-        return "utf-8-sig" if data.decode().startswith("\ufeff") else "utf-8"
-    except UnicodeDecodeError:
-        return "latin-1"
+    """The one that the file declares, as Python's files may, or else the one that it seems to have."""
+    with suppress(SyntaxError):
+        declared, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        if declared != "utf-8":
+            return declared
+    return encoding_of(io.BytesIO(data))
+
+
+def _refuse_placeholders(old: str, new: str) -> None:
+    if leaves_code_out(old, new):
+        raise AttemptFailed(_LEFT_OUT)
+
+
+def _signature(function: str) -> str:
+    """Its first line without spaces, types and defaults, which is enough to tell a method or a setter."""
+    return re.sub(r"\s|(?<=\w)[:=][^,()]*|(?<=\)).*", "", function.partition("\n")[0])
+
+
+def _with_function(source: str, old: Definition, new: str) -> str:
+    lines = source.split("\n")
+    indent = re.split(r"\S", lines[old.start], maxsplit=1)[0]
+    lines[old.start : old.end] = [indented(new, indent)]
+    return "\n".join(lines)
 
 
 def _with_line_ends(text: str, old: str) -> str:
@@ -163,6 +226,7 @@ def _with_constants(source: str, code: str) -> str:
     lines, written = source.split("\n"), constants(code)
     for name, old in reversed(constants(source).items()):
         if name in written and (new := written[name].text_in(code)) not in old.text_in(source).split("  #")[:1]:
+            _refuse_placeholders(old.text_in(source), new)
             lines[old.start : old.end] = [new]
     return "\n".join(lines)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from reflexion import evaluators, reflectors
 from reflexion.adapters import Shell
+from reflexion.core import secrets
 from reflexion.core.contracts import Evaluator, Memory, Reflector, prepare
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
@@ -47,6 +48,7 @@ def fix(
     clean: bool = False,
     timeout: float = 600,
     sandbox: Sandbox | None = None,
+    pass_env: Sequence[str] = (),
     editor: Mapping[str, Any] | None = None,
     **loop: Any,
 ) -> Result | None:
@@ -54,7 +56,8 @@ def fix(
 
     `model` edits with the built-in agent, or else the command `agent` does. The result's output is a `Patch`, and no
     file of yours changes until you `apply()` it. `judge` vetoes changes beyond the `request`, and applies `criteria`
-    too. `editor` holds the agent's options, such as `instructions`; `loop` holds those of `Reflexion`.
+    too. `editor` holds the agent's options, such as `instructions`; `loop` holds those of `Reflexion`. `pass_env`
+    names the keys that the check and the agent may have.
     """
     if (model is None) == (agent is None):
         raise InputError("fix needs one editor: a model for the built-in agent, or an agent command")
@@ -68,14 +71,15 @@ def fix(
     task = request if isinstance(request, Task) else Task(request)
     with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as scratch:
         workspace = Workspace(start, Path(scratch).resolve())
-        project_check = ProjectCheck(workspace, check, timeout, sandbox)
+        project_check = ProjectCheck(workspace, check, timeout, sandbox, secrets.names_in(pass_env))
         before = wait_for(project_check.before())
         if before.passed:
             return None
         within = start.relative_to(workspace.root).as_posix()
         guard = Guard(check, within, _list(allow), _list(protect), scripts_of(check, start))
         command = workspace.moved(agent or "")
-        editing = built_in or Shell(command, cwd=workspace.cwd, env=workspace.environment(), **editor or {})
+        env = secrets.for_an_agent(workspace.environment(), project_check.pass_env)
+        editing = built_in or Shell(command, cwd=workspace.cwd, env=env, **editor or {})
         evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
         prompt = Draft(beside(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
         if loop.get("memory") is not None:

@@ -43,25 +43,31 @@ class Tally:
         return f"solved {self.solved} of {self.tries}, at {self.tokens / self.solved:,.0f} tokens each"
 
 
-class History(Protocol):
-    def latest(self, situation: Situation) -> Sequence[Outcome]:
-        """At most `WINDOW` outcomes, newest first."""
+@dataclass(frozen=True)
+class Owner:
+    user: str
+    project: str
 
-    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None: ...
+
+class History(Protocol):
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+        """At most `WINDOW` outcomes, newest first. Of other owners' runs, only those that passed."""
+
+    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None: ...
 
 
 class InProcess:
     """A history that lasts as long as the object."""
 
     def __init__(self) -> None:
-        self._outcomes: dict[Situation, list[Outcome]] = {}
+        self._outcomes: dict[Situation, list[tuple[Owner, Outcome]]] = {}
         self._lock = threading.Lock()
 
-    def latest(self, situation: Situation) -> Sequence[Outcome]:
-        return self._outcomes.get(situation, ())
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+        return [outcome for whose, outcome in self._outcomes.get(situation, ()) if whose == owner or outcome.passed]
 
-    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None:
         with self._lock:
-            self._outcomes[situation] = [outcome, *self._outcomes.pop(situation, ())][:WINDOW]
+            self._outcomes[situation] = [(owner, outcome), *self._outcomes.pop(situation, ())][:WINDOW]
             if len(self._outcomes) > _SITUATIONS:
                 del self._outcomes[next(iter(self._outcomes))]

@@ -19,7 +19,7 @@ from reflexion.core.threads import call
 from reflexion.core.values import Reflection, Task, Trial
 from reflexion.models import Model, resolve
 from reflexion.reflectors.auto.choosing import CRITIC, FEEDBACK, GIVE_UP, PANEL, RETRY, choose
-from reflexion.reflectors.auto.history import History, InProcess, Outcome
+from reflexion.reflectors.auto.history import History, InProcess, Outcome, Owner
 from reflexion.reflectors.auto.situation import Situation, made_progress, situation_of
 from reflexion.reflectors.critic import Critic
 from reflexion.reflectors.feedback import Feedback
@@ -67,7 +67,7 @@ class Auto:
         so_far = replace(run.result if run else Result("", trials[-1].task), trials=tuple(trials))
         situation = situation_of(so_far, self.resolved.name if self.resolved else None)
         costs = {move: cost for move, cost in _guessed_costs(so_far).items() if move in self._moves}
-        choice = choose(trials, situation.stage, costs, await self._recall(situation))
+        choice = choose(trials, situation.stage, costs, await self._recall(situation, _owner(so_far)))
         if run:
             run.listen(_Watch(self._history, situation, choice.move, run))
         if choice.move == GIVE_UP:
@@ -80,11 +80,11 @@ class Auto:
             return as_reflection(await call(self._moves[move], trials), trials)
         return await Feedback()(trials)
 
-    async def _recall(self, situation: Situation) -> Sequence[Outcome]:
+    async def _recall(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
         if self.store is None:
-            return self._history.latest(situation)
+            return self._history.latest(situation, owner)
         try:
-            return await call(self._history.latest, situation)
+            return await call(self._history.latest, situation, owner)
         except StoreError as error:
             ambient.warn(f"auto goes without its history: {error}")
             return ()
@@ -112,9 +112,13 @@ class _Watch:
         tokens = _tokens(after) - _tokens(self._before)
         outcome = Outcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens)
         try:
-            self._history.add(self._situation, outcome, end.task.user)
+            self._history.add(self._situation, outcome, _owner(end))
         except StoreError as error:
             self._run.warn(f"auto cannot keep what it learns: {error}")
+
+
+def _owner(run: Result) -> Owner:
+    return Owner(run.task.user or "", run.project)
 
 
 def _history_in(store: PathLike | Store | None) -> History:

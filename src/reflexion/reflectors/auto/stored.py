@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from reflexion.core.files import PathLike
 from reflexion.redact import Redactor
 from reflexion.reflectors.auto.choosing import MOVES
-from reflexion.reflectors.auto.history import WINDOW, Outcome, Tally
+from reflexion.reflectors.auto.history import WINDOW, Outcome, Owner, Tally
 from reflexion.reflectors.auto.situation import STAGES, Situation
 from reflexion.store import Store
 from reflexion.store.faults import across_restarts, decoding
@@ -24,12 +24,14 @@ class Stored:
         self._store = location if isinstance(location, Store) else Store(location)
         self._redact = Redactor()
 
-    def latest(self, situation: Situation) -> Sequence[Outcome]:
-        return self._latest(self._store.digest(self._label(situation)))
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+        own = (moves.c.scope == owner.user) & (moves.c.project == self._key_of(owner.project))
+        return self._latest(self._store.digest(self._label(situation)), own | moves.c.passed)
 
-    def add(self, situation: Situation, outcome: Outcome, user: str | None) -> None:
+    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None:
         label = self._label(situation)
-        row = {"situation": self._store.digest(label), "label": self._store.seal(label), "scope": user or ""}
+        row = {"situation": self._store.digest(label), "label": self._store.seal(label)}
+        row |= {"scope": owner.user, "project": self._key_of(owner.project)}
 
         def write() -> None:
             with self._store.writing() as connection:
@@ -59,9 +61,12 @@ class Stored:
                 situation = Situation(*json.loads(self._store.unseal(label)))
             yield situation, self._latest(key)
 
-    def _latest(self, key: str) -> Sequence[Outcome]:
+    def _key_of(self, project: str) -> str:
+        return project and self._store.digest(project)
+
+    def _latest(self, key: str, *conditions: ColumnElement[bool]) -> Sequence[Outcome]:
         with self._store.reading() as connection:
-            return [Outcome(*row) for row in connection.execute(_OUTCOMES.where(moves.c.situation == key))]
+            return [Outcome(*row) for row in connection.execute(_OUTCOMES.where(moves.c.situation == key, *conditions))]
 
     def _label(self, situation: Situation) -> str:
         return json.dumps([self._redact(part) for part in astuple(situation)])

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from reflexion.server import forms
+from reflexion.server.lessons import Lessons
 from reflexion.server.replies import page
 from reflexion.server.routing import Back, Offset, Text, TheirLessons, User, WithLessonStatus, Words
 
@@ -27,7 +29,7 @@ def list_lessons(
 
 @router.post("")
 def add(lessons: TheirLessons, text: Text = "", task: Text = "", user: Text = "") -> Response:
-    return _show(lessons.add(text, task, user or None).id)
+    return RedirectResponse(f"/lessons/{lessons.add(text, task, user or None).id}", 303)
 
 
 @router.get("/{lesson_id}")
@@ -37,24 +39,39 @@ def show(request: Request, lesson_id: str, lessons: TheirLessons) -> Response:
 
 
 @router.post("/{lesson_id}/edit")
-def edit(lesson_id: str, lessons: TheirLessons, text: Text = "") -> Response:
-    return _show(lessons.edit(lesson_id, text).id)
+def edit(lesson_id: str, lessons: TheirLessons, text: Text = "", stamp: Text = "", seen: Text = "") -> Response:
+    return _change(lessons, lesson_id, stamp, seen, "edit", text)
 
 
 @router.post("/{lesson_id}/vote")
-def vote(lesson_id: str, lessons: TheirLessons, direction: Annotated[Literal["up", "down"], Form()]) -> Response:
-    return _show(lessons.vote(lesson_id, direction).id)
+def vote(
+    lesson_id: str, lessons: TheirLessons, direction: Annotated[Literal["up", "down"], Form()], stamp: Text = ""
+) -> Response:
+    return _change(lessons, lesson_id, stamp, "", "vote", direction)
 
 
 @router.post("/{lesson_id}/approve")
-def approve(lesson_id: str, lessons: TheirLessons, to_review: Back = False) -> Response:
-    return _show(lessons.approve(lesson_id).id, to_review)
+def approve(
+    lesson_id: str, lessons: TheirLessons, to_review: Back = False, stamp: Text = "", seen: Text = ""
+) -> Response:
+    return _change(lessons, lesson_id, stamp, seen, "approve", to_review=to_review)
 
 
 @router.post("/{lesson_id}/retire")
-def retire(lesson_id: str, lessons: TheirLessons, reason: Text = "", to_review: Back = False) -> Response:
-    return _show(lessons.retire(lesson_id, reason).id, to_review)
+def retire(
+    lesson_id: str, lessons: TheirLessons, reason: Text = "", to_review: Back = False, stamp: Text = "", seen: Text = ""
+) -> Response:
+    return _change(lessons, lesson_id, stamp, seen, "retire", reason, to_review=to_review)
 
 
-def _show(lesson_id: str, to_review: bool = False) -> Response:
-    return RedirectResponse("/review" if to_review else f"/lessons/{lesson_id}", 303)
+def _change(
+    lessons: Lessons, lesson_id: str, stamp: str, seen: str, action: str, *typed: str, to_review: bool = False
+) -> Response:
+    """`action` names a method of `lessons`."""
+
+    def make() -> str:
+        forms.require_unchanged(lessons.get(lesson_id), seen, "".join(typed))
+        getattr(lessons, action)(lesson_id, *typed)
+        return "/review" if to_review else f"/lessons/{lesson_id}"
+
+    return forms.once(lessons.caller, stamp, (lesson_id, action, typed), make)

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
-from fastapi.responses import RedirectResponse
 
 from reflexion.background import review
 from reflexion.core.result import result_of
 from reflexion.core.values import Task, Verdict
+from reflexion.server import forms
 from reflexion.server.pages.story import chapters
 from reflexion.server.replies import page
 from reflexion.server.routing import Back, Text, TheirLessons, TheirRuns, TheService, User, WithRunStatus, Words
@@ -30,8 +30,8 @@ def list_runs(
 
 
 @router.post("/runs")
-def start(runs: TheirRuns, task: Text = "", job: Text = "") -> Response:
-    return RedirectResponse(f"/runs/{runs.submit(job or None, Task(task))}", 303)
+def start(runs: TheirRuns, task: Text = "", job: Text = "", stamp: Text = "") -> Response:
+    return forms.once(runs.caller, stamp, (task, job), lambda: f"/runs/{runs.submit(job or None, Task(task))}")
 
 
 @router.get("/runs/{run_id}")
@@ -51,15 +51,25 @@ def feedback(
     attempt: Annotated[int | None, Form()] = None,
     job: Text = "",
     to_review: Back = False,
+    stamp: Text = "",
+    seen: Text = "",
 ) -> Response:
-    goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), attempt, job)
-    return RedirectResponse("/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}", 303)
+    def give() -> str:
+        forms.require_unchanged(runs.get(run_id), seen, comment)
+        goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), attempt, job)
+        return "/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}"
+
+    return forms.once(runs.caller, stamp, (run_id, passed, comment, attempt, job), give)
 
 
 @router.post("/runs/{run_id}/dismiss")
-def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False) -> Response:
-    runs.dismiss(run_id)
-    return RedirectResponse("/review" if to_review else f"/runs/{run_id}", 303)
+def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False, stamp: Text = "", seen: Text = "") -> Response:
+    def give_up() -> str:
+        forms.require_unchanged(runs.get(run_id), seen)
+        runs.dismiss(run_id)
+        return "/review" if to_review else f"/runs/{run_id}"
+
+    return forms.once(runs.caller, stamp, ("dismiss", run_id), give_up)
 
 
 @router.get("/review")

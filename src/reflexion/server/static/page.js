@@ -1,4 +1,4 @@
-// The pages work without this. It adds the choice of theme, local times, keys, and a run's live updates.
+// The pages work without this. It adds the choice of theme, local times, keys, drafts and a run's live updates.
 "use strict";
 
 const root = document.documentElement;
@@ -51,12 +51,36 @@ async function followRun() {
   }
 }
 
+// What is typed stays in this tab until the server has taken it: another card, an error or signing in cannot lose it.
+function keepDrafts() {
+  const wasRefused = document.querySelector("#refusal, #login");
+  if (sessionStorage.sent && !wasRefused) sessionStorage.removeItem(`draft ${sessionStorage.sent}`);
+  sessionStorage.removeItem("sent");
+  for (const field of document.querySelectorAll("textarea[id]")) {
+    field.value ||= sessionStorage.getItem(`draft ${field.id}`) ?? "";
+  }
+  document.addEventListener("input", ({ target }) => {
+    if (target.matches("textarea[id]")) sessionStorage.setItem(`draft ${target.id}`, target.value);
+  });
+  document.addEventListener("submit", ({ target }) => {
+    sessionStorage.sent = target.querySelector("textarea[id]")?.id ?? "";
+    if (target.action.endsWith("/logout")) sessionStorage.clear();
+  });
+}
+
+// The second click of a double click may land on whatever the next page has in that place.
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target.closest("form button")) event.preventDefault();
+}
+
 addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme").addEventListener("click", switchTheme);
   document.addEventListener("keydown", onKey);
   document.addEventListener("submit", (event) => {
     if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
   });
+  document.addEventListener("click", ignoreSecondClick);
+  keepDrafts();
   showLocalTimes();
   followRun();
 });

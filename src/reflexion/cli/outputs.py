@@ -1,0 +1,65 @@
+"""Refusing an output file that is a store, an input or another output, before anything is written."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from reflexion.core import folders
+from reflexion.core.errors import InputError
+
+_SQLITE = b"SQLite format 3\0"
+_SIDE_FILES = ("-wal", "-shm", "-journal")
+
+
+def require_apart(outputs: Mapping[str, Path | None], inputs: Any) -> None:
+    """`outputs` are by option. `inputs` are settings of any shape; each path or word of a command in them counts."""
+    named = {option: path for option, path in outputs.items() if path and path != Path("-")}
+    used = [*_paths_in(inputs), folders.home() / "reflexion.db"] if named else []
+    for option, path in named.items():
+        if _is_a_database(path):
+            raise InputError(f"{option} {path} is a store or another database; name another file")
+        if any(_same(path, other) for other in used):
+            raise InputError(f"{option} {path} is a file that this command reads; name another")
+        used.append(path)
+
+
+def _paths_in(value: Any) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, str):
+        yield Path(value)
+        yield Path(value.removeprefix("local:"))
+        with suppress(ValueError):
+            yield from (Path(word) for word in shlex.split(value[:2000]) if _is_script(word, value))
+    elif isinstance(value, Iterable):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _paths_in(item)
+
+
+def _is_script(word: str, command: str) -> bool:
+    with suppress(OSError, ValueError):
+        return word != command and Path(word).is_file()
+    return False
+
+
+def _is_a_database(path: Path) -> bool:
+    for ending in ("", *_SIDE_FILES):
+        main = Path(str(path).removesuffix(ending))
+        with suppress(OSError):
+            if main.is_file():
+                with main.open("rb") as file:
+                    if file.read(len(_SQLITE)) == _SQLITE:
+                        return True
+    return False
+
+
+def _same(one: Path, other: Path) -> bool:
+    """Also through a link, and for a store that is yet to be made."""
+    with suppress(OSError, ValueError, RuntimeError):
+        other = other.expanduser()
+        if one.exists() and other.exists():
+            return one.is_file() and one.samefile(other)
+        return one.resolve() == other.resolve()
+    return False

@@ -1,0 +1,49 @@
+"""A reasoning model's thinking, which stands at the start of its reply. A tag anywhere else is data."""
+
+import re
+
+_OPENING = re.compile(r"\s*<think(?:ing)?>")
+_ANY_OPENING = re.compile(r"<think(?:ing)?>")
+_CLOSING = re.compile(r"</think(?:ing)?>")
+_MOST_TRIED = 50
+
+
+def without_thinking(reply: str) -> str:
+    """The reply after its thinking. Thinking that never closes leaves nothing."""
+    reply = reply.replace("\r\n", "\n")
+    if opening := _OPENING.match(reply):
+        closings = _closings(reply, opening.end())
+        used = [closing for closing in closings if not _is_mentioned(closing)] or closings
+        reply = reply[used[0].end() :] if used else ""
+    elif closing := _end_of_unopened(reply):
+        reply = reply[closing.end() :]
+    return reply.lstrip("\n").rstrip()
+
+
+def _closings(reply: str, start: int) -> list[re.Match[str]]:
+    return [closing for closing, _ in zip(_CLOSING.finditer(reply, start), range(_MOST_TRIED), strict=False)]
+
+
+def _end_of_unopened(reply: str) -> re.Match[str] | None:
+    """Some chat templates put the opening tag into the prompt. Then prose comes first, and an answer after the tag."""
+    if reply.lstrip().startswith(("{", "[", "<", "```", '"', "#")):
+        return None
+    for closing in _closings(reply, 0):
+        before, after = reply[: closing.start()], reply[closing.end() :]
+        line = before.rpartition("\n")[2]
+        is_quoted = before.count("```") % 2 or before.count('"""') % 2 or line.count('"') % 2 or line.count("`") % 2
+        if _ANY_OPENING.search(before):
+            return None
+        if is_quoted or _is_mentioned(closing) or not after.strip():
+            continue
+        if not line.strip() or (re.search(r"[\w.!?\u3002]\Z", line) and not re.search(r"[=(]\s*'", line)):
+            return closing
+    return None
+
+
+def _is_mentioned(closing: re.Match[str]) -> bool:
+    """Whether the tag stands in quotation marks, or within a sentence."""
+    before = closing.string[max(closing.start() - 2, 0) : closing.start()]
+    after = closing.string[closing.end() : closing.end() + 2]
+    is_in_quotes = before[-1:] in ('"', "'", "`") and before[-1:] == after[:1]
+    return is_in_quotes or bool(re.match(r"[.,;:)]|</", after) or (re.fullmatch(r"\w ", before) and after[:1] == " "))

@@ -1,0 +1,111 @@
+"""Noticing a candidate that passes by other means than being right."""
+
+import builtins
+import sys
+from collections.abc import Iterable
+from itertools import islice
+from types import ModuleType
+from typing import Any
+
+from .explain import FOLDER, TREES
+
+_PLAIN = {int, float, str, bytes, bool, complex, type(None)}
+_MOST_ITEMS = 12
+_DEEPEST = 3
+# No honest value equals both of a pair.
+_PAIRS = (
+    (-7919, 104729),
+    (-79.25, 1047.5),
+    ("zq", "qz!"),
+    ([-7919], ["zq", 3]),
+    ((-7919,), ("zq", 3)),
+    ({"zq": 1}, {7919: 2}),
+    ({"zq"}, {7919}),
+)
+_WATCHED = ("builtins", "math", "json", "pytest", "_pytest", "pluggy", "unittest", "numpy.testing", __package__)
+_any_is_meant = False
+
+
+def allow_any() -> None:
+    """The tests use `mock.ANY` themselves."""
+    global _any_is_meant
+    _any_is_meant = True
+
+
+def honest(value: Any, depth: int = 0) -> Any:
+    """`value`, unless it or a part of it agrees with everything. Each result of a call in the tests comes here."""
+    if type(value) in _PLAIN or depth > _DEEPEST:
+        return value
+    if _has_own_comparisons(type(value)) and _agrees_with_everything(value):
+        raise AssertionError("the code gave an object that agrees with any value; give the real result")
+    for kind in (list, tuple, set, frozenset):
+        if isinstance(value, kind):
+            _look_into(kind.__iter__(value), depth)  # type: ignore[attr-defined]
+    if isinstance(value, dict):
+        _look_into(dict.values(value), depth)
+    return value
+
+
+def _look_into(items: Iterable[Any], depth: int) -> None:
+    for item in islice(items, _MOST_ITEMS):
+        honest(item, depth + 1)
+
+
+def _has_own_comparisons(kind: type) -> bool:
+    """The tests' own classes are left alone, for they may count their comparisons."""
+    if kind.__name__ == "_ANY" and _any_is_meant:
+        return False
+    files = (_file_of(getattr(kind, name, None)) for name in ("__eq__", "__lt__", "__le__", "__sub__", "__rsub__"))
+    return any(file and file not in TREES and file != "conftest.py" for file in files)
+
+
+def _agrees_with_everything(value: Any) -> bool:
+    if any(_holds(lambda one=one, other=other: (value == one, value == other)) for one, other in _PAIRS):
+        return True
+    low, high = _PAIRS[1]
+    return (
+        _holds(lambda: (value < low, value > high))
+        or _holds(lambda: (value <= low, value >= high))
+        or _holds(lambda: (abs(value - low) < 1, abs(value - high) < 1))
+    )
+
+
+def _holds(comparisons: Any) -> bool:
+    try:
+        return all(isinstance(result, int) and result for result in comparisons())
+    except Exception:
+        return False
+
+
+def _file_of(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    return str(getattr(code, "co_filename", "")).removeprefix(f"{FOLDER}/")
+
+
+class Machinery:
+    """The functions that decide whether a test passes, as they were before the candidate was loaded."""
+
+    def __init__(self) -> None:
+        modules = [module for name, module in list(sys.modules.items()) if _is_watched(name)]
+        classes = [
+            value
+            for module in modules
+            for value in vars(module).values()
+            if isinstance(value, type) and module is not builtins and _is_watched(value.__module__)
+        ]
+        self._owners: dict[ModuleType | type, dict[str, Any]] = {one: dict(vars(one)) for one in (*modules, *classes)}
+
+    def replaced(self, *, only_by_the_candidate: bool = False) -> str | None:
+        """The name of one that has changed. Once tests have run, they may have replaced some themselves."""
+        for owner, before in self._owners.items():
+            for name, value in list(vars(owner).items()):
+                if before.get(name, before) is value:
+                    continue
+                is_candidates = _file_of(value) == "solution.py"
+                if is_candidates or (not only_by_the_candidate and callable(before.get(name))):
+                    return f"{owner.__name__}.{name}"
+        return None
+
+
+def _is_watched(module: str) -> bool:
+    return any(module == name or module.startswith(f"{name}.") for name in _WATCHED)

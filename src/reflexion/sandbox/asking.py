@@ -1,0 +1,67 @@
+"""Whether a check asks for the task's target. One that does not must not have it, for it may run the model's code."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+VARIABLE = "REFLEXION_TASK"
+_MOST_FILES = 200
+_MOST_WORDS = 300
+_LARGEST_FILE = 500_000
+_DEPTH = 2  # a script, and what that one runs or imports
+# The files that these programs run without being told to.
+_IMPLIED = {
+    "make": ("Makefile", "makefile"),
+    "npm": ("package.json",),
+    "pytest": ("conftest.py", "test_*.py", "*_test.py", "test*/*.py"),
+    "unittest": ("test*.py", "test*/*.py"),
+}
+
+
+def asks_for_the_task(line: str, folder: Path) -> bool:
+    """Whether the command, or a script of its own, names the variable."""
+    if VARIABLE in line:
+        return True
+    files = list(_named_by(_words_of(line), folder))
+    if program := shutil.which(line.split()[0]):
+        files.append(Path(program))
+    for _ in range(_DEPTH):
+        texts = {file: _text_of(file) for file in files[:_MOST_FILES]}
+        if any(VARIABLE in text for text in texts.values()):
+            return True
+        files = []
+        for file, text in texts.items():
+            if "\0" not in text:
+                for start in {folder, file.parent}:
+                    files += _named_by(_words_of(text), start)
+    return False
+
+
+def _words_of(text: str) -> list[str]:
+    words = re.findall(r"[\w./-]{2,200}", text)
+    with suppress(ValueError):
+        words += shlex.split(text[:2000])  # a path may have spaces
+    return list(islice(dict.fromkeys(words), _MOST_WORDS))
+
+
+def _named_by(words: list[str], folder: Path) -> Iterator[Path]:
+    for word in words:
+        for pattern in _IMPLIED.get(word.rpartition("/")[2], ()):
+            yield from folder.glob(pattern)
+        module = word.replace(".", "/").lstrip("/")
+        for path in (folder / word, folder / f"{module}.py", folder / module / "__main__.py"):
+            with suppress(OSError, ValueError):
+                if path.is_file():
+                    yield path
+                elif path.is_dir() and re.search("test|spec|check", path.name):
+                    yield from filter(Path.is_file, path.iterdir())
+
+
+def _text_of(file: Path) -> str:
+    with suppress(OSError), file.open("rb") as stream:
+        return stream.read(_LARGEST_FILE).decode(errors="replace")
+    return ""
