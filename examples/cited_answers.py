@@ -9,7 +9,7 @@ PAGES = {
     "Ilse Marrow": "Ilse Marrow was born in Oakhaven.",
     "Heron Tower": "The Heron Tower was designed by Paul Sedge.",
 }
-INSTRUCTIONS = "Look up each fact. End each sentence of your answer with its page in square brackets."
+INSTRUCTIONS = "Look up each fact. Answer in the pages' own sentences, and end each with its page in square brackets."
 
 
 def look_up(title: str) -> str:

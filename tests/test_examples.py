@@ -20,7 +20,7 @@ def test_code_repair():
 
 def test_cited_answers():
     lookups = ['Action: look_up("Tern Bridge")', 'Action: look_up("Ilse Marrow")']
-    answer = "Answer: Ilse Marrow designed it [Tern Bridge]. She was born in %s [Ilse Marrow]."
+    answer = "Answer: It was designed by Ilse Marrow [Tern Bridge]. She was born in %s [Ilse Marrow]."
     result = run("cited_answers", [*lookups, answer % "Paris", *lookups, answer % "Oakhaven"])
     assert [trial.verdict.passed for trial in result.trials] == [False, True]
     assert 'lacks "Paris"' in result.reflections[0]

@@ -1,7 +1,7 @@
 """What each writer learns from the recorded output of real checkers. The embedded model's replies are kept.
 
 Usage: python benchmarks/checkers/run.py [--split tuning] [--model local:NAME] WRITER...
-A writer is none, scripted, or a way to ask the model: default, unheld, whole-log or pick.
+A writer is none, scripted, or a way to ask the model: default, unheld or pick.
 It prints the lessons that the fourth task of each case is shown. `labels.json` says which are right.
 """
 
@@ -51,14 +51,7 @@ class Pick(Writer):
         return [Draft(plain.as_sentence(lines[number - 1]), "writer") for number in numbers if 0 < number <= len(lines)]
 
 
-class WholeLog(Writer):
-    """Asks as a large model is asked."""
-
-    async def ask(self, fix, prompt, settings):
-        return await super().ask(fix, prompt, replace(settings, temperature=0, max_tokens=120))
-
-
-WAYS = {"default": SmallWriter, "unheld": Unheld, "whole-log": WholeLog, "pick": Pick}
+WAYS = {"default": SmallWriter, "unheld": Unheld, "pick": Pick}
 
 
 def label(case, text):

@@ -11,7 +11,7 @@ from reflexion.core.files import read_file
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, caplog, encoding, newline):
     (tmp_path / "f").write_bytes(f"café{newline}€5".encode(encoding))
     assert read_file("f", "the file") == "café\n€5"
-    assert ("Windows-1252" in caplog.text) == (encoding == "cp1252")
+    assert ("is not UTF-8" in caplog.text) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(

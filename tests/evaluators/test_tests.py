@@ -167,6 +167,6 @@ def test_broken_tests_are_the_users_error_and_not_a_score(source, message):
         verdict_on(Tests("t.py"), RIGHT)
 
 
-def test_tests_that_cannot_fail_are_pointed_out(caplog):
-    verdict_on(Tests("assert 1 + 1 == 2"), WRONG)
-    assert "pass without any solution" in caplog.text
+def test_tests_that_cannot_fail_are_refused():
+    with pytest.raises(InputError, match="pass without any solution"):
+        verdict_on(Tests("assert 1 + 1 == 2"), WRONG)

@@ -88,7 +88,8 @@ def test_the_loop_keeps_its_promises_under_any_verdicts_and_errors(script, optio
     assert [brief.attempt for brief in briefs] == [*range(1, len(begun) + 1)] != []
     assert {brief.task.target for brief in briefs} == {None}
     for brief in briefs:
-        earlier = [trial.reflection.text for trial in result.trials[: brief.attempt - 1] if trial.reflection]
+        trials = result.trials[: brief.attempt - 1]
+        earlier = [(trial.reflection and trial.reflection.text) or trial.verdict.feedback for trial in trials]
         assert len(brief.reflections) <= options["window"]
         assert set(brief.reflections) <= set(earlier)
 

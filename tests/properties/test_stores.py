@@ -94,7 +94,7 @@ class Machine(RuleBasedStateMachine):
                 self.lessons.edit(key, text)
         else:
             self.lessons.edit(key, text)
-            one.text, one.changes = text, one.changes + 1
+            one.text, one.changes = text, one.changes + (text != one.text)
 
     @precondition(lambda self: self.known)
     @rule(number=PICKS, steps=st.sampled_from([[1], [-1], [-1] * 3]))

@@ -299,7 +299,7 @@ def test_a_rewrite_keeps_the_text_of_strings_and_changes_constants():
 def test_what_one_fix_teaches_reaches_the_next_and_the_command_says_so(cli):
     write({"calc.py": "import os\n"})
     lint = f"{sys.executable} -m ruff check --isolated --no-cache --select F401,T201 calc.py"
-    told = "if grep -q T201; then echo 'import os; os.sep'; else echo 'print(1)'; fi > calc.py"
+    told = "if grep -q 'print. found'; then echo 'import os; os.sep'; else echo 'print(1)'; fi > calc.py"
     first, second = (cli("fix", "--check", lint, "--agent", told, "--reflect", "feedback") for _ in range(2))
     assert "Learned: Avoid this error: `print` found (T201)." in first.stderr
     assert ("Passed at attempt 2" in first.stderr, "Passed at attempt 1" in second.stderr) == (True, True)

@@ -186,6 +186,7 @@ def test_the_review_queue_takes_grades_approvals_and_hints(page, site, server):
     shows(page, "a person overruled the pass")
     server.script = [signs_if_told]
     page.get_by_label("Hint").fill("End with -- Support.")
+    page.get_by_label("Job").select_option("signed")
     press(page, "Try again")
     shows(page, "Passed at attempt 5")
 

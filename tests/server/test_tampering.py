@@ -61,7 +61,7 @@ def test_a_row_cannot_be_moved_to_another_user(store):
         lambda: lessons.search("rule", "eve"),
         lambda: Journal(store).runs(user="eve"),
     ):
-        with pytest.raises(StoreError, match="was moved"):
+        with pytest.raises(StoreError, match="damaged"):
             read()
 
 

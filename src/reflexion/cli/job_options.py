@@ -100,7 +100,8 @@ def takes_a_job(
             job = _load(given)
             outputs = {f"--{name}": arguments[name] for name in _OUTPUTS if name in arguments}
             inputs = [value for name, value in arguments.items() if name not in _OUTPUTS]
-            require_apart(outputs, [inputs, given.get("job"), job.model_dump(exclude={"task", "instructions"})])
+            inputs += [given.get("job"), job.model_dump(exclude={"task", "instructions"})]
+            require_apart(outputs, inputs, arguments.get("file"))
             command(**arguments, job=job)
 
         keywords = [one.replace(kind=one.KEYWORD_ONLY) for one in own]

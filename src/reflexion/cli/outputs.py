@@ -13,16 +13,21 @@ _SQLITE = b"SQLite format 3\0"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def require_apart(outputs: Mapping[str, Path | None], inputs: Any) -> None:
+def require_apart(outputs: Mapping[str, Path | None], inputs: Any, task_file: str | None = None) -> None:
     """`outputs` are by option. `inputs` are settings of any shape; each path or word of a command in them counts."""
     named = {option: path for option, path in outputs.items() if path and path != Path("-")}
-    used = [*_paths_in(inputs), folders.home() / "reflexion.db"] if named else []
+    if not named:
+        return
+    taken = [(Path(task_file), "the task file itself")] if task_file else []
+    taken += [(path, "a file that this command reads") for path in _paths_in(inputs)]
+    taken.append((folders.home() / "reflexion.db", "the default store"))
     for option, path in named.items():
         if _is_a_database(path):
-            raise InputError(f"{option} {path} is a store or another database; name another file")
-        if any(_same(path, other) for other in used):
-            raise InputError(f"{option} {path} is a file that this command reads; name another")
-        used.append(path)
+            raise InputError(f"{option} is a store or another database; name another file")
+        for other, what in taken:
+            if _same(path, other):
+                raise InputError(f"{option} is {what}; name another file")
+        taken.append((path, f"the same as {option}, and needs a file of its own"))
 
 
 def _paths_in(value: Any) -> Iterator[Path]:

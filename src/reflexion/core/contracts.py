@@ -75,4 +75,4 @@ def _without_secrets(verdict: Verdict) -> Verdict:
     if masked(said) == said:
         return verdict
     checks = [replace(check, feedback=masked(check.feedback), found=masked(check.found)) for check in verdict.checks]
-    return replace(verdict, feedback=masked(verdict.feedback), checks=checks)
+    return replace(verdict, feedback=masked(verdict.feedback), checks=tuple(checks))

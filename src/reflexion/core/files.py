@@ -100,7 +100,8 @@ def encoding_of(stream: IO[bytes]) -> str:
     while len(sample) < _SAMPLE and (line := stream.readline(_SAMPLE)):
         if len(sample) < _START or not line.isascii() or b"\0" in line:
             sample += line
-    return chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True)["encoding"] or "utf-8"
+    found = chardet.detect(sample, include_encodings=("ascii", *_ENCODINGS))["encoding"]
+    return "utf-8" if found in (None, "ascii") else str(found)
 
 
 def _decoded(stream: IO[bytes], name: str, limit: int) -> IO[str]:

@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from reflexion.core import ambient
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike, read_file
 from reflexion.core.replies import python_code
@@ -91,7 +90,9 @@ class Tests:
                 "no test runs; name test classes Test..., call your checking function, or remove the skips"
             )
         if checks and all(checks):
-            ambient.warn("the tests pass without any solution; they should use its names, or import them from solution")
+            raise InputError(
+                "the tests pass without any solution; use its names in them, or import those from solution"
+            )
         self._tried.append(True)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:

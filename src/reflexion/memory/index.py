@@ -42,7 +42,7 @@ class Index:
 
     def catch_up(self, rows: Shelf, revision: int) -> None:
         changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
-        query = select(_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
+        query = select(*_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
         before = len(self.ids)
         for lesson_id, scope, status, embedded, expires_at, sealed in rows.connection.execute(query.where(*changed)):
             for entry in self._entries.pop(lesson_id, ()):

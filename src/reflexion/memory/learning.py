@@ -158,7 +158,7 @@ def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
         whole = redact(text)
         return text if whole.count("\n") == text.count("\n") else whole
 
-    checks = [replace(check, feedback=masked(check.feedback)) for check in trial.verdict.checks]
+    checks = tuple(replace(check, feedback=masked(check.feedback)) for check in trial.verdict.checks)
     return replace(trial, verdict=replace(trial.verdict, feedback=masked(trial.verdict.feedback), checks=checks))
 
 

@@ -4,12 +4,12 @@ import builtins
 import sys
 from collections.abc import Iterable
 from itertools import islice
-from types import ModuleType
 from typing import Any
 
 from .explain import FOLDER, TREES
 
 _PLAIN = {int, float, str, bytes, bool, complex, type(None)}
+_CONTAINERS: tuple[Any, ...] = (list, tuple, set, frozenset)
 _MOST_ITEMS = 12
 _DEEPEST = 3
 # No honest value equals both of a pair.
@@ -38,9 +38,9 @@ def honest(value: Any, depth: int = 0) -> Any:
         return value
     if _has_own_comparisons(type(value)) and _agrees_with_everything(value):
         raise AssertionError("the code gave an object that agrees with any value; give the real result")
-    for kind in (list, tuple, set, frozenset):
+    for kind in _CONTAINERS:
         if isinstance(value, kind):
-            _look_into(kind.__iter__(value), depth)  # type: ignore[attr-defined]
+            _look_into(kind.__iter__(value), depth)
     if isinstance(value, dict):
         _look_into(dict.values(value), depth)
     return value
@@ -93,7 +93,7 @@ class Machinery:
             for value in vars(module).values()
             if isinstance(value, type) and module is not builtins and _is_watched(value.__module__)
         ]
-        self._owners: dict[ModuleType | type, dict[str, Any]] = {one: dict(vars(one)) for one in (*modules, *classes)}
+        self._owners: dict[Any, dict[str, Any]] = {one: dict(vars(one)) for one in (*modules, *classes)}
 
     def replaced(self, *, only_by_the_candidate: bool = False) -> str | None:
         """The name of one that has changed. Once tests have run, they may have replaced some themselves."""
