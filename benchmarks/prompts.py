@@ -109,7 +109,6 @@ VARIANTS = {
         "rule-and-example": knowing(LESSONS, TASK, examples=True),
         "task-first": knowing(TASK, LESSONS),
         "as-lessons": knowing(AS_LESSONS, TASK),
-        "task-named": knowing(LESSONS + "\nThe task:", TASK),
         "as-rules": knowing(RULES, TASK),
     },
 }[options.part]

@@ -1,6 +1,6 @@
 """Recurring tasks on the embedded model, with and without lessons. Stop it at any time; it resumes.
 
-Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [--only CLASS] [--plot FILE.svg] [ARM...]
+Usage: python benchmarks/recurring.py [--seed N] [--tasks N] [--only CLASS] [ARM...]
 An arm is retry, feedback, critic or auto, with or without +lessons; or told, which is auto with the rules at hand.
 ARM:N runs that arm on the first N tasks of each class alone.
 """
@@ -8,10 +8,8 @@ ARM:N runs that arm on the first N tasks of each class alone.
 import argparse
 import random
 from functools import partial
-from pathlib import Path
 
 from common import RESULTS, Results
-from plot import solved_by_tokens
 from recurring_tasks import KINDS, SEED, TASKS
 
 from reflexion import Reflexion, Task, actors, reflectors
@@ -25,7 +23,6 @@ parser.add_argument("arms", nargs="*", default=["auto+lessons", "told:10", "crit
 parser.add_argument("--seed", type=int, default=SEED)
 parser.add_argument("--tasks", type=int, default=TASKS)
 parser.add_argument("--only", choices=KINDS)
-parser.add_argument("--plot", type=Path)
 options = parser.parse_args()
 kinds = {name: kind for name, kind in KINDS.items() if options.only in (None, name)}
 arms = {arm: int(count or options.tasks) for arm, _, count in (arm.partition(":") for arm in options.arms)}
@@ -84,6 +81,3 @@ print("|---" * 6 + "|")
 for name in (*kinds, "all"):
     for arm in arms:
         print(f"| {name} | {arm} | {cells(table[name, arm])} |")
-if options.plot:
-    in_turns = {arm: sorted(table["all", arm], key=lambda row: row["number"]) for arm in arms}
-    options.plot.write_text(solved_by_tokens(in_turns))

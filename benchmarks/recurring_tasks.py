@@ -292,4 +292,4 @@ KINDS = {
     ),
 }
 WORDED_ON = ("shipments", "invoices", "reminders")  # the classes on which prompts are compared
-SEED, TASKS = 12, 30  # for the figures; tuning used seeds 1, 2, 7 and 11, and not tickets or commits
+SEED, TASKS = 12, 30  # for the figures; tuning used seeds 1, 2, 7 and 11

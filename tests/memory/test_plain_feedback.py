@@ -308,3 +308,15 @@ def test_a_list_of_choices_stays_whole_though_the_rejected_value_holds_one_of_th
 def test_a_line_that_introduces_or_sums_up_is_no_rule(feedback):
     run = ("When is it due?", "It is due on 3/4/2024.", feedback, "It is due on 2024-04-03.")
     assert taught(run) == ["dates must be written with the year first."]
+
+
+@pytest.mark.parametrize(
+    ("feedback", "kept"),
+    [
+        ("out.rb:2: warning: assigned but unused variable - acc", ["assigned but unused variable."]),
+        ("Parse error near line 2: every sum needs an alias", ["every sum needs an alias."]),
+        ("out.json is invalid\n[\n  {\n    params: { type: 'array' },\n  }\n]", []),
+    ],
+)
+def test_a_name_a_position_and_printed_data_stay_out(feedback, kept):
+    assert taught(("Add them up.", "acc = 0 and then sum them all", feedback, "then sum them all")) == kept

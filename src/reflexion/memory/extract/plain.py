@@ -7,8 +7,11 @@ from reflexion.memory.extract import pieces
 from reflexion.memory.extract.answers import Answers
 
 _MARKS = re.compile(r"(?:[-*•✗✘×❌!>#]+ +|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|FAIL(?:ED)?\b:? ?-? ?)+")  # noqa: RUF001
-# "line 3:", "out.txt:3:12:" and "3:12"
-_POSITION = re.compile(r"(?:[^\W\d]+ \d+(?:, [^\W\d]+ \d+)?:|\S+?(?::\d+)+:?|\d+:|\d+行目[:\uff1a]?) +")
+# "line 3:", "error near line 3:", "out.txt:3:12:" and "3:12"
+_POSITION = re.compile(
+    r"(?:(?:[^\W\d]+ ){1,3}line \d+:|[^\W\d]+ \d+(?:, [^\W\d]+ \d+)?:"
+    r"|\S+?(?::\d+)+:?|\d+:|\d+行目[:\uff1a]?) +"
+)
 _LABEL = re.compile(r"(?:(?P<word>[\w.]+)[:\uff1a] *|\[[A-Z]+\] +|[A-Z]{4,} +(?=[a-z]))(?=\S)")
 _MACHINE_TALK = re.compile(r"[|^~]|={2}|\w\(\w|\w\.\w+\.\w+\)|\w://|\w/\w+[/.]\w|\w=\S|::|\d\.\d+ ?m?s\b|\S {3,}\S")
 _NOTHING_FOUND = re.compile(r"\b(?:null|None|undefined|nil)\W*$")
@@ -65,6 +68,11 @@ def is_filler(line: str, lines: int) -> bool:
     return lines > 1 and any(len(word) < 4 and int(word) <= lines for word in leading)
 
 
+def is_printed_data(output: str) -> bool:
+    """Whether it holds an object or a list over several lines."""
+    return any(line.rstrip().endswith(("{", "[")) for line in output.splitlines())
+
+
 def names_a_service(line: str) -> bool:
     return bool(_SERVICE.search(pieces.QUOTED.sub("x", line)))
 
@@ -104,6 +112,8 @@ def _tells_found(clause: str, answers: Answers, found: str) -> bool:
     is_remark = len(words) <= _SHORT_REMARK
     if values:
         return (in_brackets or is_remark) and any(map(answers.was_found, values))
+    if len(words) == 1 and clause.startswith(" -"):
+        return answers.was_found(words[0])
     if not is_remark or len(words) < 2:
         return False
     if _NOTHING_FOUND.search(clause) or any(map(answers.is_measure, words)):

@@ -49,6 +49,8 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] |
     lines = fix.lines
     if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
         return None
+    if plain.is_printed_data(fix.output):
+        return None
     framing = plain.framing(fix.output)
     drafts = []
     for complaint in complaints:
