@@ -18,23 +18,10 @@ from reflexion.core.limits import STREAMED_FILE_BYTES, TEXT_FILE_BYTES, too_larg
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# What editors and spreadsheets save in. Rarer ones would win on short files by chance.
+# What editors and spreadsheets save in. Other Latin code pages would win over the Western one by chance.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(
-        "cp874",
-        "cp932",
-        "cp949",
-        "cp1250",
-        "cp1251",
-        "cp1252",
-        "cp1253",
-        "cp1254",
-        "cp1255",
-        "cp1256",
-        "gb18030",
-        "big5",
-    ),
+    *("cp874", "cp932", "cp949", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "gb18030", "big5"),
 )
 _START = 200  # bytes
 _SAMPLE = 200_000

@@ -48,17 +48,18 @@ class Store:
             with self._explained(), self._backend.setting_up() as connection:
                 self._upgrade(connection, passphrase)
         with self.reading() as connection:
-            self.cipher = self._unlock(setting(connection, "key"), passphrase, _PROOF)
+            self.cipher = self._unlock(connection, passphrase, _PROOF)
 
     def _upgrade(self, connection: Connection, passphrase: str) -> None:
         """The proof of the key changes once rows are bound, so that they cannot be made to be bound again."""
         found = migrations.version(connection, self.name)
         migrations.upgrade(connection, self.name)
-        lock = setting(connection, "key")
         if not found and passphrase:
             salt = os.urandom(16)
             set_setting(connection, "key", f"{salt.hex()} {Cipher(passphrase, salt).digest(_PROOF)}")
-        elif found < _BOUND_SINCE and lock and (cipher := self._unlock(lock, passphrase, b"")):
+        elif 0 < found < _BOUND_SINCE and (lock := setting(connection, "key")):
+            cipher = self._unlock(connection, passphrase, b"")
+            assert cipher is not None
             binding.bind_all(connection, cipher)
             set_setting(connection, "key", f"{lock.split()[0]} {cipher.digest(_PROOF)}")
 
@@ -99,7 +100,8 @@ class Store:
     def close(self) -> None:
         self._backend.engine.dispose()
 
-    def _unlock(self, lock: str | None, passphrase: str, proven: bytes) -> Cipher | None:
+    def _unlock(self, connection: Connection, passphrase: str, proven: bytes) -> Cipher | None:
+        lock = setting(connection, "key")
         if not lock:
             if passphrase:
                 raise StoreError(
