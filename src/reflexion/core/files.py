@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 import zlib
@@ -18,10 +19,10 @@ from reflexion.core.limits import STREAMED_FILE_BYTES, TEXT_FILE_BYTES, too_larg
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# What editors and spreadsheets save in. Other Latin code pages would win over the Western one by chance.
+# What editors and spreadsheets save in. More code pages would win over the Western one by chance.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *("cp874", "cp932", "cp949", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "gb18030", "big5"),
+    *("cp932", "cp949", "cp1252", "gb18030"),
 )
 _START = 200  # bytes
 _SAMPLE = 200_000
@@ -87,7 +88,9 @@ def encoding_of(stream: IO[bytes]) -> str:
     while len(sample) < _SAMPLE and (line := stream.readline(_SAMPLE)):
         if len(sample) < _START or not line.isascii() or b"\0" in line:
             sample += line
-    found = chardet.detect(sample, include_encodings=("ascii", *_ENCODINGS))["encoding"]
+    # Cyrillic has whole words beyond ASCII. A lone such letter is an accent, which chardet may take for Cyrillic too.
+    cyrillic = ["cp1251"] if re.search(rb"[\xc0-\xff]{3}", sample) else []
+    found = chardet.detect(sample, include_encodings=["ascii", *_ENCODINGS, *cyrillic])["encoding"]
     return "utf-8" if found in (None, "ascii") else str(found)
 
 
