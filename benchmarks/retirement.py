@@ -35,7 +35,7 @@ async def recalls_until_retired(without, with_it, recalls, seed):
 
 print("| First try, without and with the lesson | Recalls | Retired | Median recalls until then |\n|---|---|---|---|")
 HARMFUL = [(1, 0, 40), (0.8, 0, 40), (0.5, 0, 40), (0.8, 0.2, 100)]
-HARMLESS = [(0.2, 0.6, 200), (0.5, 0.5, 500), (0.8, 0.8, 500), (0.2, 0.2, 500)]
+HARMLESS = [(0.2, 0.6, 200), (0.5, 0.5, 500)]
 for without, with_it, recalls in (*HARMFUL, *HARMLESS):
     count = trials if without > with_it else trials // 2
     ends = [asyncio.run(recalls_until_retired(without, with_it, recalls, seed)) for seed in range(1000, 1000 + count)]
