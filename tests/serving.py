@@ -36,7 +36,7 @@ class Site:
 
 
 @contextmanager
-def site_for(model, location=None, **settings):
+def site_for(model, location=None, jobs_too=None, **settings):
     common = {"model": "m", "base_url": model.url, "reflect": "feedback", "lessons": {"embedder": "none"}}
     common |= {"prices": {"m": (1, 2)}, "extract": "text"}
     check = f"grep -q Support || {{ echo '{RULE}'; exit 1; }}"
@@ -45,6 +45,7 @@ def site_for(model, location=None, **settings):
         "exact": common | {"expect": "{target}"},
         "graded": common | {"human": True},
     }
+    named |= {name: common | job for name, job in (jobs_too or {}).items()}
     model.script = [signs_if_told]
     service = Service(
         Store(location), {name: jobs.load(None, job) for name, job in named.items()}, Settings(**settings)

@@ -23,6 +23,8 @@ PROBLEM = {"task_id": "H/0", "prompt": 'def add(a, b):\n    """Sum."""\n', "entr
 FILES = {
     "task.txt": "Two lamps for Ada.",
     "tasks.csv": 'prompt,target\nTwo lamps for Ada.,"{""lamps"": 2}"\n',
+    "labels.csv": "prompt,target\n" + "".join(f"Order {count} lamps.,lamps\n" for count in range(20)),
+    "messages.csv": "prompt\nOrder a lamp.\n",
     "order.json": '{"required": ["lamps"]}',
     "job.toml": 'model = "openai:gpt-4o"\nschema = "order.json"',
     "orders.toml": 'model = "openai:gpt-4o"\nschema = "order.json"',

@@ -10,8 +10,10 @@ from common import RESULTS
 PEERS = {
     "loomflow": ["loomflow[openai]==0.20.0"],
     "dspy": ["dspy==3.5.1"],
+    "ace": ["ace-framework==0.13.0"],
     "langgraph": ["langgraph==1.3.6", "langchain-openai"],
 }
+PYTHONS = {"ace": ">=3.12"}  # for a peer that may not run on ours
 
 
 def offline(scratch: str) -> dict[str, str]:
@@ -24,7 +26,7 @@ def python_with(peer: str) -> Path:
     uv, folder = Path(sys.executable).with_name("uv"), RESULTS / "peers" / peer
     python = folder / "bin" / "python"
     if not python.exists():
-        subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+        subprocess.run([uv, "venv", "--quiet", "--python", PYTHONS.get(peer, sys.executable), folder], check=True)
     subprocess.run(
         [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *PEERS[peer]], check=True
     )

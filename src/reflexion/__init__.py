@@ -10,7 +10,19 @@ from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, 
 from reflexion.core.errors import AttemptFailed, Halt, InputError, ModelError, ReflexionError, SandboxError, StoreError
 from reflexion.core.result import Result
 from reflexion.core.stop import DEFAULT_STOP
-from reflexion.core.values import Attempt, Brief, Check, Episode, Lesson, Reflection, Step, Task, Trial, Verdict
+from reflexion.core.values import (
+    Attempt,
+    Brief,
+    Check,
+    Episode,
+    Example,
+    Lesson,
+    Reflection,
+    Step,
+    Task,
+    Trial,
+    Verdict,
+)
 from reflexion.loop import Reflexion
 
 __all__ = [
@@ -23,6 +35,7 @@ __all__ = [
     "Check",
     "Episode",
     "Evaluator",
+    "Example",
     "Halt",
     "InputError",
     "Lesson",

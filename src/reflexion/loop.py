@@ -1,19 +1,20 @@
 """The loop: recall, act, evaluate, reflect, and try again."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 from reflexion.core import events
 from reflexion.core.ambient import Run
+from reflexion.core.borrowing import act_with_own_values
 from reflexion.core.budget import Budget
-from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, act, expect, judge
+from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge
 from reflexion.core.errors import AttemptFailed, expect_kind, require_count
 from reflexion.core.nesting import Nestable
 from reflexion.core.result import Result
 from reflexion.core.secrets import masked
 from reflexion.core.stop import DEFAULT_STOP, as_reflection
 from reflexion.core.threads import call, wait_for
-from reflexion.core.values import Attempt, Brief, Lesson, Task, Verdict, snapshot
+from reflexion.core.values import Attempt, Brief, Example, Lesson, Task, Verdict, snapshot
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Reflexion(Nestable):
     async def run(self, task: str | Task) -> Result:
         """Return the best attempt at `task`. An error is raised with the partial result as its `result`."""
         task = task if isinstance(task, Task) else Task(task)
-        with Run(replace(task, target=None), self.setting, self.budget, self.sinks) as run:
+        with Run(task, self.setting, self.budget, self.sinks) as run:
             await self.prepare(task)
             async with run.until_halted():
                 run.stop(await self._solve(task, run))
@@ -82,11 +83,11 @@ class Reflexion(Nestable):
         brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
         run.emit(events.Briefed(brief))
         with run.role("actor"):
-            output = await act(self.actor, brief)
+            output = await act_with_own_values(self.actor, brief, run)
         run.emit(events.Acted(snapshot(output)))
         return Attempt(output, run.steps)
 
-    async def _recall(self, run: Run) -> Sequence[Lesson]:
+    async def _recall(self, run: Run) -> Sequence[Lesson | Example]:
         if self.memory is not None:
             with run.optional("memory", "no lessons are shown"):
                 return await call(self.memory.recall, run.result)

@@ -9,6 +9,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
+import labelled
 import pytest
 from support import ADVICE, Loopback, Response, tool_calls
 
@@ -19,6 +20,7 @@ from reflexion.bench.suites import SUITES
 from reflexion.bench.suites.alfworld import command_in
 from reflexion.bench.suites.hotpotqa import Pages
 from reflexion.cli.bench import SETS
+from reflexion.jobs import Job
 
 DOUBLE = {
     "task_id": "HumanEval/0",
@@ -209,3 +211,41 @@ def test_a_set_is_downloaded_once_and_whole():
                 Data("set").find(source)
         assert Data("set").find(source) == Data("set").find(source)
         assert Data("set").find(source).read_text() == "[]"
+
+
+def test_a_labelled_set_is_run_with_and_without_a_playbook_of_its_training_rows(cli, server, tmp_path):
+    Path("banking").mkdir()
+    for split, seed in (("train", 0), ("test", 1)):
+        lines = [f"{row['prompt']},{row['target']}\n" for row in labelled.rows(30, seed)]
+        Path(f"banking/{split}.csv").write_text("text,category\n" + "".join(lines))
+    Path("job.toml").write_text('[lessons]\nembedder = "none"\n')
+    server.script = [labelled.follows_examples]
+    options = ("--data", "banking", "--n", "6", "--attempts", "1", "--job", "job.toml", "--json", *server.options)
+    done = cli("bench", "banking77", *options, REFLEXION_CACHE=str(tmp_path / "cache"))
+    arms = {arm["name"]: arm for arm in json.loads(done.stdout)["arms"]}
+    assert (arms["once"]["solved"], arms["once+lessons"]["solved"]) == (0, 6)
+    assert server.requests[0]["messages"][0]["content"].endswith("Q1, Q2, Q3")
+
+
+def test_the_hotels_slots_become_one_object_and_only_that_is_right():
+    slots = {
+        "date": {"text": "May 2", "value": {"day": 2, "month": 5, "year": 2022}},
+        "time": {"text": "7", "value": {"hour": 7, "minute": 0}},
+        "date_period": {"text": "a week", "values": {"days": 7}},
+    }
+    for fold in range(20):
+        Path(f"fold{fold}.json").write_text(json.dumps([{"text": "Hi"}, {"text": "Book.", "slots": slots}]))
+    suite = SUITES["hotels"](Path(), Job())
+    right = '{"time": "07:00", "date": "2022-05-02", "date_period": "a week"}'
+    target = suite.rows["fold12-1"]["target"]
+    assert (len(suite.training), len(suite.rows)) == (12, 8)
+    assert [suite.is_right(answer, target) for answer in (right, right.replace("07", "7"), "no")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_formula_compares_numbers_as_ace_does():
+    suite = SUITES["formula"](None, Job())
+    assert [suite.is_right(answer, "1200.0") for answer in ("1,200.00", "1200.01", "$1200")] == [True, False, False]

@@ -18,7 +18,8 @@ def check(complaint):
         (AGENT, RULE, f"Learned: {RULE}"),
         (AGENT, "ZX9 | a/b/c.py | 3", "there is no model to read them"),
         (AGENT, "Ask ann@example.com for the currency.", "Not learned, since it holds a secret or a personal detail"),
-        ("echo EUR", RULE, "Nothing was learned: there was no failure to learn from."),
+        ("echo EUR", RULE, "Kept 1 example for later tasks."),
+        ("echo EUR, says ann@example.com", RULE, "Nothing was learned: there was no failure to learn from."),
         ("echo 5", RULE, "Nothing was learned: no attempt was confirmed to mend a failure."),
     ],
 )

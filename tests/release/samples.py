@@ -9,11 +9,13 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from reflexion import Reflexion, Step, Task, Usage, Verdict, charge, record, reflectors
+from reflexion import Example, Reflexion, Step, Task, Usage, Verdict, charge, evaluators, record, reflectors
 from reflexion.background import Background, wait_for_feedback
 from reflexion.core.text import plain
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
+from reflexion.memory.playbook import writing
+from reflexion.memory.playbook.contents import Section
 from reflexion.monitoring.stats import stats
 from reflexion.reflectors.auto.stored import Stored
 from reflexion.server import tokens
@@ -48,6 +50,9 @@ def fill(store):
     loop = loop_on(store)
     for thing in ("lamp for ada@example.com", "chair"):
         loop.run_sync(Task(f"Quote the price of a desk {thing}.", user="ada", tags=["shop"]))
+    for colour in ("sky", "sea"):
+        naming = Reflexion(lambda brief: "blue", evaluators.Exact("blue"), reflectors.Retry(), memory=loop.memory)
+        naming.run_sync(Task(f"Name the colour of the {colour}.", user="dee"))
     shared = loop.memory.add("Sign with “Grüße”.", task="Write a letter.", user="*", by="bo")
     loop.memory.vote(loop.memory.edit(shared.id, "Sign with “Viele Grüße”.", by="bo").id, "up", by="ada")
     loop.memory.retire(loop.memory.add("Round prices.", user="bo", by="bo").id, "wrong", by="bo")
@@ -69,6 +74,7 @@ def contents(store):
             "events": [journal.events(run.run_id) for run in runs],
             "results": [journal.result(run.run_id).to_dict() for run in runs],
             "lessons": list(Lessons(store, embedder=embedder).export(everyone=True)),
+            "examples": list(Lessons(store, embedder=embedder).examples.export(everyone=True)),
             "moves": Stored(store).tallies(),
             "tokens": tokens.listing(store),
             "totals": vars(stats(store, None, 36_500).total) | {"since": None},
@@ -118,3 +124,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         write_stores(new)
     write_results(new)
+    example = Example("Where is Kyoto?", '{"country": "JP"}')
+    writing.write(new / "playbook", [Section("Countries", rules=["Write the ISO code."], examples=[example])])

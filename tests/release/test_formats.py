@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from reflexion import Task, jobs
+from reflexion import Example, Lesson, Result, Task, jobs
 from reflexion.background import Background, wait_for_feedback
-from reflexion.memory import Lessons
+from reflexion.memory import Lessons, Playbook
 from reflexion.server import tokens
 from reflexion.store import Store, migrations
 
@@ -42,6 +42,7 @@ def test_a_store_holds_all_that_it_held_and_its_work_goes_on(folder, name, reque
     store = Store(location)
     assert known(samples.contents(store), then["contents"]) == then["contents"]
     assert [len(then["contents"][part]) for part in ("runs", "lessons", "moves", "tokens")] == [4, 3, 1, 1]
+    assert len(then["contents"].get("examples", ())) == (2 if int(folder.name) >= 8 else 0)
     assert tokens.identify(store, f"rfx_{then['secret']}", "token").user == "ada"
 
     loop = samples.loop_on(store)
@@ -78,6 +79,12 @@ def test_exported_lessons_import_with_their_past(folder):
     lessons = Lessons(":memory:", embedder=None, stale_days=None)
     assert lessons.import_(folder / "lessons.jsonl") == 3
     assert known(list(lessons.export(everyone=True)), then) == then
+
+
+def test_a_playbook_gives_what_it_gave(folder):
+    if (folder / "playbook").exists():
+        recalled = Playbook(folder / "playbook").recall(Result("", Task("Where is Lyon?")))
+        assert recalled == [Lesson("Write the ISO code."), Example("Where is Kyoto?", '{"country": "JP"}')]
 
 
 def test_todays_store_has_its_samples(folder):

@@ -33,7 +33,12 @@ def theirs(store):
     with store.reading() as connection:
         return [
             connection.execute(table.select().where(table.c[column] == "ada")).all()
-            for table, column in ((tables.runs, "user"), (tables.lessons, "scope"), (tables.tokens, "scope"))
+            for table, column in (
+                (tables.runs, "user"),
+                (tables.lessons, "scope"),
+                (tables.tokens, "scope"),
+                (tables.examples, "scope"),
+            )
         ]
 
 
@@ -42,6 +47,7 @@ def test_every_route_with_no_token_a_revoked_one_and_another_users(any_site, ser
     ids = {"token_id": tokens.listing(site.store)[0].id, "run_id": run(ada, "Greet the zebra.", "graded")["run_id"]}
     ids["lesson_id"] = ada.post("/api/lessons", json={"text": "Greet a zebra softly."}).json()["id"]
     run(ada, "Count the zebra.", "exact", target=7)
+    ids["example_id"] = run(ada, "Welcome the zebra.", "exact", target="Hello.")["example_id"]
     site.service.lessons.add("A zebra is pending.", user="ada", pending=True)
     tokens.revoke(site.store, revoked := site.token("ada"))
     before, bob = theirs(site.store), site.client("bob")

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import TypeAdapter
-from serving import RULE, at_rest, run, signs_if_told
+from serving import RULE, at_rest, run, signs_if_told, site_for
 from support import eventually, refusal
 
 from reflexion import Reflexion, Task
@@ -28,11 +28,11 @@ def test_a_run_is_started_followed_and_read(any_site):
     started = ada.post("/api/runs", json={"task": "Greet the customer.", "job": "signed"})
     place = started.headers["Location"]
     kinds = [event["kind"] for event in told(ada.get(f"{place}/events"))]
-    assert (started.status_code, kinds[0], kinds.count("judged"), kinds[-2:]) == (
+    assert (started.status_code, kinds[0], kinds.count("judged"), kinds[-3:]) == (
         202,
         "started",
         2,
-        ["learned", "ended"],
+        ["kept", "learned", "ended"],
     )
     assert [event["kind"] for event in told(ada.get(f"{place}/events", headers={"Last-Event-ID": "2"}))] == kinds[3:]
     result = bodies.Run(**ada.get(place).json())
@@ -243,3 +243,13 @@ def test_the_command_prints_a_link_once_and_its_queue_survives_a_restart(cli, se
             eventually(lambda: httpx.get(url, headers=headers, trust_env=False).json()["passed"])
         finally:
             process.terminate()
+
+
+def test_a_job_with_a_playbook_and_no_check_answers_and_learns_nothing(server):
+    Path("book").mkdir()
+    Path("book/lessons.md").write_text(f"- {RULE}\n")
+    with site_for(server, jobs_too={"frozen": {"playbook": "book", "no_check": True}}) as site:
+        admin = site.client()
+        result = run(admin, job="frozen")
+        assert (result["output"], result["status"]) == ("Hello. -- Support", "unchecked")
+        assert (admin.get("/api/examples").json(), admin.get(f"/runs/{result['run_id']}").status_code) == ([], 200)

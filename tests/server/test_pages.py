@@ -337,3 +337,21 @@ def test_a_form_that_is_sent_twice_counts_once(page, site):
     page.get_by_role("button", name="Retire").dblclick(delay=100)
     shows(page, "retired: by hand")
     assert [change.action for change in site.service.lessons.history(lesson.id)] == ["added", "retired"]
+
+
+def test_an_example_is_found_read_as_text_retired_and_restored(page, site):
+    admin = site.client()
+    run(admin, f"Greet {MARKUP}", "exact", target="Hello.")
+    later = run(admin, f"Greet {MARKUP} again", "exact", target="Bye.")
+    page.goto(f"/runs/{later['run_id']}")
+    follow(page, "Greet <img")
+    shows(page, MARKUP)
+    press(page, "Retire")
+    follow(page, "Examples")
+    shows(page, "retired")
+    follow(page, "Greet <img")
+    press(page, "Restore")
+    assert ([one["status"] for one in admin.get("/api/examples").json()], page.locator("#own").count()) == (
+        ["active"],
+        0,
+    )

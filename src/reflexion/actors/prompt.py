@@ -13,6 +13,7 @@ from reflexion.core.limits import REPLY_CHARACTERS
 from reflexion.core.templates import beside
 from reflexion.core.values import Brief, Step
 from reflexion.models.asking import Overlong, ask
+from reflexion.models.protocol import takes
 
 Extract = Literal["auto", "python", "json", "answer", "text"]
 
@@ -33,6 +34,8 @@ class Prompt(ModelActor):
     the code or data that the reply presents. The first three are also asked for. `chain_of_thought` asks for
     reasoning first, in your own words if it is text, and records the reasoning as a step. Without it, a model that can
     is held to the keys and types of the JSON Schema `schema` in its first attempt.
+
+    The brief's examples are earlier turns of the chat.
     """
 
     _: KW_ONLY
@@ -55,6 +58,10 @@ class Prompt(ModelActor):
             shape = shape_of(self.schema) if self.schema and brief.attempt == 1 else None
             enough = replies.has_json if self.extract == "json" else replies.has_answered
             settings = replace(settings, enough=enough, schema=shape)
+        # As turns, bare answers would teach a model that is to reason first not to.
+        if takes(self.resolved, "examples") and not think:
+            settings = replace(settings, examples=brief.examples)
+            brief = replace(brief, examples=())
         reply = await ask(self.resolved, brief.draft(self.template), settings)
         if isinstance(reply, Overlong):
             raise AttemptFailed(f"The reply was over the limit of {REPLY_CHARACTERS:,} characters. Give a shorter one.")

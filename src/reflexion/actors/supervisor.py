@@ -78,9 +78,9 @@ class Supervisor(ToolUser):
             if not (text := as_text(arguments.get("task")).strip()):
                 raise AttemptFailed('say what the worker should do, as task="..."')
             task = replace(task, prompt=text)
-        return await call(
-            worker, Brief(task, attempt=brief.attempt, lessons=brief.lessons, reflections=brief.reflections)
-        )
+        examples = brief.examples if self.hand_over else ()
+        advice = Brief(task, attempt=brief.attempt, lessons=brief.lessons, reflections=brief.reflections)
+        return await call(worker, replace(advice, examples=examples))
 
 
 def _purpose(worker: Any) -> str:

@@ -16,7 +16,7 @@ from reflexion.core.text import plain
 from reflexion.core.values import Task
 from reflexion.loop import Reflexion
 
-_PARTS = ("actor", "check", "reflector", "limits", "task")
+_PARTS = ("actor", "check", "reflector", "limits or playbook", "task")
 # They say where or how patiently the same work is done.
 _BESIDE_THE_POINT = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
 _SCRIPT = re.compile(r"\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)$")
@@ -24,7 +24,8 @@ _DEEPEST = 12
 
 
 def of_job(loop: Reflexion) -> str:
-    limits = (loop.attempts, loop.window, loop.stop, loop.budget, loop.memory is not None)
+    memory = getattr(loop.memory, "digest", loop.memory is not None)  # a playbook's text counts; a store's changes
+    limits = (loop.attempts, loop.window, loop.stop, loop.budget, memory)
     return ".".join(_digest(_described(part)) for part in (loop.actor, loop.evaluator, loop.reflector, limits))
 
 

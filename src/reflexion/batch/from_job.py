@@ -32,8 +32,11 @@ def pacing(job: Job, *, in_order: bool = False) -> dict[str, Any]:
 
 
 def comparison(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator | None = None) -> Compare:
+    if job.no_check:
+        raise InputError("a comparison needs a check; take no_check out of the job")
     usual = [
         *arms.usual(bool(job.model or job.critic), job.memory),
+        *[arms.ONCE + arms.LESSONS] * bool(job.playbook and job.memory),
         *[job.reflect] * ("reflect" in job.model_fields_set),
     ]
     names = arms.names_of(wanted or usual)

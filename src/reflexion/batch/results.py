@@ -20,7 +20,7 @@ from reflexion.core.errors import InputError, StoreError
 from reflexion.core.files import PathLike
 from reflexion.core.folders import private_opener
 from reflexion.core.limits import MB, RESULT_LINE_BYTES, too_large
-from reflexion.core.result import Result
+from reflexion.core.result import UNCHECKED, Result
 from reflexion.core.text import plain
 
 
@@ -44,13 +44,16 @@ class Entry:
     spent: Usage
     run_id: str
     spent_before: Any
+    unchecked: bool
+    from_memory: bool
 
     @classmethod
     def of(cls, line: Mapping[str, Any]) -> Entry:
         spent = sum((usage_of(usage) for usage in (*line["usage"].values(), line["spent_before"]) if usage), NOTHING)
         error = line["stop_reason"] == "error"
         outcome = (line["done"], line["passed"], len(line["trials"]), error)
-        return cls(str(line["fingerprint"]), *outcome, spent, line["run_id"], line["spent_before"])
+        origin = (line["stop_reason"] == UNCHECKED, line.get("source") == "memory")
+        return cls(str(line["fingerprint"]), *outcome, spent, line["run_id"], line["spent_before"], *origin)
 
 
 class ResultsFile:

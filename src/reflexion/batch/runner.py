@@ -24,7 +24,8 @@ from reflexion.core.values import Task
 class Summary:
     """How a batch stands. The counts and `spent` include the tasks that were `resumed`: done before this call.
 
-    `tasks` is None while a generator is still giving them. `stopped` says why any were left undone.
+    `tasks` is None while a generator is still giving them. `stopped` says why any were left undone. `unchecked` tasks
+    were answered with no check, and have neither passed nor failed. `from_memory` counts those that no agent saw.
     """
 
     tasks: int | None = None
@@ -35,10 +36,12 @@ class Summary:
     resumed: int = 0
     spent: Usage = NOTHING
     stopped: str = ""
+    unchecked: int = 0
+    from_memory: int = 0
 
     @property
     def finished(self) -> int:
-        return self.passed + self.failed + self.errors
+        return self.passed + self.failed + self.errors + self.unchecked
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,9 @@ class _Sitting:
             now,
             passed=now.passed + entry.passed,
             first_try=now.first_try + (entry.passed and entry.attempts == 1),
-            failed=now.failed + (entry.done and not entry.passed),
+            failed=now.failed + (entry.done and not entry.passed and not entry.unchecked),
+            unchecked=now.unchecked + entry.unchecked,
+            from_memory=now.from_memory + entry.from_memory,
             errors=now.errors + entry.error,
             resumed=now.resumed + resumed,
         )

@@ -99,7 +99,9 @@ class _Check:
 
 def _key(brief: Brief) -> object:
     lessons = tuple(lesson.text for lesson in brief.lessons)
-    return brief.attempt, lessons, brief.reflections, brief.last_output, brief.feedback, brief.last_actions
+    examples = tuple((example.prompt, example.answer) for example in brief.examples)
+    told = (brief.reflections, brief.last_output, brief.feedback, brief.last_actions)
+    return brief.attempt, lessons, examples, told
 
 
 def _replay(happened: list[events.Stepped | events.Charged]) -> None:

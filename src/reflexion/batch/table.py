@@ -26,13 +26,13 @@ def rows(results: ResultsFile, tasks: Iterable[Task]) -> Iterator[dict[str, Any]
 
 def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, Any]:
     entry, cells = Entry.of(line), _cells(line["output"])
-    best = line["trials"][line["attempt"] - 1] if line.get("attempt") else {}
+    best = line["trials"][line["attempt"] - 1] if line.get("attempt") and not entry.unchecked else {}
     feedback = best.get("verdict", {}).get("feedback", "") if entry.done else line["detail"]
     return {
-        "passed": entry.passed,
+        "passed": "" if entry.unchecked else entry.passed,
         **(cells if cells.keys() <= columns.keys() else {"output": line["output"]}),
         "feedback": "" if entry.passed else feedback,
-        "attempts": entry.attempts,
+        "attempts": entry.attempts + entry.unchecked,
         "tokens": entry.spent.tokens,
     }
 

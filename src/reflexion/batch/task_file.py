@@ -1,7 +1,7 @@
 """Tasks from a file, all checked before the first is run."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,12 +41,13 @@ def read_tasks(
     user: str | None = None,
     tags: Sequence[str] = (),
     images: Sequence[PathLike] = (),
+    reshape: Callable[[Any], Any] = lambda record: record,
 ) -> TaskFile:
     """The tasks in a JSONL, JSON, CSV or TSV file, or one on each line of a text file. A bad row is named by its line.
 
     A row has `prompt`, and may have `id` (by default its number), `target`, `user`, `tags`, `images` and `metadata`,
     which takes the other columns too. `columns` maps those names to the file's own. `user` is for rows that have none;
-    `tags` and `images` are added to each.
+    `tags` and `images` are added to each. `reshape` is given each record first.
     """
     names = _names(columns or {})
     rows, found = Spool(), set[str]()
@@ -54,7 +55,7 @@ def read_tasks(
         records = read_records(path, "the task file", [names["prompt"]], [names[field] for field in _FIELDS[1:]])
         for number, (place, record) in enumerate(records, start=1):
             try:
-                fields = _fields(record, names, found)
+                fields = _fields(reshape(record), names, found)
                 fields["id"], fields["user"] = fields["id"] or str(number), fields["user"] or user
                 fields["tags"] = [*dict.fromkeys((*tags, *fields["tags"]))]
                 fields["images"] = [*map(str, images), *(_beside(path, image) for image in fields["images"])]

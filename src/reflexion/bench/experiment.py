@@ -60,7 +60,8 @@ def experiment(
         "Paper": suite.published,
     }
     usual = "once" if actor == "expert" else "once,feedback" + ",critic" * bool(job.model or job.critic) + ",auto"
-    return Experiment(comparison(job, loop, arms or usual, grader=Grader(suite)), tasks, about)
+    compare = comparison(suite.with_memory(), loop, arms or suite.arms or usual, grader=Grader(suite))
+    return Experiment(compare, tasks, about)
 
 
 def sample(items: Iterable[T], n: int | None, seed: int | None) -> list[T]:

@@ -11,7 +11,23 @@ from typing import Annotated, TextIO
 
 import typer
 
-from reflexion.cli import batch, bench, compare, doctor, fix, fleet, init, lessons, mcp, run, runs, serve, stats, token
+from reflexion.cli import (
+    batch,
+    bench,
+    compare,
+    doctor,
+    fix,
+    fleet,
+    init,
+    learn,
+    lessons,
+    mcp,
+    run,
+    runs,
+    serve,
+    stats,
+    token,
+)
 from reflexion.cli.stored import no_room
 from reflexion.cli.terminal import complain
 from reflexion.core.errors import InputError, describe
@@ -21,6 +37,7 @@ app.command()(run.run)
 app.command()(fix.fix)
 app.command()(batch.batch)
 app.command()(compare.compare)
+app.command()(learn.learn)
 app.add_typer(bench.app, name="bench")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(runs.app, name="runs")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from reflexion.cli import fleet, options
-from reflexion.cli.job_options import MANY, takes_a_job
+from reflexion.cli.job_options import MANY, PRODUCTION, takes_a_job
 from reflexion.cli.learned import Learned
 from reflexion.cli.running import record_keeping
 from reflexion.cli.stored import write_records
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _EXPLAINED = 3  # failures whose reasons are told as they come
 
 
-@takes_a_job(also=(*MANY, "column"), expect='Check against this answer; "{target}" is each task\'s own.')
+@takes_a_job(also=(*MANY, *PRODUCTION, "column"), expect='Check against this answer; "{target}" is each task\'s own.')
 def batch(
     job: "Job",
     file: options.TaskFile,
@@ -73,7 +73,7 @@ def batch(
         if latest is None and summary.resumed:
             err.print(styled(f"Resuming: {summary.resumed:,} of {plural(len(tasks), 'task')} are done.", "dim"))
         latest = summary
-        share = f"{summary.passed / summary.finished:.0%} passed, " if summary.finished else ""
+        share = f"{summary.passed / summary.finished:.0%} passed, " if summary.finished and not job.no_check else ""
         show(summary.finished, summary.tasks, f"{share}{summary.spent}")
 
     try:
@@ -84,12 +84,12 @@ def batch(
             _print_totals(latest, out, as_json, why="")
         raise
     _print_totals(end, out, as_json, why=end.stopped)
-    if job.memory:
+    if job.learns:
         learned.print(err)
     if out and csv:
         with open_results(out) as results:
             write_records(table.rows(results, tasks), csv, "row", as_csv=True)
-    raise Exit(3 if end.errors else 0 if end.passed == end.tasks else 1)
+    raise Exit(3 if end.errors else 0 if end.passed + end.unchecked == end.tasks else 1)
 
 
 def _require_a_table(out: Path | None, csv: Path) -> None:
@@ -104,9 +104,13 @@ def _print_totals(summary: "Summary", out: Path | None, as_json: bool, why: str)
     total = summary.tasks or 0
     left = total - summary.finished
     lines = [f"Passed {summary.passed:,} of {plural(total, 'task')}, {summary.first_try:,} at the first try."]
+    if summary.unchecked:
+        lines = [f"Answered {summary.unchecked:,} of {plural(total, 'task')}, with no check."]
+    if summary.from_memory:
+        lines.append(f"{summary.from_memory:,} came from memory, with no model call.")
     lines += [f"{summary.errors:,} ended in an error."] * bool(summary.errors)
     lines += [f"{left:,} not done{f': {why}' * bool(why)}."] * bool(left)
-    err.print(styled(" ".join(lines), "bold green" if summary.passed == total else "bold red"))
+    err.print(styled(" ".join(lines), "bold green" if summary.passed + summary.unchecked == total else "bold red"))
     each = f"; {summary.spent.tokens / summary.passed:,.0f} tokens for each pass" if summary.passed else ""
     err.print(
         styled(f"{summary.spent} in {plural(summary.spent.calls, 'call')}{each * bool(summary.spent.tokens)}", "dim")

@@ -16,7 +16,7 @@ from reflexion.core.threads import wait_for
 if TYPE_CHECKING:
     from reflexion.jobs import Job
 
-app = Typer(no_args_is_help=True, help="Rerun the paper's experiments on any model, or measure a critic or a judge.")
+app = Typer(no_args_is_help=True, help="Run public sets on any model, or measure a critic or a judge.")
 
 # What each set is, its signals and its actors. The suites themselves are slow to import.
 _CODE = ("examples, self-tests or gold", "prompt")
@@ -26,6 +26,9 @@ SETS = {
     "hotpotqa": ("Questions that take two Wikipedia pages.", "gold or judge", "cot or react"),
     "spider": ("SQL from a question and a schema.", "runs or gold", "prompt"),
     "alfworld": ("Household tasks as text games. Needs the alfworld extra.", "reward", "model or expert"),
+    "banking77": ("One of 77 intents for a bank customer's message, with training rows.", "gold", "prompt"),
+    "hotels": ("A hotel guest's message as JSON, with training rows.", "gold", "prompt"),
+    "formula": ("Finance questions with their formulas, with training rows.", "gold", "prompt"),
 }
 
 
@@ -35,7 +38,8 @@ def _choice(what: str, choices: str) -> object:
 
 def _add(name: str, purpose: str, signals: str, actors: str) -> None:
     @takes_a_job(
-        also=MANY,
+        also=(*MANY, "playbook"),
+        playbook="The arms with lessons use this folder's rules and examples.",
         without=(*CHECKS, "images", "reflect", "extract", "user", "store", "project", "no_memory"),
         seed="Picks the sample, and makes sampling repeatable.",
         judge_model="Another model for the judge or for self-written tests.",

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 
 @takes_a_job(
-    also=(*MANY, "column"),
+    also=(*MANY, "column", "playbook"),
+    playbook="The arms with lessons use this folder's rules and examples.",
     without=("project",),
     expect='Check against this answer; "{target}" is each task\'s own.',
     reflect="Add this arm to the usual ones.",

@@ -42,7 +42,7 @@ def fix(
     from reflexion.recipes.repair.recipe import REQUEST
 
     def report(result: Result) -> None:
-        print_ending(err, result, escalate=False, learns=job.memory)
+        print_ending(err, result, escalate=False, learns=job.learns)
         if as_json:
             print_json(result.to_dict())
         elif result.output:

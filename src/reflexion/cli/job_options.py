@@ -40,6 +40,7 @@ _OPTIONS: dict[str, Any] = {
     "judge_model": _value(str, "M", "Another model for the judge."),
     "judge_threshold": _value(float, "0..1", "Score the criteria, and pass from this mean on."),
     "human": _flag("--human", "Give the verdict yourself, at the terminal."),
+    "no_check": _flag("--no-check", "Answer once, with no check."),
     "allow": _value(list[str], "GLOB", "Tests or settings that the agent may change."),
     "protect": _value(list[str], "GLOB", "Further files that the agent may not change."),
     "clean": _flag("--clean", "Start each attempt from the project as it is."),
@@ -70,14 +71,17 @@ _OPTIONS: dict[str, Any] = {
     "sandbox": _value(str, "NAME", "auto, bubblewrap, landlock, seatbelt; none is unprotected."),
     "user": options.User,
     "no_memory": _flag("--no-memory", "Neither use nor keep what is learned."),
+    "playbook": options.Playbook,
+    "answer_from_memory": _value(float, "0..1", "Answer with no model call where that is right this often."),
     "store": options.Store,
     "project": options.Project,
 }
 CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
 FIX = ("allow", "protect", "clean")
 MANY = ("concurrency", "rate", "total_tokens", "total_money", "total_seconds", "total_calls")
+PRODUCTION = ("playbook", "no_check", "answer_from_memory")
 _OUTPUTS = ("out", "csv", "html")
-_SPECIAL = (*FIX, *MANY, "column")
+_SPECIAL = (*FIX, *MANY, *PRODUCTION, "column")
 
 
 def all_but(*names: str) -> tuple[str, ...]:

@@ -21,11 +21,13 @@ class Learned:
         self._runs = 0
         self._failed_runs = 0
         self._mended_runs = 0
+        self._examples = 0
 
     def add(self, result: Result) -> None:
         self._runs += 1
         self._failed_runs += not result.passed
         self._mended_runs += result.passed and len(result.trials) > 1
+        self._examples += result.example_id is not None
         for lesson in result.learned:
             if lesson.id in self._lessons or len(self._lessons) < _MOST_KEPT:
                 self._lessons[lesson.id] = lesson.text
@@ -41,7 +43,9 @@ class Learned:
             console.print(styled(f"... and {len(texts) - _MOST_LESSONS:,} more: reflexion lessons list", "magenta"))
         for reason, count in self._reasons.most_common(_MOST_REASONS):
             console.print(styled(self._not_learned(reason, count)))
-        if self._runs and not texts and not self._reasons:
+        if self._examples:
+            console.print(styled(f"Kept {plural(self._examples, 'example')} for later tasks.", "magenta"))
+        elif self._runs and not texts and not self._reasons:
             console.print(styled(f"Nothing was learned: {self._why_nothing()}.", "dim"))
 
     def _not_learned(self, reason: str, count: int) -> str:

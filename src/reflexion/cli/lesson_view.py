@@ -9,7 +9,7 @@ from reflexion.cli.terminal import date, err, out, print_block, print_json, prin
 from reflexion.core.text import plain, plural, shorten
 
 if TYPE_CHECKING:
-    from reflexion.memory import Lessons, StoredLesson
+    from reflexion.memory import Lessons, StoredExample, StoredLesson
 
 
 def print_lessons(lessons: Sequence[StoredLesson], as_json: bool) -> None:
@@ -23,6 +23,36 @@ def print_lessons(lessons: Sequence[StoredLesson], as_json: bool) -> None:
             for one in lessons
         ]
         print_table(("lesson", "user", "status", "passed", "text"), rows)
+
+
+def print_examples(examples: Sequence[StoredExample], as_json: bool) -> None:
+    if as_json:
+        print_json(plain(examples))
+    elif not examples:
+        err.print("No examples.")
+    else:
+        rows = [
+            (one.id, one.user or "-", one.status, shorten(one.prompt, 60), shorten(one.answer, 200)) for one in examples
+        ]
+        print_table(("example", "user", "status", "task", "answer"), rows)
+
+
+def print_example(example: StoredExample, as_json: bool) -> None:
+    if as_json:
+        print_json(plain(example))
+        return
+    out.print(styled(f"Example {example.id} ({example.status})", "bold"))
+    facts = {
+        "task": example.prompt,
+        "answer": example.answer,
+        "user": example.user,
+        "project": example.project,
+        "work": example.title,
+        "origin": example.run_id and f"run {example.run_id}, {date(example.created_at)}",
+    }
+    for label, value in facts.items():
+        if value:
+            print_block(out, label, "magenta" if label == "answer" else "dim", value)
 
 
 def print_change(verb: str, lesson: StoredLesson, as_json: bool) -> None:

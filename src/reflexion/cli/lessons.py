@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
 from reflexion.cli import options
-from reflexion.cli.lesson_view import print_change, print_lessons, print_story
+from reflexion.cli.lesson_view import print_change, print_example, print_examples, print_lessons, print_story
 from reflexion.cli.outputs import require_apart
-from reflexion.cli.stored import confirm_erasing, confirm_sharing, existing_store, tell, write_records
+from reflexion.cli.stored import (
+    confirm_erasing,
+    confirm_replacing,
+    confirm_sharing,
+    existing_store,
+    tell,
+    write_records,
+)
 from reflexion.cli.terminal import err, print_json, styled
-from reflexion.core.errors import InputError
+from reflexion.core.errors import InputError, NotFound
 from reflexion.core.text import plain, plural, shorten
 
 if TYPE_CHECKING:
-    from reflexion.memory import Lessons, StoredLesson
+    from reflexion.memory import Lessons, StoredExample, StoredLesson
 
 app = Typer(no_args_is_help=True, help="See and manage what has been learned.", rich_markup_mode=None)
 
@@ -46,12 +55,26 @@ def _pick(lessons: Lessons, lesson_id: str, user: str | None) -> StoredLesson:
     return lesson
 
 
+def _example(lessons: Lessons, given_id: str, user: str | None) -> StoredExample | None:
+    """The example with that id, unless a lesson has it."""
+    with suppress(NotFound):
+        lessons.get(given_id)
+        return None
+    with suppress(NotFound):
+        example = lessons.examples.get(given_id)
+        if user is not None and (example.user or "") not in (user.strip(), "*"):
+            raise InputError(f'example {example.id} is not one of the user "{user}"; check the id')
+        return example
+    return None
+
+
 @app.command("list")
 def list_lessons(
     status: Annotated[
         Literal["current", "active", "pending", "retired", "all"], Option(help="current is active and pending.")
     ] = "current",
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the newest.")] = None,
+    examples: Annotated[bool, Option("--examples", help="List the examples instead.")] = False,
     user: Whose = None,
     store: options.Store = None,
     project: options.Project = None,
@@ -61,6 +84,10 @@ def list_lessons(
     """List the project's lessons, newest first. A user's list has the shared ones too."""
     wanted = {"current": ("active", "pending"), "all": ("active", "pending", "retired")}.get(status, (status,))
     lessons = _open(store, job, project)
+    if examples:
+        kept = lessons.examples.list(user, everyone=user is None)
+        print_examples([example for example in kept if example.status in wanted][:limit], as_json)
+        return
     found = lessons.list(user, everyone=user is None)
     print_lessons([lesson for lesson in found if lesson.status in wanted][:limit], as_json)
     _name_other_projects(lessons)
@@ -107,8 +134,11 @@ def show(
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Tell where a lesson came from and what it has done."""
+    """Tell where a lesson came from and what it has done, or show an example."""
     lessons = _open(store, job, project)
+    if lesson_id and (example := _example(lessons, lesson_id, user)):
+        print_example(example, as_json)
+        return
     if lesson_id:
         lesson = _pick(lessons, lesson_id, user)
     elif found := lessons.list(user, everyone=user is None):
@@ -155,8 +185,11 @@ def vote(
 def approve(
     lesson_id: Id, user: Whose = None, store: options.Store = None, job: Job = None, as_json: options.Json = False
 ) -> None:
-    """Make a pending or retired lesson active."""
+    """Make a pending or retired lesson or example active."""
     lessons = _open(store, job)
+    if example := _example(lessons, lesson_id, user):
+        print_example(lessons.examples.approve(example.id), as_json)
+        return
     print_change("Approved", lessons.approve(_pick(lessons, lesson_id, user).id, by=user), as_json)
 
 
@@ -169,8 +202,11 @@ def retire(
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Stop recalling a lesson, and do not learn it again."""
+    """Stop recalling a lesson or an example, and do not learn it again."""
     lessons = _open(store, job)
+    if example := _example(lessons, lesson_id, user):
+        print_example(lessons.examples.retire(example.id), as_json)
+        return
     print_change("Retired", lessons.retire(_pick(lessons, lesson_id, user).id, reason, by=user), as_json)
 
 
@@ -201,9 +237,9 @@ def forget(
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Erase a user's lessons and runs for good."""
+    """Erase a user's lessons, examples and runs for good."""
     lessons = _open(store, job)
-    confirm_erasing(f'all lessons and runs of the user "{user}"', yes)
+    confirm_erasing(f'all lessons, examples and runs of the user "{user}"', yes)
     erased, runs = lessons.forget(user)
     tell(f"Erased {plural(erased, 'lesson')} and {plural(runs, 'run')}.", as_json, lessons=erased, runs=runs)
 
@@ -220,26 +256,38 @@ def import_lessons(
 ) -> None:
     """Add the lessons in a file: all of them, or none."""
     lessons = _open(store, job, project, create=True)
+    before = len(lessons.within("").examples.list(everyone=True))
     count = lessons.import_(file, user, before_sharing=None if yes else confirm_sharing)
+    examples = len(lessons.within("").examples.list(everyone=True)) - before
+    also = f" and {plural(examples, 'new example')}" if examples else ""
     waiting = " Under approval they wait: reflexion lessons list --status pending" if lessons.needs_approval else ""
-    tell(f"Imported {plural(count, 'new lesson')}.{waiting}", as_json, lessons=count)
+    tell(f"Imported {plural(count - examples, 'new lesson')}{also}.{waiting}", as_json, lessons=count - examples)
 
 
 @app.command()
 def export(
     file: options.Out = None,
+    playbook: Annotated[Path | None, Option(metavar="DIR", help="Write what is active as a playbook.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Replace a playbook that has been edited.")] = False,
     user: Whose = None,
     store: options.Store = None,
     project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write lessons as JSON Lines, with their history and outcomes; or, to a .csv file, as a table without them."""
+    """Write lessons, with their past, and examples as JSON Lines; lessons alone to a .csv file; or a playbook."""
+    if file and playbook:
+        raise InputError("--out and --playbook do not go together; leave out one")
     require_apart({"--out": file}, [store, job])
     lessons = _open(store, job, project)
     records = lessons.export(user, everyone=user is None)
-    as_csv = options.is_csv(file)
-    write_records(map(_row, records) if as_csv else records, file, "lesson", as_list=as_json, as_csv=as_csv)
+    examples = list(lessons.examples.export(user, everyone=user is None))
+    if playbook:
+        _freeze(lessons, playbook, user, yes)
+    elif options.is_csv(file):
+        write_records(map(_row, records), file, "lesson", as_list=as_json, as_csv=True)
+    else:
+        write_records(chain(records, examples), file, "record" if examples else "lesson", as_list=as_json)
     _name_other_projects(lessons)
 
 
@@ -253,6 +301,23 @@ def reindex(
     """Make the lessons' vectors anew, after a change of embedder."""
     count = _open(store, job, embedder=embedder).reindex()
     tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
+
+
+def _freeze(lessons: Lessons, folder: Path, user: str | None, yes: bool) -> None:
+    """A playbook is shown to every user's runs, so it gets one user's lessons only where that user is named."""
+    from reflexion.memory.playbook import freezing, writing
+    from reflexion.memory.playbook.contents import counted
+
+    writing.require_folder(folder)
+    confirm_replacing(folder, yes)
+    sections = freezing.sections_of(lessons, user)
+    writing.write(folder, sections)
+    err.print(styled(f"Wrote {counted(sections)} to {folder}."))
+    owners = [lesson.user for lesson in lessons.list(everyone=True, status="active")]
+    owners += [example.user for example in lessons.examples.list(everyone=True, status="active")]
+    others = sum(owner not in (None, "*") for owner in owners)
+    if others and user is None:
+        err.print(styled(f"Left out {others:,} that belong to single users. For one user's, add --user NAME.", "dim"))
 
 
 def _name_other_projects(lessons: Lessons) -> None:

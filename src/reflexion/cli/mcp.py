@@ -20,9 +20,11 @@ def mcp(job: "Job") -> None:
         raise missing_extra("reflexion mcp", "mcp")
     from reflexion import jobs, mcp_server
     from reflexion.core.values import Task
+    from reflexion.jobs import parts
     from reflexion.journal import Journal
     from reflexion.monitoring import otlp
 
     user, journal = Task("any", user=job.user).user, Journal(job.store)
-    outside = jobs.outside(job, journal, jobs.memory(job, journal.store), otlp.sinks())
+    memory = jobs.lessons(job, journal.store, parts.writer(job)).without_examples()  # an agent reports only a summary
+    outside = jobs.outside(job, journal, memory, otlp.sinks())
     mcp_server.create(outside, user, job.tags).run()

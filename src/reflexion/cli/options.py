@@ -15,6 +15,10 @@ Project = Annotated[
     str | None,
     Option(metavar="NAME", help="The project whose lessons these are. [default: this git repository]"),
 ]
+Playbook = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Use this folder's rules and examples, and learn nothing.", show_default=False),
+]
 StoresJob = Annotated[Path | None, Option("--job", metavar="FILE", help="Take the store from this job.")]
 User = Annotated[str | None, Option(metavar="NAME", help="Whose runs and lessons these are.")]
 

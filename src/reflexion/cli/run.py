@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit
 
 from reflexion.cli import options
-from reflexion.cli.job_options import takes_a_job
+from reflexion.cli.job_options import PRODUCTION, takes_a_job
 from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
 from reflexion.cli.story import print_ending
 from reflexion.cli.terminal import err, print_json, print_result
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from reflexion.jobs import Job
 
 
-@takes_a_job()
+@takes_a_job(also=PRODUCTION)
 def run(
     job: "Job",
     task: Annotated[str | None, Argument(help="The task, a file that holds it, or - for standard input.")] = None,
@@ -27,10 +27,10 @@ def run(
     from reflexion import jobs
 
     def report(result: Result) -> None:
-        print_ending(err, result, escalate=True, learns=job.memory)
+        print_ending(err, result, escalate=True, learns=job.learns)
         if as_json:
             print_json(result.to_dict())
-        elif result.output is not None and (result.passed or not sys.stdout.isatty()):  # the escalation has shown it
+        elif result.output is not None and (not result.escalation or not sys.stdout.isatty()):  # that has shown it
             print_result(as_text(result.output))
 
     given = read_task(task, job)
@@ -38,4 +38,4 @@ def run(
     with reporting_a_partial_result(report):
         result = loop.run_sync(given)
     report(result)
-    raise Exit(0 if result.passed else 1)
+    raise Exit(0 if result.passed or result.unchecked else 1)

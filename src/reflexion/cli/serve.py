@@ -36,6 +36,7 @@ def serve(
     open_days: Annotated[float, Option(metavar="DAYS", help="How long a run can be resumed.")] = 7,
     concurrency: Annotated[int, Option(min=1, metavar="N", help="Queued runs under way at once, for each job.")] = 4,
     rate: Annotated[int, Option(min=1, metavar="N", help="The most requests a minute from one caller.")] = 1200,
+    playbook: options.Playbook = None,
     store: options.Store = None,
     project: options.Project = None,
 ) -> None:
@@ -55,7 +56,7 @@ def serve(
         require_address(webhook)
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs its certificate; add --tls-cert FILE")
-    named = _load(job or [])
+    named = _load(job or [], playbook)
     settings = Settings(
         hosts=[*(allow_host or ()), *([] if host in ("0.0.0.0", "::") else [f"[{host}]" if ":" in host else host])],
         rate=rate,
@@ -64,6 +65,7 @@ def serve(
         open_days=open_days,
         concurrency=concurrency,
         project=project,
+        playbook=playbook,
     )
     location = store or _their_store(named)
     service = Service(Store(location), named, settings)
@@ -80,10 +82,10 @@ def serve(
         server.listen()
 
 
-def _load(files: list[Path]) -> dict[str, Job]:
+def _load(files: list[Path], playbook: Path | None) -> dict[str, Job]:
     from reflexion import jobs
 
-    named = {file.stem: jobs.load(file) for file in files}
+    named = {file.stem: jobs.load(file, {"playbook": playbook} if playbook else None) for file in files}
     if len(named) < len(files):
         raise InputError("two jobs' files have the same name, by which clients choose one; rename one of them")
     return named

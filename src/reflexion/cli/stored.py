@@ -60,6 +60,17 @@ def confirm_sharing(count: int) -> None:
     confirm(f"{what}. Import them?", abort=True, err=True)
 
 
+def confirm_replacing(playbook: Path, yes: bool) -> None:
+    from reflexion.memory.playbook.writing import has_edits
+
+    if yes or not has_edits(playbook):
+        return
+    what = f"the playbook {playbook} has been edited, or was written elsewhere"
+    if not sys.stdin.isatty():
+        raise InputError(f"{what}; add --yes to replace it, or name another folder")
+    confirm(harmless(f"Note: {what}. Replace it?"), abort=True, err=True)
+
+
 def write_records(
     records: Iterable[Any], file: Path | None, noun: str, *, as_list: bool = False, as_csv: bool = False
 ) -> None:

@@ -38,6 +38,8 @@ class Story:
         match event:
             case events.Briefed(brief):
                 yield from (("lesson", "magenta", lesson.text) for lesson in brief.lessons)
+                for example in brief.examples:
+                    yield "example", "magenta", f"{shorten(example.prompt, 70)} -> {shorten(example.answer, 70)}"
             case events.Stepped(step):
                 text = step.text if self._whole or step.kind != "action" else shorten(step.text, 160)
                 yield step.kind.replace("observation", "observed"), "dim", text
@@ -97,7 +99,7 @@ def print_ending(console: Console, result: Result, *, escalate: bool, learns: bo
     """If the run had a memory that `learns`, this also tells what came of that."""
     headline, _, rest = ((escalate and result.escalation) or result.summary).partition("\n")
     console.print()
-    console.print(styled(headline, "bold green" if result.passed else "bold red"))
+    console.print(styled(headline, "bold green" if result.passed or result.unchecked else "bold red"))
     if rest:
         console.print(styled(rest + "\n"))
     if learns and result.stop_reason not in ("error", "interrupted"):

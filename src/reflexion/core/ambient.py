@@ -30,7 +30,7 @@ class Run:
     def __init__(
         self, task: Task, setting: Setting, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]
     ) -> None:
-        self.task = task
+        self.task = replace(task, target=None)
         self.setting = setting
         self.budget = budget or Budget()
         self._outer = _current.get()
@@ -175,7 +175,16 @@ def start(task: Task, setting: Setting, parent_id: str | None = None) -> events.
     """The first event of a new run."""
     blind = replace(task, target=None)
     run_id = secrets.token_hex(8)
-    return events.Started(blind, setting.instructions, parent_id, setting.check, setting.project, run_id=run_id)
+    return events.Started(
+        blind,
+        setting.instructions,
+        parent_id,
+        setting.check,
+        setting.project,
+        setting.checked,
+        has_target=task.target is not None,
+        run_id=run_id,
+    )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from reflexion.core.secrets import masked
 from reflexion.core.streams import collected
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
-from reflexion.core.values import Attempt, Brief, Lesson, Reflection, Task, Trial, Verdict
+from reflexion.core.values import Attempt, Brief, Example, Lesson, Reflection, Task, Trial, Verdict
 
 Actor: TypeAlias = Callable[[Brief], Any]
 Evaluator: TypeAlias = Callable[[Task, Attempt], Verdict | bool | Awaitable[Verdict | bool]]
@@ -24,8 +24,8 @@ Sink: TypeAlias = Callable[[Event], None]
 class Memory(Protocol):
     """Keeps what runs have taught. Either method may be async."""
 
-    def recall(self, so_far: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson]]:
-        """The lessons to show in the next attempt, given the run so far: its `task`, and its `trials` with feedback."""
+    def recall(self, so_far: Result) -> Sequence[Lesson | Example] | Awaitable[Sequence[Lesson | Example]]:
+        """What to show in the next attempt, given the run so far: its `task`, and its `trials` with feedback."""
 
     def learn(self, result: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson] | None] | None:
         """Called after a run that did not end in an error, and again if it is reopened. It may return what it kept."""

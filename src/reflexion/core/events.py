@@ -15,6 +15,7 @@ __all__ = [
     "Ended",
     "Event",
     "Judged",
+    "Kept",
     "Learned",
     "NotLearned",
     "Reflected",
@@ -35,7 +36,8 @@ class _Event:
 class Started(_Event):
     """`instructions` are the actor's standing ones, if any. `parent_id` is the run that this one is within.
 
-    `check` is a digest that is the same for all runs under one check, and `project` that of the run's memory.
+    `check` is a digest that is the same for all runs under one check, and `project` that of the run's memory. A run
+    that is not `checked` is to get no verdict.
     """
 
     task: Task
@@ -43,6 +45,8 @@ class Started(_Event):
     parent_id: str | None = None
     check: str = ""
     project: str = ""
+    checked: bool = True
+    has_target: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,13 @@ class Learned(_Event):
 
 
 @dataclass(frozen=True)
+class Kept(_Event):
+    """The run's answer has become an example."""
+
+    example_id: str
+
+
+@dataclass(frozen=True)
 class NotLearned(_Event):
     """Why a fix left no lesson. `text` is the rule that was refused, where there was one that may be shown."""
 
@@ -134,6 +145,7 @@ Event: TypeAlias = (
     | Judged
     | Reflected
     | Learned
+    | Kept
     | NotLearned
     | Warned
     | Ended

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from reflexion.core import events
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.text import plain, plural
 from reflexion.core.values import Attempt, Brief, Lesson, Step, Task, Trial, bullets, reflections_of
 
+UNCHECKED = "unchecked"  # the stop reason of a run that answered, and has no check
 _WHY = {
     "attempts": "no attempts are left",
     "stalled": "the attempts stopped changing or improving",
@@ -38,7 +39,8 @@ class NotLearned:
 class Result:
     """How a run went. `passed`, `output` and `score` are those of the best attempt, which need not be the last.
 
-    `unjudged` is an attempt that has no verdict yet. While the run is `waiting` for one, `output` is that attempt's.
+    `unjudged` is an attempt that has no verdict. While the run is `waiting` for one, or if it is not `checked`,
+    `output` is that attempt's.
     """
 
     run_id: str
@@ -57,6 +59,9 @@ class Result:
     not_learned: tuple[NotLearned, ...] = ()
     check: str = ""
     project: str = ""
+    checked: bool = True
+    has_target: bool = False
+    example_id: str | None = None
 
     @property
     def waiting(self) -> bool:
@@ -64,9 +69,14 @@ class Result:
         return self.stop_reason == "waiting"
 
     @property
+    def unchecked(self) -> bool:
+        """Whether the run gave its answer, and has no check to judge it."""
+        return self.stop_reason == UNCHECKED
+
+    @property
     def attempt(self) -> int:
         """The number of the attempt that `output` is from, or 0."""
-        if self.waiting and self.unjudged:
+        if self._answers_without_a_verdict:
             return len(self.trials) + 1
         return self.best.brief.attempt if self.best else 0
 
@@ -88,9 +98,22 @@ class Result:
 
     @property
     def output(self) -> Any:
-        if self.waiting and self.unjudged:
-            return self.unjudged.output
-        return self.best.attempt.output if self.best else None
+        return self._answer.output
+
+    @property
+    def source(self) -> Literal["agent", "memory"]:
+        """Where `output` came from."""
+        return "memory" if self._answer.is_from_memory else "agent"
+
+    @property
+    def _answers_without_a_verdict(self) -> bool:
+        return self.unjudged is not None and (self.waiting or self.unchecked)
+
+    @property
+    def _answer(self) -> Attempt:
+        if self.unjudged and self._answers_without_a_verdict:
+            return self.unjudged
+        return self.best.attempt if self.best else Attempt(None)
 
     @property
     def score(self) -> float:
@@ -117,8 +140,12 @@ class Result:
     @property
     def summary(self) -> str:
         """One sentence on how the run ended."""
+        origin = ", from memory" if self.source == "memory" else ""
+        if self.unchecked:
+            return f"Answered with no check{origin}."
         if self.passed:
-            return f"Passed at attempt {self.attempt}{': self-checked, not verified' * self.self_checked}."
+            caveat = ": self-checked, not verified" if self.self_checked else ""
+            return f"Passed at attempt {self.attempt}{origin}{caveat}."
         if self.waiting:
             return f"Waiting for {'a verdict on ' * bool(self.unjudged)}attempt {len(self.trials) + 1}."
         why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
@@ -126,8 +153,8 @@ class Result:
 
     @property
     def escalation(self) -> str | None:
-        """What a person needs to take over a run that did not pass; None after a pass, or while waiting."""
-        if self.passed or self.waiting:
+        """What a person needs to take over a run that did not pass; None after a pass, or with no verdict."""
+        if self.passed or self.waiting or self.unchecked:
             return None
         sections = {"Task": self.task.prompt}
         if best := self.best:
@@ -144,7 +171,7 @@ class Result:
 _JSON_FIELDS = (
     *("passed", "output", "score", "attempt", "stop_reason", "detail", "reflections", "lessons", "escalation"),
     *("warnings", "self_checked", "learned", "usage", "spent", "models", "seconds", "run_id", "parent_id", "trials"),
-    "not_learned",
+    *("not_learned", "source", "example_id"),
 )
 
 
@@ -159,6 +186,8 @@ class Progress:
             parent_id=started.parent_id,
             check=started.check,
             project=started.project,
+            checked=started.checked,
+            has_target=started.has_target,
         )
         self.steps: list[Step] = []
         self.memory_calls: list[events.Call] = []
@@ -196,6 +225,8 @@ class Progress:
                     self.memory_calls.append(call)
             case events.Learned(lesson):
                 change = {"learned": (*result.learned, lesson)}
+            case events.Kept(example_id):
+                change = {"example_id": example_id}
             case events.NotLearned(reason, text):
                 change = {"not_learned": (*result.not_learned, NotLearned(reason, text))}
             case events.Warned(message):

@@ -18,6 +18,7 @@ class Setting:
     check: str = ""
     project: str = ""
     model: Any = None
+    checked: bool = True
 
     @classmethod
     def of(cls, actor: object, evaluator: object, reflector: object, memory: object) -> "Setting":
@@ -27,6 +28,7 @@ class Setting:
             check=kind and hashlib.sha256(kind.encode(errors="replace")).hexdigest()[:16],
             project=_text(memory, "project"),
             model=getattr(reflector, "resolved", None),
+            checked=getattr(evaluator, "gives_verdicts", True),
         )
 
 

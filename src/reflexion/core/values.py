@@ -21,6 +21,7 @@ _BARE = "Add no remarks, and put no quotation marks around it."
 _REVISE = f"Give the whole answer again, corrected. {_BARE}"
 _AFRESH = f"Give a whole new answer that follows the notes. {_BARE}"
 OBSERVATION = 6000  # characters of a tool's result that are kept
+FROM_MEMORY = "from memory"  # the kind of the step that stands for an answer which no agent gave
 
 
 @dataclass(frozen=True, init=False)
@@ -97,6 +98,11 @@ class Attempt:
     def actions(self) -> tuple[Step, ...]:
         """The steps in which a tool, a worker or an environment was asked to do something."""
         return tuple(step for step in self.steps if step.kind in ("action", "delegation"))
+
+    @property
+    def is_from_memory(self) -> bool:
+        """Whether the output was taken from examples, and the agent was never asked."""
+        return any(step.kind == FROM_MEMORY for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -198,31 +204,45 @@ class Lesson:
 
 
 @dataclass(frozen=True)
+class Example:
+    """An earlier task, with an answer that a label, a check or a person confirmed."""
+
+    prompt: str
+    answer: str
+    id: str = ""
+
+
+@dataclass(frozen=True)
 class Brief:
     """What an actor is told. `str(brief)` is a finished prompt. `last_output` and `feedback` are set when revising.
 
-    `last_actions` are those of the attempt that was last reflected on.
+    `last_actions` are those of the attempt that was last reflected on. Of the `examples`, the most alike comes last.
     """
 
     task: Task
     _: KW_ONLY
     attempt: int = 1
     lessons: tuple[Lesson, ...] = ()
+    examples: tuple[Example, ...] = ()
     reflections: tuple[str, ...] = ()
     last_output: str | None = None
     feedback: str | None = None
     last_actions: tuple[str, ...] = ()
 
     @classmethod
-    def after(cls, task: Task, trials: Sequence[Trial], window: int, lessons: Iterable[Lesson] = ()) -> Brief:
+    def after(
+        cls, task: Task, trials: Sequence[Trial], window: int, recalled: Iterable[Lesson | Example] = ()
+    ) -> Brief:
         """The brief for the attempt that follows `trials`. After a plain retry it has no notes, like the first."""
+        recalled = tuple(recalled)
         notes = _notes_on(trials) if trials and not trials[-1].is_retried_plainly else []
         reflection = trials[-1].reflection if trials else None
         last = trials[-1] if reflection and reflection.revise else None
         return cls(
             task,
             attempt=len(trials) + 1,
-            lessons=tuple(Lesson(lesson.text, lesson.id) for lesson in lessons),
+            lessons=tuple(Lesson(one.text, one.id) for one in recalled if not isinstance(one, Example)),
+            examples=tuple(Example(one.prompt, one.answer, one.id) for one in recalled if isinstance(one, Example)),
             reflections=tuple(notes[max(len(notes) - window, 0) :]),
             last_output=last.attempt.text if last else None,
             feedback=last.verdict.feedback if last else None,
@@ -234,6 +254,7 @@ class Brief:
     def draft(self, template: str | None = None) -> Draft:
         parts = {
             "lessons": bullets(lesson.text for lesson in self.lessons),
+            "examples": "\n\n".join(f"Task: {one.prompt}\nAnswer: {one.answer}" for one in self.examples),
             "task": self.task.prompt,
             "last_actions": clip("\n".join(self.last_actions), _NOTE),
             "last_output": clip(self.last_output or "", _OUTPUT),

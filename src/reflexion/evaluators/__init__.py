@@ -13,6 +13,7 @@ from reflexion.evaluators.schema import Schema
 from reflexion.evaluators.self_tests import SelfTests
 from reflexion.evaluators.sql import SQL
 from reflexion.evaluators.tests import Tests
+from reflexion.evaluators.unchecked import Unchecked
 
 __all__ = [
     "SQL",
@@ -28,4 +29,5 @@ __all__ = [
     "Schema",
     "SelfTests",
     "Tests",
+    "Unchecked",
 ]

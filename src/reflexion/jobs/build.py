@@ -9,12 +9,13 @@ from reflexion.background.outside import Outside
 from reflexion.core.contracts import Evaluator, Memory, Sink
 from reflexion.core.errors import InputError
 from reflexion.core.result import Result
+from reflexion.core.setting import kind_of
 from reflexion.core.values import Task
 from reflexion.jobs import parts
 from reflexion.jobs.job import Job
 from reflexion.journal import Journal
 from reflexion.loop import Reflexion
-from reflexion.memory import Lessons, embedders
+from reflexion.memory import FromMemory, Lessons, Playbook, embedders
 from reflexion.models import Model
 from reflexion.sandbox import Sandbox
 from reflexion.store import Store
@@ -34,8 +35,17 @@ def build(
     """
     parts.require_actor(job)
     schema = evaluators.Schema(job.schema_) if job.schema_ else None
-    evaluator, actor = parts.evaluator(job, schema, person), parts.actor(job, schema)
-    return Reflexion(actor, evaluator, parts.reflector(job, store), memory=memory, sinks=sinks, **parts.limits(job))
+    limits = parts.limits(job)
+    evaluator: Evaluator
+    if job.no_check:
+        evaluator = evaluators.Unchecked(kind_of(parts.evaluator(job, schema, person)) if job.has_a_check else "")
+        limits["attempts"] = 1
+    else:
+        evaluator = parts.evaluator(job, schema, person)
+    actor = parts.actor(job, schema)
+    if job.answer_from_memory and isinstance(memory, Lessons | Playbook):
+        actor = FromMemory(actor, memory, job.answer_from_memory)
+    return Reflexion(actor, evaluator, parts.reflector(job, store), memory=memory, sinks=sinks, **limits)
 
 
 def fix(
@@ -73,20 +83,35 @@ def fix(
 
 def lessons(job: Job, store: Store, writer: Model | None = None) -> Lessons:
     """The lessons in `store`, with the job's settings. Managing them takes no model, so none is set up."""
-    settings = job.lessons.model_dump(exclude_unset=True, exclude={"writer"})
+    settings = job.lessons.model_dump(exclude_unset=True, exclude={"writer", "embedder", "embedder_url"})
+    return Lessons(store, writer=writer, project=job.project, embedder=embedder(job), **settings)
+
+
+def embedder(job: Job) -> embedders.Embedder | None:
     if job.lessons.embedder_url:
-        settings["embedder"] = embedders.Hosted(job.lessons.embedder, base_url=settings.pop("embedder_url"))
-    return Lessons(store, writer=writer, project=job.project, **settings)
+        return embedders.Hosted(job.lessons.embedder, base_url=job.lessons.embedder_url)
+    return embedders.resolve(job.lessons.embedder)
 
 
-def memory(job: Job, store: Store) -> Lessons:
-    """The lessons for the job's runs, with their writer."""
+def example_limits(job: Job) -> dict[str, int]:
+    """Those of `examples` and `example_tokens` that the job sets."""
+    return job.lessons.model_dump(exclude_none=True, include={"examples", "example_tokens"})
+
+
+def memory(job: Job, store: Store) -> Lessons | Playbook:
+    """What the job's runs recall: its playbook, or else the store's lessons with their writer."""
+    if job.playbook:
+        return Playbook(job.playbook, embedder=embedder(job), **example_limits(job))
     return lessons(job, store, parts.writer(job))
 
 
 def learning(job: Job, store: Store) -> dict[str, Any]:
     """The `memory` and `store` for `build` and `fix`."""
-    return {"memory": memory(job, store), "store": store} if job.memory else {}
+    if job.memory:
+        return {"memory": memory(job, store), "store": store}
+    if job.answer_from_memory:
+        raise InputError("--answer-from-memory needs a memory; leave out --no-memory")
+    return {}
 
 
 def outside(

@@ -74,6 +74,8 @@ class _Lessons(_Table):
     mode: Literal["similar", "recent"] = "similar"
     k: _Count | None = None
     tokens: _Count | None = None
+    examples: Annotated[int, Field(ge=0, strict=True)] | None = None
+    example_tokens: _Count | None = None
     match: Annotated[list[str], _ONE_OR_MORE] = []
     writer: _Model = "auto"
     embedder: str = "auto"
@@ -124,6 +126,7 @@ class Job(_Table):
     judge_threshold: Annotated[float, Field(gt=0, le=1)] | None = None
     judge_samples: _Count = 1
     human: bool = False
+    no_check: bool = False
 
     allow: Annotated[list[str], _ONE_OR_MORE] = []
     protect: Annotated[list[str], _ONE_OR_MORE] = []
@@ -142,9 +145,19 @@ class Job(_Table):
     total: _Budget = _Budget()
 
     memory: bool = True
+    playbook: _File | None = None
+    answer_from_memory: Annotated[float, Field(gt=0, lt=1)] | None = None
     project: str | None = None
     lessons: _Lessons = _Lessons()
     store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
+
+    @property
+    def learns(self) -> bool:
+        return self.memory and not self.playbook and not self.no_check
+
+    @property
+    def has_a_check(self) -> bool:
+        return bool(self.schema_ or self.expect is not None or self.tests or self.check or self.judge or self.human)
 
     @property
     def boxes_fix(self) -> bool:
@@ -161,6 +174,10 @@ def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None)
         changes[table] = getattr(job, table).model_copy(update=getattr(given, table).model_dump(exclude_unset=True))
     if "check" in changes:
         changes["check_folder"] = given.check_folder
+    if "playbook" in changes and changes.get("memory") is False:
+        raise InputError("--no-memory rules out a playbook; leave out one or the other")
+    if "playbook" in changes:
+        changes["memory"] = True
     return job.model_copy(update=changes)
 
 

@@ -96,7 +96,8 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
         checks.append(person or evaluators.Human())
     if not checks:
         raise InputError(
-            "no check is given; add --tests FILE, --check CMD, --schema FILE, --expect TEXT or --judge CRITERIA"
+            "no check is given; add --tests FILE, --check CMD, --schema FILE, --expect TEXT or --judge CRITERIA,"
+            " or answer without one: --no-check"
         )
     return checks[0] if len(checks) == 1 else evaluators.All(*checks)
 

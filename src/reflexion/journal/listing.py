@@ -11,7 +11,7 @@ from reflexion.store import Store
 from reflexion.store.lookup import find_id
 from reflexion.store.tables import runs
 
-Status = Literal["running", "waiting", "passed", "failed", "dismissed", "stopped"]
+Status = Literal["running", "waiting", "passed", "failed", "dismissed", "stopped", "unchecked"]
 DECIDED = ("passed", "failed", "dismissed")  # the statuses that count towards success
 _Query = TypeVar("_Query", bound=Select[Any])
 SEARCHED = 10_000  # runs for one page. No index holds their words: it could not be encrypted, and would slow each run.

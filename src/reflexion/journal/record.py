@@ -27,7 +27,13 @@ _ADD_EVENT = (
     )
     .execution_options(preserve_rowcount=True)
 )
-_UNDECIDED = {"unfinished": "running", "waiting": "waiting", "interrupted": "stopped", "abandoned": "stopped"}
+_UNDECIDED = {
+    "unfinished": "running",
+    "waiting": "waiting",
+    "interrupted": "stopped",
+    "abandoned": "stopped",
+    "unchecked": "unchecked",
+}
 
 
 class Record:

@@ -4,14 +4,27 @@ from sqlalchemy import select
 
 from reflexion.core.scopes import SHARED
 from reflexion.memory.shelf import Shelf
-from reflexion.store.tables import changes, clock, complaints, events, lessons, outcomes, personal, runs, vectors
+from reflexion.store.tables import (
+    changes,
+    clock,
+    complaints,
+    events,
+    examples,
+    lessons,
+    outcomes,
+    personal,
+    runs,
+    vectors,
+)
 
 
 def erase_lessons(rows: Shelf, scope: str) -> int:
+    """Erase a scope's lessons and examples, and return how many lessons there were."""
     which = lessons.c.scope == scope
     for table in (changes, outcomes, vectors):
         rows.connection.execute(table.delete().where(table.c.lesson_id.in_(select(lessons.c.id).where(which))))
     rows.connection.execute(complaints.delete().filter_by(scope=scope))
+    rows.connection.execute(examples.delete().filter_by(scope=scope))
     rows.connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
     return rows.connection.execute(lessons.delete().where(which)).rowcount
 

@@ -4,6 +4,7 @@ import zlib
 
 from reflexion.core.result import Result
 from reflexion.core.terms import COMMON, terms
+from reflexion.core.text import shorten
 
 CHECK = "check "
 INSTRUCTIONS = "instructions "
@@ -23,6 +24,17 @@ def kinds_of(run: Result) -> tuple[str, ...]:
     if words := sorted(terms(run.instructions) - _BLAND):
         kinds.append(f"{INSTRUCTIONS}{zlib.crc32(' '.join(words).encode()):08x}")
     return tuple(kinds)
+
+
+def work_of(run: Result) -> str:
+    """The one kind that its examples are for. Under one check, other instructions may ask for quite other answers."""
+    kinds = kinds_of(run)
+    return kinds[-1] if kinds else ""
+
+
+def title_of(instructions: str) -> str:
+    """A name for a kind of work that people can read."""
+    return shorten(instructions.strip().partition("\n")[0], 80)
 
 
 def is_kind(facet: str) -> bool:

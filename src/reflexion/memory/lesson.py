@@ -25,7 +25,7 @@ QUOTED = re.compile(r"\"[^\"\n]{1,200}\"|`[^`\n]{1,200}`|(?<!\w)'[^'\n]{1,200}'(
 
 
 @dataclass(frozen=True)
-class Example:
+class SampleFix:
     """A fix that ends the text of some lessons of format 6: `right`, not `wrong`, each as in the answer."""
 
     wrong: str
@@ -67,7 +67,7 @@ class StoredLesson(Lesson):
     project: str = ""
     status: Status = "active"
     reason: str = ""
-    example: Example | None = None
+    example: SampleFix | None = None
     topic: str = ""
     tasks: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
@@ -125,7 +125,7 @@ class Outcome:
     chance: float = 0.0
 
 
-def aside(example: Example | None) -> str:
+def aside(example: SampleFix | None) -> str:
     return f" For {example.wrong}, write {example.right}." if example else ""
 
 

@@ -11,14 +11,19 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.core import ambient
+from reflexion.core import ambient, events
 from reflexion.core.errors import InputError
 from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.scopes import SHARED, scope_of
 from reflexion.core.text import encodable, plain
-from reflexion.core.values import Lesson
+from reflexion.core.values import Example, Lesson
 from reflexion.memory import embedders, forgetting, measuring, shelf, transfer, upkeep, vectors
+from reflexion.memory.examples.experience import Experience
+from reflexion.memory.examples.index import Index
+from reflexion.memory.examples.managing import Examples
+from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.rows import StoredExample
 from reflexion.memory.extract.small_writer import SmallWriter
 from reflexion.memory.extract.writer import Writer
 from reflexion.memory.intake import Intake, author
@@ -40,7 +45,7 @@ _VOTED_OUT = -3
 
 
 class Lessons:
-    """Lessons in the store at `location`, by default in `REFLEXION_HOME`. Give it to a loop as its `memory`.
+    """Lessons and examples in the store at `location`, by default in `REFLEXION_HOME`. It is a loop's `memory`.
 
     `writer` is the model that words the rules: by default the reflector's, if it has one; with None or "none", no
     model. `project` keeps lessons apart: in the default store it is the git repository that the program runs in.
@@ -71,6 +76,11 @@ class Lessons:
             self._store, self._embedder, redact or Redactor(), self._policy, encodable(project.strip())
         )
         self._search = Search(self._store, self._embedder, self._policy.half_life_days)
+        self._example_index = Index(self._store, self._embedder)
+
+    @property
+    def examples(self) -> Examples:
+        return Examples(self._intake)
 
     @property
     def project(self) -> str:
@@ -87,27 +97,45 @@ class Lessons:
         other._intake = replace(self._intake, project=project)
         return other
 
+    def without_examples(self) -> Lessons:
+        """The same lessons, for work whose output is no answer that another task could follow, such as a diff."""
+        other = copy.copy(self)
+        other._intake = replace(self._intake, policy=replace(self._policy, examples=0))
+        return other
+
     def projects(self) -> builtins.list[str]:
         """The names of all projects that have lessons in the store."""
         with shelf.reading(self._store) as rows:
             one_of_each = select(func.min(table.c.id)).where(table.c.project != "").group_by(table.c.project)
             return sorted(lesson.project for lesson in rows.where(table.c.id.in_(one_of_each)))
 
-    def recall(self, so_far: Result) -> Sequence[Lesson]:
-        """The lessons for a run's next attempt. What was shown and withheld goes on the record."""
+    def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
+        """The lessons and examples for a run's next attempt. What was shown and withheld goes on the record."""
         if any(trial.overruled for trial in so_far.trials):  # such a run may go on for long before it ends
             across_restarts(lambda: self._record(so_far))
-        return across_restarts(lambda: Recall(self._search, self._intake).lessons_for(so_far))
+        lessons = across_restarts(lambda: Recall(self._search, self._intake).lessons_for(so_far))
+        return [*lessons, *across_restarts(self._experience_of(so_far).to_show)]
+
+    def compare(self, run: Result) -> tuple[Pool, vectors.Matrix] | None:
+        """The examples of a run's kind of work, with how alike each is to its task."""
+        return across_restarts(self._experience_of(run).compared)
 
     def learn(self, result: Result) -> Sequence[StoredLesson]:
         """Record how the recalled lessons did, and keep what the run has confirmed. A run counts once."""
-        across_restarts(lambda: self._record(result))
+        example = across_restarts(lambda: self._record(result))
+        run = ambient.current()
+        if example and run and run.result.run_id == result.run_id:
+            run.emit(events.Kept(example.id))
         return Learning(self._intake, self._writer_now(), result).lessons()
 
-    def _record(self, result: Result) -> None:
+    def _record(self, result: Result) -> StoredExample | None:
         with self._intake.writing(result.task.user) as rows:
             upkeep.take_back(rows, result)
             measuring.record(rows, result)
+            return self._experience_of(result).record(rows)
+
+    def _experience_of(self, run: Result) -> Experience:
+        return Experience(self._example_index, self._intake, run)
 
     def _writer_now(self) -> Writer | None:
         run = ambient.current()
@@ -234,13 +262,14 @@ class Lessons:
             return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self.project, self._policy)]
 
     def forget(self, user: str | None) -> tuple[int, int]:
-        """Erase a user's lessons and runs from the store and its files. Returns how many of each there were."""
+        """Erase a user's lessons, examples and runs from the store and its files. Counts the lessons and the runs."""
         with shelf.writing(self._store) as rows:
             erased = (
                 forgetting.erase_lessons(rows, scope_of(user)),
                 forgetting.erase_runs(rows, scope_of(user)),
             )
         self._search.clear()
+        self._example_index.clear()
         self._store.scrub()
         return erased
 

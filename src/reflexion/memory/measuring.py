@@ -46,6 +46,8 @@ def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) ->
     if attempt > len(result.trials):
         return None
     trial = result.trials[attempt - 1]
+    if trial.attempt.is_from_memory:  # no one read the lesson
+        return None
     if trial.verdict.passed:
         return "passed"
     if not shown and any(complaint.topic == lesson.topic for complaint in complaints_of(trial)):

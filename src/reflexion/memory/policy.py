@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.errors import InputError, did_you_mean, require_count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +15,10 @@ class Policy:
     """The most lessons in one prompt: by default all of its kind of work, and others up to 5; 10 for `recent`."""
     tokens: int = 300
     """The most tokens that similar lessons may take together."""
+    examples: int = 5
+    """The most examples in one prompt. With 0, none are shown or kept."""
+    example_tokens: int = 1200
+    """The most tokens that they may take together."""
     match: Sequence[str] = ()
     """What a lesson must share with the task: `"tags"`, or keys of its metadata."""
     withhold: bool = True
@@ -37,8 +41,9 @@ class Policy:
     def __post_init__(self) -> None:
         if self.mode not in ("similar", "recent"):
             raise InputError(f'mode must be "similar" or "recent", not {self.mode!r}')
-        for name in ("k", "tokens", "ttl_days", "half_life_days", "stale_days", "cap"):
+        for name in ("k", "tokens", "example_tokens", "ttl_days", "half_life_days", "stale_days", "cap"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value!r}")
+        require_count("examples", self.examples, least=0)
         if isinstance(self.match, str):
             object.__setattr__(self, "match", (self.match,))

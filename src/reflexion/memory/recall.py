@@ -29,6 +29,8 @@ class Recall:
         chosen = self._recent(so_far) if self.intake.policy.mode == "recent" else self._related(so_far)
         if not chosen:
             return []
+        if not so_far.checked:
+            return self._unmeasured(chosen, so_far)
         with shelf.writing(self.intake.store) as rows:
             shown = {row.lesson_id: row.shown for row in measuring.recalled_by(rows, so_far.run_id)}
             for lesson in chosen:
@@ -39,6 +41,14 @@ class Recall:
             needed = {complaint.topic for trial in so_far.trials for complaint in complaints_of(trial)}
             due.update(lesson.id for lesson in chosen if lesson.id in shown and lesson.topic in needed)
         return [Lesson(showing.wording(lesson, so_far.task.prompt), lesson.id) for lesson in chosen if lesson.id in due]
+
+    def _unmeasured(self, chosen: list[StoredLesson], so_far: Result) -> list[Lesson]:
+        """A run that gets no verdict can tell nothing of a lesson, so none is withheld and no outcome is booked."""
+        with shelf.writing(self.intake.store) as rows:
+            harmless = [one for one in chosen if measuring.chance_to_withhold(rows, one, so_far.task.user) < 1]
+            used = lessons.update().where(lessons.c.id.in_([lesson.id for lesson in harmless]))
+            rows.connection.execute(used.values(used_at=time.time()))
+        return [Lesson(showing.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
 
     def _decide(self, rows: shelf.Shelf, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:
         """Draw whether the run is shown the lesson, and put that on record."""

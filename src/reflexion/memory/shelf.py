@@ -65,7 +65,7 @@ class Shelf:
 
     def within(self, project: str) -> ColumnElement[bool]:
         """The lessons of `project`, and those of none. Without a project, all."""
-        return lessons.c.project.in_((self._key_of(project), "")) if project else true()
+        return lessons.c.project.in_((self.store.project_key(project), "")) if project else true()
 
     def insert(self, lesson: StoredLesson, history: Iterable[Change]) -> StoredLesson:
         self.connection.execute(lessons.insert(), self._encode(lesson) | {"revision": self.revision, "embedded": False})
@@ -121,17 +121,13 @@ class Shelf:
         data = plain(lesson)
         del data["user"]
         columns = {name: data.pop(name) for name in _COLUMNS}
-        columns["project"] = self._key_of(lesson.project)
+        columns["project"] = self.store.project_key(lesson.project)
         columns["data"] = self.store.seal(json.dumps(data), lesson.id, scope_of(lesson.user))
         return columns | self._identity(lesson)
 
     def _identity(self, lesson: StoredLesson) -> dict[str, str]:
-        fingerprint = self.store.digest(self._key_of(lesson.project) + normalised(lesson.rule))
+        fingerprint = self.store.digest(self.store.project_key(lesson.project) + normalised(lesson.rule))
         return {"scope": scope_of(lesson.user), "fingerprint": fingerprint}
-
-    def _key_of(self, project: str) -> str:
-        """A digest, since a folder's name is no business of someone who lacks the store's key."""
-        return project and self.store.digest(project)
 
     def _log(self, lesson: StoredLesson, position: int, change: Change) -> None:
         data = plain(change)

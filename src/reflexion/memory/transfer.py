@@ -18,6 +18,7 @@ from reflexion.core.limits import require_shallow
 from reflexion.core.records import Line, NoHeader, Row, all_records, fold, listed
 from reflexion.core.scopes import SHARED, scope_of
 from reflexion.memory import upkeep
+from reflexion.memory.examples import managing
 from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import Change, Outcome, StoredLesson
 from reflexion.memory.policy import Policy
@@ -42,15 +43,19 @@ def take_in(
     author: str,
     before_sharing: Callable[[int], None] | None,
 ) -> int:
-    """Returns how many lessons were new to the store. An exported lesson that is there already is left as it is."""
+    """Returns how many lessons and examples were new to the store. An exported one that is there is left as it is."""
     if isinstance(source, str | os.PathLike):
         records = _read(Path(source))
     else:
         records = ((f"record {number}", record) for number, record in enumerate(source, 1))
     parsed = []
+    examples = []
     for place, record in records:
         try:
-            parsed.append(_parse(intake, record, user))
+            if managing.is_exported_example(record):
+                examples.append(managing.imported(intake, record, user))
+            else:
+                parsed.append(_parse(intake, record, user))
         except ValidationError as errors:
             fault = errors.errors()[0]
             raise InputError(
@@ -58,7 +63,7 @@ def take_in(
             ) from None
         except InputError as error:
             raise InputError(f"{place}: {error}; nothing was imported") from None
-    shared = sum(lesson.user == SHARED for lesson, _ in parsed)
+    shared = sum(lesson.user == SHARED for lesson, _ in parsed) + sum(one.user == SHARED for one in examples)
     if shared and user is None and before_sharing:
         before_sharing(shared)
     new = 0
@@ -75,6 +80,8 @@ def take_in(
                 for outcome in {outcome.run_id: outcome for outcome in past.outcomes}.values():
                     rows.add_outcome(lesson.id, outcome)
             new += not known
+        for example in examples:
+            new += managing.take_in(rows, example)
     return new
 
 

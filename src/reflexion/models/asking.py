@@ -64,7 +64,9 @@ async def _fit(model: Model, draft: Draft, request: Request) -> tuple[Request, R
 
 
 def _cut(request: Request, draft: Draft, limit: int) -> Request:
-    """The oldest turns go first. Then the last turn's results and the prompt share what room there is."""
+    """The first examples and turns go first. Then the last turn's results and the prompt share what room there is."""
+    while request.examples and _size(request) > limit:
+        request = replace(request, examples=request.examples[1:])
     while len(request.turns) > 1 and _size(request) > limit:
         request = replace(request, turns=request.turns[1:])
     if request.turns and _size(request) > limit:

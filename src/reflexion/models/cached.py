@@ -61,7 +61,7 @@ class Cached(UsesModel):
             [hashlib.sha256(image.data).hexdigest() for image in request.images],
             [(str(turn.reply), turn.results) for turn in request.turns],
             (request.max_tokens, request.temperature, request.seed, bool(request.enough)),
-            *filter(None, [request.schema]),
+            *filter(None, [request.schema, [(one.prompt, one.answer) for one in request.examples]]),
         )
         return hashlib.sha256(json.dumps(plain(parts)).encode()).hexdigest()
 

@@ -60,6 +60,7 @@ class Hosted:
             "tools": profile.get("supports_tools", True),
             "images": profile.get("supports_image_input", True),
             "schema": profile.get("supports_json_schema_output"),
+            "examples": True,
         }
         return {feature for feature, able in flags.items() if able} - self._refused
 

@@ -41,7 +41,7 @@ class Local:
     _: KW_ONLY
     context: int = 8192
     threads: int | None = None
-    takes: ClassVar[frozenset[str]] = frozenset({"schema"})
+    takes: ClassVar[frozenset[str]] = frozenset({"schema", "examples"})
 
     def __post_init__(self) -> None:
         require_count("context", self.context, least=256)
@@ -108,6 +108,8 @@ class _Engine:
         max_tokens = request.max_tokens or _REPLY_TOKENS
         stream = _Stream(request, self._context - min(max_tokens, self._context // 4), abandoned)
         messages = [("system", request.system)] if request.system else []
+        for example in request.examples:
+            messages += [("user", example.prompt), ("assistant", example.answer)]
         messages.append(("user", request.prompt))
         for turn in request.turns:
             messages += [("assistant", turn.reply.text), ("user", turn.results[0])]

@@ -18,6 +18,9 @@ def user_content(text: str, images: Sequence[Image]) -> str | list[ai.UserConten
 
 def conversation(request: Request) -> Iterator[ai.ModelMessage]:
     system = request.system or None
+    for example in request.examples:
+        yield ai.ModelRequest([ai.UserPromptPart(example.prompt)], instructions=system)
+        yield ai.ModelResponse([ai.TextPart(example.answer)])
     yield ai.ModelRequest([ai.UserPromptPart(user_content(request.prompt, request.images))], instructions=system)
     for turn in request.turns:
         reply = turn.reply

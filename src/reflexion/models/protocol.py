@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, ModelError
 from reflexion.core.images import Image
+from reflexion.core.values import Example
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Turn:
 class Request:
     """At most one system message, a user message with its `images`, and then `turns`. None is the model's default.
 
+    `examples` come between the system message and the user message, each as a question and its answer.
+
     `enough` is given the reply so far; a model that streams may stop once it returns True. A reply that is not `usable`
     will end in an error, so no cache may keep it. A model that can should hold its reply to the JSON Schema `schema`.
     """
@@ -64,6 +67,7 @@ class Request:
     prompt: str
     _: KW_ONLY
     system: str = ""
+    examples: tuple[Example, ...] = ()
     images: tuple[Image, ...] = ()
     tools: tuple[ToolSpec, ...] = ()
     turns: tuple[Turn, ...] = ()
@@ -77,8 +81,9 @@ class Request:
     @property
     def text(self) -> str:
         """All the messages as one text."""
+        earlier = (part for example in self.examples for part in (example.prompt, example.answer))
         later = (part for turn in self.turns for part in (str(turn.reply), *turn.results))
-        return "\n\n".join(filter(None, (self.system, self.prompt, *later)))
+        return "\n\n".join(filter(None, (self.system, *earlier, self.prompt, *later)))
 
 
 class TooLong(ModelError):
@@ -101,7 +106,7 @@ class Unsupported(InputError):
 class Model(Protocol):
     """A language model. Like any part, it may also have `prepare(task)`, which runs before the first attempt.
 
-    It is sent tools or images only if it has an attribute `takes`, a set that holds "tools" or "images". With a method
+    It is sent tools, images or examples only if it has an attribute `takes`, a set that holds that word. With a method
     `cost(usage)`, which gives US dollars, its cost can be estimated beforehand.
     """
 

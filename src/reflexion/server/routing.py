@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 from reflexion.journal.listing import Status as RunStatus
 from reflexion.memory.lesson import Status as LessonStatus
 from reflexion.server.caller import Caller
+from reflexion.server.examples import Examples
 from reflexion.server.lessons import Lessons
 from reflexion.server.runs import Runs
 from reflexion.server.service import Service
@@ -35,6 +36,11 @@ async def _lessons(service: TheService, caller: TheCaller) -> Lessons:
     return Lessons(service, caller)
 
 
+async def _examples(service: TheService, caller: TheCaller) -> Examples:
+    return Examples(service, caller)
+
+
+TheirExamples = Annotated[Examples, Depends(_examples)]
 TheirRuns = Annotated[Runs, Depends(_runs)]
 TheirLessons = Annotated[Lessons, Depends(_lessons)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from reflexion import jobs
 from reflexion.background import Background, wait_for_feedback
@@ -29,6 +30,7 @@ class Settings:
     open_days: float = OPEN_DAYS
     concurrency: int = 4
     project: str | None = None
+    playbook: Path | None = None
 
 
 class Service:
@@ -37,7 +39,7 @@ class Service:
     def __init__(self, store: Store, named_jobs: Mapping[str, Job], settings: Settings) -> None:
         self.store, self.jobs, self.settings = store, named_jobs, settings
         self.journal, tracing = Journal(store), otlp.sinks()
-        first = next(iter(named_jobs.values()), Job())
+        first = next(iter(named_jobs.values()), Job(playbook=settings.playbook))
         first = first.model_copy(update={"project": settings.project or first.project})
         self.lessons = jobs.lessons(first, store).within(first.project or "")  # by default, those of all projects
         self.outside = jobs.outside(first, self.journal, jobs.memory(first, store), tracing, settings.open_days)

@@ -92,6 +92,10 @@ class Store:
     def digest(self, text: str) -> str:
         return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
 
+    def project_key(self, project: str) -> str:
+        """A digest, since a folder's name is no business of someone who lacks the store's key."""
+        return project and self.digest(project)
+
     def scrub(self) -> None:
         """Rewrite the files, so that what was deleted is gone from them."""
         with self._explained():

@@ -15,8 +15,8 @@ def find_id(connection: Connection, table: Table, start: str, noun: str) -> str:
             return found[0]
         if found:
             raise InputError(f'more than one {noun} starts with "{start}"; give more of the id')
-    command = "token" if noun == "token" else f"{noun}s"
-    raise NotFound(f'no {noun} has the id "{start}"; reflexion {command} list shows the ids')
+    command = {"token": "token list", "example": "lessons list --examples"}.get(noun, f"{noun}s list")
+    raise NotFound(f'no {noun} has the id "{start}"; reflexion {command} shows the ids')
 
 
 def setting(connection: Connection, name: str) -> str | None:

@@ -140,6 +140,23 @@ def _projects(connection: Connection) -> None:
         connection.exec_driver_sql(statement)
 
 
+def _examples(connection: Connection) -> None:
+    statements = """
+        CREATE TABLE reflexion_examples (
+            id TEXT NOT NULL PRIMARY KEY, scope TEXT NOT NULL, project TEXT NOT NULL, pool TEXT NOT NULL,
+            fingerprint TEXT NOT NULL, status TEXT NOT NULL, revision BIGINT NOT NULL,
+            created_at DOUBLE PRECISION NOT NULL, expires_at DOUBLE PRECISION, data TEXT NOT NULL,
+            embedding TEXT NOT NULL, vector TEXT NOT NULL);
+        CREATE UNIQUE INDEX reflexion_examples_by_task ON reflexion_examples (scope, fingerprint);
+        CREATE INDEX reflexion_examples_by_pool ON reflexion_examples (pool, scope, status, revision, expires_at);
+        CREATE TABLE reflexion_showings (
+            run_id TEXT NOT NULL PRIMARY KEY, scope TEXT NOT NULL, pool TEXT NOT NULL, close BOOLEAN NOT NULL,
+            at DOUBLE PRECISION NOT NULL, shown BOOLEAN NOT NULL, chance DOUBLE PRECISION NOT NULL, passed BOOLEAN);
+        CREATE INDEX reflexion_showings_by_pool ON reflexion_showings (pool, scope, close, shown, at)"""
+    for statement in statements.split(";"):
+        connection.exec_driver_sql(statement)
+
+
 STEPS: dict[str, Callable[[Connection], None]] = {
     "journal": _journal,
     "lessons": _lessons,
@@ -148,6 +165,7 @@ STEPS: dict[str, Callable[[Connection], None]] = {
     "fleet": _fleet,
     "authors": _authors,
     "projects": _projects,
+    "examples": _examples,
 }
 
 

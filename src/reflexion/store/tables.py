@@ -111,6 +111,42 @@ outcomes = Table(
     Index("reflexion_outcomes_by_lesson", "lesson_id", "at"),
 )
 
+# Confirmed answers. `pool` is a digest of the project and the kind of work, and `fingerprint` one of that and the task.
+# `vector` is sealed text, and `embedding` a digest of the way in which it was made; both are empty until it is needed.
+examples = Table(
+    "reflexion_examples",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    Column("data", Text, nullable=False),
+    Column("embedding", Text, nullable=False),
+    Column("vector", Text, nullable=False),
+    Index("reflexion_examples_by_task", "scope", "fingerprint", unique=True),
+    Index("reflexion_examples_by_pool", "pool", "scope", "status", "revision", "expires_at"),
+)
+
+# Whether a run's first attempt was shown examples, and whether it passed. `close`: one was much like its task.
+showings = Table(
+    "reflexion_showings",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("close", Boolean, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("shown", Boolean, nullable=False),
+    Column("chance", Double, nullable=False),
+    Column("passed", Boolean),
+    Index("reflexion_showings_by_pool", "pool", "scope", "close", "shown", "at"),
+)
+
 # What is known of a check's complaints. `key` is a digest of the project, the kind of work and the complaint's shape.
 complaints = Table(
     "reflexion_complaints",
@@ -262,4 +298,4 @@ orders = Table(
 )
 
 # The tables whose rows go when the user in their `scope` is forgotten.
-personal = (outcomes, moves, totals, checkpoints, tokens, audit, alerts, orders)
+personal = (outcomes, showings, moves, totals, checkpoints, tokens, audit, alerts, orders)

@@ -25,10 +25,11 @@ def page(report: Report) -> str:
     for row, name in zip(rows, report.arms, strict=True):
         row[0] = plots.key(styles[name]) + (f"<strong>{row[0]}</strong>" if name == report.recommended else row[0])
     return Template(beside(__file__, "page.html")).substitute(
+        style=style(),
         scope=f"{plural(report.tasks, 'task')}, up to {plural(report.attempts, 'attempt')} each",
         summary=escape(report.summary),
         about="".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in report.about.items()),
-        table=_table(headings, rows),
+        table=table(headings, rows),
         plots=_plots(report, styles) if report.tasks else "",
         notes="".join(f"<li>{escape(note)}</li>" for note in report.notes),
         by_task=_by_task(report),
@@ -49,7 +50,7 @@ def _plots(report: Report, styles: Mapping[str, str]) -> str:
         drawn.append(plot("Solved, by tokens spent", "tokens per task, all roles", "tokens"))
     if report.unit == "money":
         drawn.append(plot("Solved, by money spent", "US dollars per task, all roles", "cost"))
-    legend = "".join(f"<span>{plots.key(style)}{escape(name)}</span>" for name, style in styles.items())
+    legend = "".join(f"<span>{plots.key(look)}{escape(name)}</span>" for name, look in styles.items())
     gains = {name: arm.gain for name, arm in report.arms.items() if arm.gain}
     title = f"Against plain retry, at equal {report.unit}"
     against = plots.intervals(gains, styles, title, "points of tasks solved, with 95% intervals") if gains else ""
@@ -63,10 +64,14 @@ def _by_task(report: Report) -> str:
     tasks = report.to_dict()["by_task"]
     rows = [[escape(task["id"]), *map(cell, task["arms"].values())] for task in tasks[:_LISTED]]
     rest = f"<p>The JSON report has the other {len(tasks) - _LISTED:,}.</p>" * (len(tasks) > _LISTED)
-    return _table(["Task", *map(escape, report.arms)], rows) + rest
+    return table(["Task", *map(escape, report.arms)], rows) + rest
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def style() -> str:
+    return beside(__file__, "page.css")
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """The cells are HTML."""
     head = "".join(f'<th scope="col">{cell}</th>' for cell in headings)
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)

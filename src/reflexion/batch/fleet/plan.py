@@ -36,7 +36,7 @@ class Plan:
             raise InputError("a worker has no terminal for --human; leave out one or the other")
         settings = job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_STAYS)
         settings["check_folder"] = str(job.check_folder.absolute())
-        named = [*job.tests, *job.test_files, *filter(None, (job.schema_, *dict(job.prompts).values()))]
+        named = [*job.tests, *job.test_files, *filter(None, (job.schema_, job.playbook, *dict(job.prompts).values()))]
         found = {str(path): dict(_files_of(path, is_test=path in job.tests)) for path in named}
         if sum(file.stat().st_size for files in found.values() for file in files.values()) > _MEGABYTES * 1_000_000:
             raise InputError(f"the job's files are over the limit of {_MEGABYTES} MB for a fleet; name fewer")
@@ -80,6 +80,7 @@ class Plan:
         prompts = job.prompts.model_copy(update={role: places[str(path)] for role, path in job.prompts if path})
         here = {"tests": moved(job.tests), "test_files": moved(job.test_files), "prompts": prompts}
         here |= {"schema_": job.schema_ and places[str(job.schema_)], "check_folder": _if_here(job.check_folder)}
+        here["playbook"] = job.playbook and places[str(job.playbook)]
         return job.model_copy(update=here)
 
 

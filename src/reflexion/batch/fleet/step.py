@@ -20,7 +20,7 @@ from reflexion.batch.scheduling import Scheduler
 from reflexion.core.contracts import Sink
 from reflexion.core.errors import InputError, NotFound, ReflexionError, describe
 from reflexion.core.result import Result
-from reflexion.core.values import Brief, Lesson, Task
+from reflexion.core.values import Brief, Example, Lesson, Task
 from reflexion.jobs import Job
 from reflexion.loop import Reflexion
 from reflexion.memory import Lessons
@@ -123,7 +123,8 @@ class _Sitting:
 def _learning_in(store: Store, loop: Reflexion, job: Job) -> Reflexion:
     """An arm learns from all workers' runs, apart from the other arms and from the user's own lessons."""
     reflector = replace(loop.reflector, store=store) if isinstance(loop.reflector, Auto) else loop.reflector
-    return replace(loop, reflector=reflector, memory=loop.memory and jobs.memory(job, store))
+    memory = jobs.memory(job, store) if isinstance(loop.memory, Lessons) else loop.memory
+    return replace(loop, reflector=reflector, memory=memory)
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ class _Patient:
     def project(self) -> str:
         return self.lessons.project
 
-    def recall(self, so_far: Result) -> Sequence[Lesson]:
+    def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
         return rows.patiently(lambda: self.lessons.recall(so_far))
 
     def learn(self, result: Result) -> Sequence[Lesson]:

@@ -18,7 +18,8 @@ GOLD = "gold-triggered: the hidden grader itself says whether to retry, and no m
 class Suite(ABC):
     """A task holds only what an actor may see. The rest of its row stays here, for the grader.
 
-    `signals` and `actors` explain each choice, with the default first. `splits` are names alone.
+    `signals` and `actors` explain each choice, with the default first. `splits` are names alone. `arms` are those
+    that it runs by default, if not the reflectors'.
     """
 
     name: ClassVar[str]
@@ -28,6 +29,7 @@ class Suite(ABC):
     signals: ClassVar[Mapping[str, str]]
     actors: ClassVar[Mapping[str, str]] = {"prompt": "one call to the model."}
     splits: ClassVar[tuple[str, ...]] = ("test",)
+    arms: ClassVar[str] = ""
 
     def __init__(self, data: Path | None, job: Job) -> None:
         self.data, self.job = Data(self.name, data), job
@@ -51,6 +53,10 @@ class Suite(ABC):
 
     @abstractmethod
     def actor(self, name: str) -> Actor: ...
+
+    def with_memory(self) -> Job:
+        """The job, with whatever the arms with lessons start from."""
+        return self.job
 
     def signal(self, name: str) -> Evaluator:
         """The check that drives retries."""

@@ -15,7 +15,7 @@ from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.templates import Draft, beside
 from reflexion.core.threads import call, wait_for
-from reflexion.core.values import Lesson, Task
+from reflexion.core.values import Example, Lesson, Task
 from reflexion.evaluators.judge import Criteria, named
 from reflexion.loop import Reflexion
 from reflexion.models import Model
@@ -83,7 +83,10 @@ def fix(
         evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
         prompt = Draft(beside(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
         if loop.get("memory") is not None:
-            loop["memory"] = _LearningFromTheRequest(loop["memory"], task)
+            memory = loop["memory"]
+            if hasattr(memory, "without_examples"):
+                memory = memory.without_examples()
+            loop["memory"] = _LearningFromTheRequest(memory, task)
         repair = Reflexion(Repairer(editing, workspace, guard, clean), evaluator, reflector, **loop)
         return repair.run_sync(replace(task, prompt=prompt))
 
@@ -102,7 +105,7 @@ class _LearningFromTheRequest:
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.memory)
 
-    async def recall(self, so_far: Result) -> Sequence[Lesson]:
+    async def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
         return await call(self.memory.recall, so_far)
 
     async def learn(self, result: Result) -> Sequence[Lesson] | None:

@@ -25,13 +25,13 @@ class Stored:
         self._redact = Redactor()
 
     def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
-        own = (moves.c.scope == owner.user) & (moves.c.project == self._key_of(owner.project))
+        own = (moves.c.scope == owner.user) & (moves.c.project == self._store.project_key(owner.project))
         return self._latest(self._store.digest(self._label(situation)), own | moves.c.passed)
 
     def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None:
         label = self._label(situation)
         row = {"situation": self._store.digest(label), "label": self._store.seal(label)}
-        row |= {"scope": owner.user, "project": self._key_of(owner.project)}
+        row |= {"scope": owner.user, "project": self._store.project_key(owner.project)}
 
         def write() -> None:
             with self._store.writing() as connection:
@@ -60,9 +60,6 @@ class Stored:
             with decoding("auto's history"):
                 situation = Situation(*json.loads(self._store.unseal(label)))
             yield situation, self._latest(key)
-
-    def _key_of(self, project: str) -> str:
-        return project and self._store.digest(project)
 
     def _latest(self, key: str, *conditions: ColumnElement[bool]) -> Sequence[Outcome]:
         with self._store.reading() as connection:

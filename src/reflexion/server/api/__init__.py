@@ -1,5 +1,5 @@
 """The routes for programs."""
 
-from reflexion.server.api import lessons, monitoring, runs
+from reflexion.server.api import examples, lessons, monitoring, runs
 
-ROUTERS = (runs.router, lessons.router, monitoring.router)
+ROUTERS = (runs.router, lessons.router, examples.router, monitoring.router)

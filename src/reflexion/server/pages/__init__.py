@@ -1,5 +1,5 @@
 """The routes for people."""
 
-from reflexion.server.pages import access, lessons, overview, runs
+from reflexion.server.pages import access, examples, lessons, overview, runs
 
-ROUTERS = (overview.router, runs.router, lessons.router, access.router)
+ROUTERS = (overview.router, runs.router, lessons.router, examples.router, access.router)

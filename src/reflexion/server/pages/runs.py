@@ -10,7 +10,17 @@ from reflexion.core.values import Task, Verdict
 from reflexion.server import forms
 from reflexion.server.pages.story import chapters
 from reflexion.server.replies import page
-from reflexion.server.routing import Back, Text, TheirLessons, TheirRuns, TheService, User, WithRunStatus, Words
+from reflexion.server.routing import (
+    Back,
+    Text,
+    TheirExamples,
+    TheirLessons,
+    TheirRuns,
+    TheService,
+    User,
+    WithRunStatus,
+    Words,
+)
 
 router = APIRouter()
 _TO_REVIEW = 10  # of each kind at a time
@@ -73,11 +83,15 @@ def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False, stamp: Text =
 
 
 @router.get("/review")
-def review_queue(request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons) -> Response:
+def review_queue(
+    request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons, examples: TheirExamples
+) -> Response:
     ungraded = review.ungraded(service.journal, runs.caller.user, _TO_REVIEW + 1)
     failed = runs.page(None, "failed", limit=_TO_REVIEW + 1).runs
     kept = review.kept(service.journal, [run.run_id for run in (*ungraded, *failed)])
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
     told = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
     queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
+    waiting = examples.page(None, "pending", "", 0, 5 * _TO_REVIEW)
+    queue["examples"] = [example for example in waiting if runs.caller.owns(example.user)]
     return page(request, "review", 200, kept=kept, service=service, results=told, most=_TO_REVIEW, **queue)

@@ -1,0 +1,1 @@
+"""`reflexion learn`: from a file of labels or logs to a playbook, with evidence of what it is worth."""

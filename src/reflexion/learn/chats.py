@@ -1,0 +1,52 @@
+"""Chats, as they are saved for fine-tuning and for evals, in the shape of a task file's rows."""
+
+from typing import Any
+
+from reflexion.core.errors import InputError
+from reflexion.core.records import Row
+
+SYSTEM, REPLY, UNUSABLE = "system message", "last reply", "unusable chat"  # the columns that a chat adds
+
+
+def as_a_task(record: Any) -> Any:
+    """The turns before a chat's last reply are the prompt. A record that is no chat stays as it is."""
+    if not isinstance(record, dict) or isinstance(record, Row):
+        return record
+    key = next((key for key in ("messages", "input", "prompt") if isinstance(record.get(key), list)), None)
+    if key is None:
+        return record
+    others = {name: value for name, value in record.items() if name != key}
+    messages = record[key]
+    if not all(isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages):
+        raise InputError(f'each of "{key}" must be an object such as {{"role": "user", "content": "..."}}')
+    if any(_is_more_than_text(message) for message in messages):
+        return others | {"prompt": "?", UNUSABLE: True}
+    system = [_text_of(message) for message in messages if message["role"] in ("system", "developer")]
+    turns = [message for message in messages if message["role"] not in ("system", "developer")]
+    if turns and turns[-1]["role"] == "assistant":
+        reply = turns.pop()
+        if reply.get("weight") != 0:  # a reply that is not to be trained on
+            others[REPLY] = _text_of(reply)
+    if not turns:
+        raise InputError("the chat has no message from the user; add one, or leave the line out")
+    if len(turns) == 1:
+        prompt = _text_of(turns[0])
+    else:
+        prompt = "\n\n".join(f"{turn['role'].capitalize()}: {_text_of(turn)}" for turn in turns)
+    return others | {"prompt": prompt, SYSTEM: "\n\n".join(system)}
+
+
+def _is_more_than_text(message: dict[str, Any]) -> bool:
+    if message.get("tool_calls") or message.get("function_call") or message["role"] in ("tool", "function"):
+        return True
+    content = message.get("content")
+    return isinstance(content, list) and not all(isinstance(part, dict) and "text" in part for part in content)
+
+
+def _text_of(message: dict[str, Any]) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return "\n".join(str(part["text"]) for part in content)
+    if not isinstance(content, str):
+        raise InputError('the "content" of a message must be text, or a list of parts')
+    return content

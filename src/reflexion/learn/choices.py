@@ -1,0 +1,62 @@
+"""The things that a playbook could hold, how each did on the held-out rows, and which to keep."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from reflexion.learn.ledger import Paid
+from reflexion.learn.rows import Row
+from reflexion.learn.trying import Shown
+
+NOTHING, RULES, FIXED, NEAREST, BOTH = "nothing", "rules", "fixed examples", "nearest examples", "both"
+# In standard errors of the difference on the same rows.
+_AS_GOOD = 1.28
+_CERTAIN = 1.96
+_HOPELESS = 3.0
+
+
+@dataclass
+class Choice:
+    """`outcomes` are those of the first held-out rows. One that is `dropped` was too far behind to be tried on more."""
+
+    name: str
+    shown: Callable[[Row], Shown]
+    outcomes: list[Paid] = field(default_factory=list)
+    dropped: bool = False
+
+    @property
+    def right(self) -> int:
+        return sum(outcome.passed for outcome in self.outcomes)
+
+    @property
+    def tokens(self) -> float:
+        """For one task, on average."""
+        return fmean(outcome.serving for outcome in self.outcomes) if self.outcomes else 0.0
+
+    def lead_over(self, other: "Choice") -> float:
+        """In standard errors. Only the rows on which the two differ say anything."""
+        differences = [ours.passed - theirs.passed for ours, theirs in zip(self.outcomes, other.outcomes, strict=False)]
+        differing = sum(map(abs, differences))
+        return sum(differences) / math.sqrt(differing) if differing else 0.0
+
+    def is_surely_better_than(self, other: "Choice") -> bool:
+        return self.lead_over(other) >= _CERTAIN
+
+
+def still_in(choices: Sequence[Choice]) -> list[Choice]:
+    return [choice for choice in choices if not choice.dropped]
+
+
+def drop_the_hopeless(choices: Sequence[Choice]) -> None:
+    best = max(still_in(choices), key=lambda choice: choice.right)
+    for choice in still_in(choices):
+        choice.dropped = best.lead_over(choice) >= _HOPELESS
+
+
+def cheapest_as_good_as_the_best(choices: Sequence[Choice]) -> Choice:
+    """`choices` go from the simplest to the fullest, which decides for an agent that reports no tokens."""
+    running = still_in(choices)
+    best = max(running, key=lambda choice: choice.right)
+    as_good = [choice for choice in running if best.lead_over(choice) <= _AS_GOOD]
+    return min(as_good, key=lambda choice: choice.tokens)

@@ -1,0 +1,32 @@
+"""People's grades in a log."""
+
+import re
+from typing import Any
+
+from reflexion.core.errors import InputError
+from reflexion.core.text import as_text, shorten
+from reflexion.evaluators import Human
+
+_GOOD = ("true", "yes", "y", "pass", "passed", "good", "ok", "correct", "right", "up", "positive", "👍", "+1")
+_BAD = ("false", "no", "n", "fail", "failed", "bad", "incorrect", "wrong", "down", "negative", "👎", "-1")
+_NUMBER = re.compile(r"(?P<points>\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(?P<scale>\d+)| ?(?P<percent>%))?")
+
+
+def is_good(grade: Any) -> bool | None:
+    """None for an empty cell. A number is refused unless its scale is certain."""
+    text = as_text(grade).strip().casefold()
+    if not text:
+        return None
+    word = re.sub(r"\Athumbs?[ _-]?", "", text)
+    if word in _GOOD or word in _BAD:
+        return word in _GOOD
+    number = _NUMBER.fullmatch(text)
+    if number:
+        points = float(number["points"].replace(",", "."))
+        scale = 100 if number["percent"] else int(number["scale"] or 1)
+        if scale and points <= scale:
+            return points / scale >= Human.threshold
+    raise InputError(
+        f'"{shorten(as_text(grade), 40)}" is no grade that can be read in one way; write pass or fail, a number from'
+        " 0 to 1, or one with its scale, as in 4/5"
+    )

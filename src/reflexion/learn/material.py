@@ -1,0 +1,113 @@
+"""The examples that rows give, and what each choice of playbook would show a held-out row."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reflexion.core.ambient import warn
+from reflexion.core.errors import ModelError
+from reflexion.core.values import Example, Lesson
+from reflexion.learn import choices
+from reflexion.learn.choices import Choice
+from reflexion.learn.rows import Row
+from reflexion.learn.splitting import Split
+from reflexion.memory.embedders import Embedder
+from reflexion.memory.examples import voting
+from reflexion.memory.examples.likeness import Likeness
+from reflexion.memory.examples.pool import Pool, fitted
+from reflexion.memory.examples.screening import LONGEST
+from reflexion.memory.playbook import vector_cache
+from reflexion.memory.policy import Policy
+from reflexion.memory.vectors import Matrix
+from reflexion.redact import Redactor
+
+
+def embedded(examples: Sequence[Example], embedder: Embedder | None, on_progress: Callable[[int, int], object]) -> Pool:
+    """The vectors are those that a playbook of these examples will look for."""
+    prompts = [example.prompt for example in examples]
+    try:
+        return vector_cache.pool_of(examples, Likeness.of(prompts, embedder), on_progress)
+    except ModelError as error:
+        warn(f"examples are matched by their spelling alone: {error}")
+        return vector_cache.pool_of(examples, Likeness.of(prompts, None), on_progress)
+
+
+@dataclass
+class Material:
+    """`examples` are by task id, and `everything` holds them in that order, unless there are none."""
+
+    examples: Mapping[str | None, Example]
+    everything: Pool | None
+    split: Split
+    policy: Policy
+    redact: Redactor
+
+    def choices(self, rules: Sequence[str]) -> list[Choice]:
+        """From the simplest to the fullest."""
+        lessons = [Lesson(rule) for rule in rules]
+        found = [Choice(choices.NOTHING, lambda row: [])]
+        if lessons:
+            found.append(Choice(choices.RULES, lambda row: lessons))
+        if not self.training_size or not self.policy.examples:
+            return found
+        if self.training_size > self.policy.examples:
+            fixed = self._fitted(self.fixed)
+            found.append(Choice(choices.FIXED, lambda row: fixed))
+        found.append(Choice(choices.NEAREST, self.nearest))
+        if lessons:
+            found.append(Choice(choices.BOTH, lambda row: [*lessons, *self.nearest(row)]))
+        return found
+
+    @property
+    def training_size(self) -> int:
+        return len(self._training)
+
+    @cached_property
+    def fixed(self) -> list[Example]:
+        """The first in the training rows' random order, with answers that differ as far as they can."""
+        ordered = self._pool(None).examples
+        by_answer: dict[str, Example] = {}
+        for example in ordered:
+            by_answer.setdefault(example.answer, example)
+        return list(dict.fromkeys([*by_answer.values(), *ordered]))[: self.policy.examples]
+
+    def nearest(self, row: Row, size: int | None = None) -> list[Example]:
+        """From the first `size` training examples, or from all."""
+        pool = self._pool(size)
+        return pool.to_show(pool.cosines_with(self._vector_of(row)), self.policy.examples, self.policy.example_tokens)
+
+    def vote(self, row: Row, size: int | None = None) -> str:
+        pool = self._pool(size)
+        found = voting.vote(pool, pool.cosines_with(self._vector_of(row)))
+        return found.answer if found else ""
+
+    def _fitted(self, examples: Sequence[Example]) -> list[Example]:
+        return fitted(examples, self.policy.example_tokens, Likeness.of([one.prompt for one in examples], None))
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {task_id: position for position, task_id in enumerate(self.examples)}
+
+    @cached_property
+    def _training(self) -> list[int]:
+        return [self._positions[row.task.id] for row in self.split.training if row.task.id in self._positions]
+
+    @cached_property
+    def _pools(self) -> dict[int | None, Pool]:
+        return {}
+
+    def _pool(self, size: int | None) -> Pool:
+        assert self.everything is not None
+        if size not in self._pools:
+            self._pools[size] = self.everything.only(self._training[:size])
+        return self._pools[size]
+
+    def _vector_of(self, row: Row) -> Matrix:
+        assert self.everything is not None
+        if row.task.id in self._positions:
+            vector = self.everything.vectors[self._positions[row.task.id]]
+        else:
+            vector = self.everything.likeness.vectors([self.redact(row.task.prompt[:LONGEST])])[0]
+        return np.asarray(vector)

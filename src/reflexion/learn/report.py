@@ -1,0 +1,118 @@
+"""What learning found, in figures and in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from reflexion.core.budget import Usage
+from reflexion.core.intervals import rate, wilson
+from reflexion.core.text import plain, plural
+from reflexion.learn import choices
+from reflexion.learn.confusions import Confusion
+from reflexion.memory.examples.voting import Cutoff
+
+
+@dataclass(frozen=True)
+class Score:
+    """`tokens` are for one task. A choice that was `dropped` was too far behind to be tried on all the rows."""
+
+    name: str
+    right: int
+    rows: int
+    tokens: float = 0.0
+    dropped: bool = False
+
+    @property
+    def share(self) -> float:
+        return self.right / self.rows
+
+
+@dataclass(frozen=True)
+class Point:
+    examples: int
+    right: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`kept` names one of `scores`, of which the first is for no playbook; it is None if nothing was compared.
+
+    `resumed` counts the calls' outcomes that an earlier command had paid for. They are part of `spent`.
+    """
+
+    playbook: str
+    holds: str
+    rules: list[str]
+    kept: str | None
+    is_certain: bool
+    scores: list[Score]
+    vote: Score
+    curves: dict[str, list[Point]]
+    confusions: list[Confusion]
+    precision: float
+    from_memory: Cutoff | None
+    can_answer_from_memory: bool
+    training: int
+    held_out: int
+    set_aside: int
+    graded_by: str
+    notes: list[str]
+    spent: Usage
+    resumed: int
+
+    @property
+    def summary(self) -> str:
+        holds = f"{self.playbook} holds {self.holds}."
+        if self.kept is None:
+            return f"No agent was measured, so all that was confirmed is kept. {holds}"
+        without = self.scores[0]
+        if self.kept == choices.NOTHING:
+            return f"Nothing helps: on these rows, no choice did clearly better than no playbook. {holds}"
+        best = self._kept_score
+        name = "rules and nearest examples" if self.kept == choices.BOTH else self.kept
+        doubt = "" if self.is_certain else " These rows are too few to be sure of that gain."
+        return (
+            f"Kept {name}, the cheapest that is as good as the best: {best.share:.0%} right, against"
+            f" {without.share:.0%} with nothing.{doubt} {holds}"
+        )
+
+    @property
+    def saving(self) -> str:
+        """What answering from memory would save."""
+        option = f"--answer-from-memory {self.precision:g}"
+        cutoff = self.from_memory
+        if not cutoff:
+            return f"{option} would answer nothing: these examples do not show that it would be right that often."
+        share = cutoff.answered / cutoff.held_out
+        tokens = self._kept_score.tokens if self.kept else 0
+        saved = f", which saves about {share * tokens:,.0f} tokens a task" if tokens else ""
+        needs = "" if self.can_answer_from_memory else " To keep the examples for that, give learn the option too."
+        return (
+            f"{option} would answer {share:.0%} of tasks with no model call{saved}. On held-out rows, such answers were"
+            f" right in {rate(cutoff.right, cutoff.answered)}.{needs}"
+        )
+
+    @property
+    def method(self) -> str:
+        aside = f" {plural(self.set_aside, 'near duplicate')} of those were set aside." if self.set_aside else ""
+        return (
+            f"Learned from {plural(self.training, 'row')}, and measured on {self.held_out:,} others by"
+            f" {self.graded_by}.{aside} Intervals are at 95%."
+        )
+
+    def table(self) -> list[list[str]]:
+        """The headings come first."""
+        rows = [["Choice", "Right", "95% interval", "Tokens a task", ""]]
+        for score in [*self.scores, self.vote] if self.vote.rows else self.scores:
+            low, high = wilson(score.right, score.rows)
+            remark = "kept" if score.name == self.kept else "stopped early: far behind" if score.dropped else ""
+            right = f"{score.right:,} of {score.rows:,} ({score.share:.0%})"
+            rows.append([score.name, right, f"{low:.0%} to {high:.0%}", f"{score.tokens:,.0f}", remark])
+        return rows
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"summary": self.summary, **plain(self)}
+
+    @property
+    def _kept_score(self) -> Score:
+        return next(score for score in self.scores if score.name == self.kept)

@@ -1,0 +1,157 @@
+"""The rows that there are to learn from, whether the file holds labels, chats or a log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from reflexion.batch.task_file import read_tasks
+from reflexion.core.errors import InputError, did_you_mean
+from reflexion.core.files import PathLike
+from reflexion.core.limits import HELD_RECORDS
+from reflexion.core.records import Row as TableRow
+from reflexion.core.records import fold
+from reflexion.core.text import as_text
+from reflexion.core.values import Task
+from reflexion.learn import chats
+from reflexion.learn.grades import is_good
+
+# What each of a log's columns may be called, unless --column names it.
+_LOG_COLUMNS = {
+    "output": ("output", "response"),
+    "grade": ("grade", "passed", "rating", "score"),
+    "comment": ("comment", "feedback"),
+    "correction": ("correction", "corrected"),
+}
+_LABELS = ("label", "ideal", "answer", "completion", "expected")
+
+
+@dataclass(frozen=True)
+class Row:
+    """The task's `target` is the confirmed answer, if there is one. `rejected` is an output that was not right."""
+
+    task: Task
+    rejected: str = ""
+    comment: str = ""
+
+    @property
+    def answer(self) -> str:
+        """Of several accepted answers, the first."""
+        target = self.task.target
+        if isinstance(target, list) and target and all(isinstance(one, str) for one in target):
+            target = target[0]
+        return as_text(target).strip()
+
+
+@dataclass
+class Rows:
+    """`instructions` are the system message that all of the chats share. `left_out` counts rows by the reason."""
+
+    rows: list[Row] = field(default_factory=list)
+    instructions: str = ""
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def read_rows(path: PathLike, columns: Mapping[str, str]) -> Rows:
+    """`columns` maps a task's fields, and a log's, to the file's own names."""
+    log_names = {fold(name): fold(column) for name, column in columns.items() if fold(name) in _LOG_COLUMNS}
+    task_names = {name: column for name, column in columns.items() if fold(name) not in _LOG_COLUMNS}
+    tasks = read_tasks(path, task_names, reshape=chats.as_a_task if task_names else _with_a_prompt)
+    if len(tasks) > HELD_RECORDS:
+        raise InputError(f"{path} is over the limit of {HELD_RECORDS:,} rows; learn from a sample of it")
+    found = Rows()
+    seen: set[str] = set()
+    for place, task in tasks.placed():
+        cells = {fold(name): value for name, value in task.metadata.items()}
+        seen.update(cells)
+        if task.images or cells.get(fold(chats.UNUSABLE)):
+            found.left_out["with images or tool calls"] += 1
+            continue
+        try:
+            found.rows.append(_row(task, cells, log_names))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+    for column in log_names.values():
+        if column not in seen:
+            raise InputError(f'{path} has no column "{column}"{did_you_mean(column, seen)}')
+    _take_instructions(found)
+    _merge_repeats(found)
+    return found
+
+
+def _with_a_prompt(record: Any) -> Any:
+    """Logs and evals call the prompt `input`."""
+    record = chats.as_a_task(record)
+    if isinstance(record, dict) and not isinstance(record, TableRow) and "input" in record and "prompt" not in record:
+        return {"prompt" if name == "input" else name: value for name, value in record.items()}
+    return record
+
+
+def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
+    log = {}
+    for name, usual in _LOG_COLUMNS.items():
+        present = [column for column in ([names[name]] if name in names else usual) if column in cells]
+        if present:
+            log[name] = cells[present[0]]
+    reply = as_text(cells.get(fold(chats.REPLY))).strip()
+    has_a_judgement = bool(log.keys() - {"output"})
+    if "output" not in log and not (reply and has_a_judgement):
+        if task.target is None and "correction" not in log and "grade" in log:
+            raise InputError('there is a grade, but no "output"; name its column, as in --column output=reply')
+        return Row(replace(task, target=_label(task, cells, log) or reply or None), comment=_text(log, "comment"))
+    output = _text(log, "output") or reply
+    was_good = is_good(log.get("grade"))
+    answer = _text(log, "correction") or task.target
+    if answer is None and not has_a_judgement:
+        answer = _label(task, cells, log)
+    if answer is None and was_good:
+        answer = output or None
+    is_rejected = as_text(answer).strip() != output and (answer is not None or was_good is False)
+    comment = _text(log, "comment")
+    return Row(replace(task, target=answer), output if is_rejected or (comment and not was_good) else "", comment)
+
+
+def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:
+    """A label of 0 or false is one all the same, so numbers and truth values come back as text."""
+    label = _text(log, "correction") or task.target
+    if label is None:
+        columns = [name for name in _LABELS if name in cells]
+        if len(columns) > 1:
+            raise InputError(
+                f'"{columns[0]}" or "{columns[1]}" may be the right answer; say which: --column target=...'
+            )
+        label = cells[columns[0]] if columns else None
+    return label if isinstance(label, list | dict) and label else as_text(label).strip() or None
+
+
+def _text(log: Mapping[str, Any], name: str) -> str:
+    return as_text(log.get(name)).strip()
+
+
+def _take_instructions(found: Rows) -> None:
+    """System messages that differ between the chats are part of their tasks."""
+    messages = {row.task.metadata.get(chats.SYSTEM, "") for row in found.rows}
+    if len(messages) == 1:
+        found.instructions = messages.pop().strip()
+        return
+    for number, row in enumerate(found.rows):
+        prompt = f"{row.task.metadata.get(chats.SYSTEM, '')}\n\n{row.task.prompt}".strip()
+        found.rows[number] = replace(row, task=replace(row.task, prompt=prompt))
+
+
+def _merge_repeats(found: Rows) -> None:
+    """A task that is answered several times keeps one answer: a correction, or else the commonest, or else the last."""
+    by_task = defaultdict(list)
+    for number, row in enumerate(found.rows):
+        if row.answer:
+            by_task[" ".join(row.task.prompt.split())].append(number)
+    dropped = set()
+    for numbers in by_task.values():
+        counts = Counter(found.rows[number].answer for number in numbers)
+        ranks = [(bool(found.rows[one].rejected), counts[found.rows[one].answer], one) for one in numbers]
+        kept = max(ranks)[-1]
+        for number in set(numbers) - {kept}:
+            agrees = found.rows[number].answer == found.rows[kept].answer
+            found.left_out["that repeat another" if agrees else "whose task has another answer elsewhere"] += 1
+            dropped.add(number)
+    found.rows = [row for number, row in enumerate(found.rows) if number not in dropped]

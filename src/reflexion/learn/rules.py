@@ -1,0 +1,106 @@
+"""Rules from mistakes. Here the writer may see the right answer, since no one is graded on these rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from reflexion.core import pool, templates
+from reflexion.core.contracts import prepare
+from reflexion.core.text import clip
+from reflexion.core.threads import wait_for
+from reflexion.core.values import Attempt, Brief, Task, Trial, Verdict, bullets
+from reflexion.learn.ledger import Ledger, Paid, key_of
+from reflexion.memory.extract import pieces, screening
+from reflexion.memory.extract.answers import Answers
+from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.fixes import Fix
+from reflexion.memory.extract.writer import rules_in
+from reflexion.memory.lesson import normalised
+from reflexion.models import Model, Reply, Request
+from reflexion.models.asking import ask
+from reflexion.redact import Redactor
+
+IN_ONE_CALL = 4  # mistakes
+_MOST_FROM_A_CALL = 3
+_TASK, _ANSWER, _INSTRUCTIONS = 800, 500, 2500  # characters that the writer is shown
+_LONGEST_REPLY = 150  # tokens, for a model that does not think first
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """`said` is a person's comment or a check's feedback."""
+
+    prompt: str
+    rejected: str
+    accepted: str = ""
+    said: str = ""
+
+    def told(self, redact: Redactor) -> str:
+        parts = {
+            "Task": clip(redact(self.prompt), _TASK),
+            "Wrong answer": clip(redact(self.rejected), _ANSWER),
+            "Comment": clip(redact(self.said), _ANSWER),
+            "Right answer": clip(redact(self.accepted), _ANSWER),
+        }
+        return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+
+
+@dataclass
+class RuleWriter:
+    """`rules` are those that passed the screening, and `refused` counts the others."""
+
+    model: Model
+    instructions: str
+    ledger: Ledger
+    redact: Redactor
+    seed: int | None
+    is_small: bool
+    rules: list[str] = field(default_factory=list)
+    refused: int = 0
+
+    def write(self, mistakes: Sequence[Mistake], tokens: int, share: float) -> None:
+        """Until the rules take `tokens`, or `share` of the budget is spent."""
+        for start in range(0, len(mistakes), IN_ONE_CALL):
+            some = mistakes[start : start + IN_ONE_CALL]
+            for rule in self._proposed(some, share)[:_MOST_FROM_A_CALL]:
+                if normalised(rule) in map(normalised, self.rules):
+                    continue
+                if any(self._is_unfit(rule, mistake) for mistake in some):
+                    self.refused += 1
+                elif len(bullets([*self.rules, rule]).encode()) // 4 > tokens:
+                    return
+                else:
+                    self.rules.append(rule)
+
+    def _proposed(self, mistakes: Sequence[Mistake], share: float) -> list[str]:
+        parts = {
+            "instructions": clip(self.redact(self.instructions), _INSTRUCTIONS),
+            "mistakes": "\n\n".join(mistake.told(self.redact) for mistake in mistakes),
+            "known": bullets(self.rules),
+        }
+        draft = templates.Draft(templates.beside(__file__, "rules.txt"), parts)
+        key = key_of(self.model.name, draft.render(), self.seed)
+        paid = self.ledger.get(key)
+        budget = self.ledger.left(share)
+        if not paid and budget:
+            with pool.Pool(budget).shared():
+                reply = wait_for(self._ask(draft))
+            paid = Paid(self.redact("\n".join(rules_in(reply.text, reply.cut_off))), reply.usage)
+            self.ledger.add(key, paid)
+        return paid.text.splitlines() if paid else []
+
+    async def _ask(self, draft: templates.Draft) -> Reply:
+        await prepare(Task("?"), self.model)
+        longest = _LONGEST_REPLY if self.is_small else None
+        return await ask(self.model, draft, Request("", seed=self.seed, max_tokens=longest))
+
+    def _is_unfit(self, rule: str, mistake: Mistake) -> bool:
+        """As for any lesson, except that a rule may name a label, and a limit that a comment gives."""
+        answers = Answers(mistake.prompt, mistake.rejected, mistake.accepted)
+        brief = Brief(Task(mistake.prompt))
+        failed = Trial(brief, Attempt(mistake.rejected), Verdict(False, feedback=mistake.said))
+        fix = Fix(failed, Trial(brief, Attempt(mistake.accepted), Verdict(True)), answers, ())
+        if screening.fault_of(Draft(rule, "writer"), fix, self.redact):
+            return True
+        in_the_comment = {name for name in pieces.names(mistake.said) if name.istitle()}
+        of_this_task = (answers.names_in_task | in_the_comment) - set(pieces.words(self.instructions))
+        return bool(of_this_task & set(pieces.words(rule)))

@@ -1,0 +1,37 @@
+"""Which rows are held out."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflexion.core.values import Example
+from reflexion.learn.rows import Row
+from reflexion.memory.examples import duplicates
+from reflexion.memory.examples.likeness import Likeness
+
+MOST_HELD_OUT = 300  # more would cost much, and narrow the intervals little
+
+
+@dataclass(frozen=True)
+class Split:
+    """Both are in a seeded random order. The `set_aside` rows, near duplicates of held-out ones, are in neither."""
+
+    training: list[Row]
+    held_out: list[Row]
+    set_aside: int
+
+
+def split(rows: Sequence[Row], share: float, seed: int) -> Split:
+    """A row's place depends on its own text, so adding rows to a file moves few of the others."""
+    rows = sorted(rows, key=lambda row: hashlib.sha256(ascii((seed, row.task.prompt)).encode()).digest())
+    candidates = range(min(round(share * len(rows)), MOST_HELD_OUT))
+    examples = [Example(row.task.prompt, row.answer) for row in rows]
+    twins = duplicates.of_each(examples, candidates, Likeness.of([one.prompt for one in examples], None))
+    held_out = []
+    taken: set[int] = set()
+    for position in candidates:
+        if position not in taken:
+            held_out.append(rows[position])
+            taken.update(twins[position])
+    training = [row for position, row in enumerate(rows) if position not in taken]
+    return Split(training, held_out, len(taken) - len(held_out))

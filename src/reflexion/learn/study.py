@@ -1,0 +1,302 @@
+"""The steps of learning from a file: find mistakes, write rules, compare on held-out rows, and keep the best."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from reflexion import jobs
+from reflexion.batch import from_job
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.errors import InputError
+from reflexion.core.text import plural
+from reflexion.core.values import Example
+from reflexion.jobs import Job, parts
+from reflexion.learn import choices, confusions, estimate, setup
+from reflexion.learn.choices import Choice
+from reflexion.learn.ledger import Ledger
+from reflexion.learn.material import Material, embedded
+from reflexion.learn.report import Point, Report, Score
+from reflexion.learn.rows import Row, Rows
+from reflexion.learn.rules import IN_ONE_CALL, Mistake, RuleWriter
+from reflexion.learn.splitting import split
+from reflexion.learn.trying import Trying
+from reflexion.memory.examples import voting
+from reflexion.memory.examples.screening import safe_example
+from reflexion.memory.kinds import title_of
+from reflexion.memory.playbook import writing
+from reflexion.memory.playbook.contents import Section, counted
+from reflexion.memory.policy import Policy
+from reflexion.models.names import is_local
+from reflexion.redact import Redactor
+
+Progress = Callable[[str, int, int], object]  # is told the step, how much of it is done, and its size
+
+_FEWEST_TO_COMPARE = 3  # held-out rows
+_MOST_PROBES = 40  # labelled rows that are tried in order to find mistakes
+_ENOUGH_MISTAKES = 2 * IN_ONE_CALL
+_MOST_MISTAKES = 10 * IN_ONE_CALL
+_ROWS_FOR_THE_CURVE = 30
+_SHORT_ANSWER = 12  # words
+_USUAL_PRECISION = 0.95
+# The shares of the budget by which each step must have ended. The rest is for the comparison.
+_FOR_PROBING, _FOR_SOLVING, _FOR_WRITING = 0.15, 0.5, 0.15
+
+
+class Study:
+    """Making one reads no model and spends nothing. What is wrong with the job or the rows shows here."""
+
+    def __init__(self, job: Job, found: Rows, folder: Path, holdout: float) -> None:
+        if not 0 <= holdout < 1:
+            raise InputError(f"--holdout is a share of the rows, from 0 to below 1, as in 0.2; not {holdout:g}")
+        writing.require_folder(folder)
+        self._job = job.model_copy(update={"instructions": job.instructions or found.instructions})
+        self._found = found
+        self._folder = folder
+        self._redact = Redactor()
+        self._policy = Policy.of(jobs.example_limits(job) | {"tokens": job.lessons.tokens or Policy.tokens})
+        self._embedder = jobs.embedder(job)
+        self._writer = parts.writer(job)
+        self._loop = setup.loop_of(self._job) if setup.has_an_agent(job) else None
+        gradable = [row for row in found.rows if row.answer or setup.grades_without_labels(job)]
+        self._remarks = [row for row in found.rows if row.comment and not row.answer]
+        if not gradable and not (self._remarks and self._writer):
+            raise InputError(_nothing_to_learn_from(bool(self._remarks)))
+        self._gradable = gradable
+        self._split = split(gradable, holdout, job.seed or 0)
+        self._ledger = Ledger(writing.notes_on(folder, ".jsonl"), setup.budget_of(job))
+        self._trying = self._loop and Trying(self._loop, from_job.pacing(job), self._ledger, self._redact)
+        self._examples: dict[str | None, Example] = {}
+        self._notes: list[str] = []
+        self._progress: Progress = lambda step, done, total: None
+
+    @property
+    def spent(self) -> Usage:
+        return self._ledger.spent
+
+    def estimate(self) -> Usage:
+        """The most that it is likely to take, if no budget ends it sooner."""
+        if not self._loop:
+            return NOTHING
+        probes = min(len(self._split.training), _MOST_PROBES) if self._writer else 0
+        unlabelled = sum(not row.answer for row in self._split.training)
+        held_out = len(self._split.held_out)
+        return estimate.at_most(
+            self._loop,
+            self._gradable,
+            self._policy,
+            bare=probes + unlabelled * self._loop.attempts + 2 * held_out,
+            with_examples=3 * held_out + 2 * min(held_out, _ROWS_FOR_THE_CURVE),
+            writing=min(max(len(self._logged_mistakes()), _ENOUGH_MISTAKES), _MOST_MISTAKES) // IN_ONE_CALL,
+        )
+
+    def doubts(self) -> list[str]:
+        """What the user should hear before anything is paid for."""
+        lengths = [len(row.answer.split()) for row in self._gradable if row.answer and row.answer[0] not in "{["]
+        if self._loop and setup.compares_with_labels(self._job) and lengths and median(lengths) > _SHORT_ANSWER:
+            return ["answers count only if they equal their label, and these labels are long; add --judge CRITERIA"]
+        return []
+
+    def run(self, on_progress: Progress) -> Report:
+        """Writes the playbook."""
+        self._progress = on_progress
+        for row in self._gradable:
+            self._keep(row, row.answer)
+        mistakes = self._logged_mistakes() + self._solve_the_unlabelled()
+        rules = self._write_rules(mistakes + self._probe(_ENOUGH_MISTAKES - len(mistakes)))
+        pool = None
+        if self._examples:
+            pool = embedded(list(self._examples.values()), self._embedder, partial(self._progress, "reading examples"))
+        material = Material(self._examples, pool, self._split, self._policy, self._redact)
+        compared = self._compare(material.choices(rules))
+        kept = choices.cheapest_as_good_as_the_best(compared) if compared else None
+        section = self._section(kept, rules, material)
+        writing.write(self._folder, [section])
+        return self._report(compared, kept, section, material)
+
+    def _keep(self, row: Row, answer: str) -> None:
+        example = safe_example(row.task.prompt, answer, self._redact)
+        if example:
+            self._examples[row.task.id] = example
+        elif answer:
+            self._found.left_out["whose answer is too long, or holds a secret, a personal detail or its mark"] += 1
+
+    def _logged_mistakes(self) -> list[Mistake]:
+        """Those with a comment come first: they say the most."""
+        rows = [*self._remarks, *(row for row in self._split.training if row.answer and (row.rejected or row.comment))]
+        rows.sort(key=lambda row: not row.comment)
+        return [Mistake(row.task.prompt, row.rejected, row.answer, row.comment) for row in rows]
+
+    def _solve_the_unlabelled(self) -> list[Mistake]:
+        """With a check in place of a label, the agent must find each answer itself."""
+        rows = [row for row in self._split.training if not row.answer]
+        if not rows or not self._trying:
+            return []
+        mistakes = []
+        for start in range(0, len(rows), self._trying.at_once):
+            some = rows[start : start + self._trying.at_once]
+            outcomes = self._trying.run(some, lambda row: [], retry=True, share=_FOR_SOLVING)
+            for row in some:
+                outcome = outcomes.get(row.task.id)
+                if outcome and outcome.passed:
+                    self._keep(row, outcome.text)
+                if outcome and outcome.passed and outcome.rejected:
+                    mistakes.append(Mistake(row.task.prompt, outcome.rejected, outcome.text, outcome.feedback))
+            self._progress("solving tasks", start + len(some), len(rows))
+        return mistakes
+
+    def _probe(self, wanted: int) -> list[Mistake]:
+        """Rules from these mistakes are guesses, so none are sought where they could not be measured."""
+        if not self._trying or not self._writer or len(self._split.held_out) < _FEWEST_TO_COMPARE:
+            return []
+        rows = [row for row in self._split.training if row.answer][:_MOST_PROBES]
+        mistakes: list[Mistake] = []
+        for start in range(0, len(rows), self._trying.at_once):
+            if len(mistakes) >= wanted:
+                break
+            some = rows[start : start + self._trying.at_once]
+            outcomes = self._trying.run(some, lambda row: [], share=_FOR_PROBING)
+            for row in some:
+                outcome = outcomes.get(row.task.id)
+                if outcome and not outcome.passed:
+                    mistakes.append(Mistake(row.task.prompt, outcome.rejected, row.answer))
+            self._progress("finding mistakes", min(len(mistakes), wanted), wanted)
+        return mistakes[: max(wanted, 0)]
+
+    def _write_rules(self, mistakes: list[Mistake]) -> list[str]:
+        if not self._writer:
+            comments = sum(bool(row.comment) for row in self._found.rows)
+            if comments:
+                self._notes.append(f"Without --model, no rules were drawn from {plural(comments, 'comment')}.")
+            return []
+        self._progress("writing rules", 0, 1)
+        job = self._job
+        writer = RuleWriter(
+            self._writer, job.instructions, self._ledger, self._redact, job.seed, is_local(self._writer.name)
+        )
+        earlier = _FOR_PROBING if all(row.answer for row in self._gradable) else _FOR_SOLVING
+        share = earlier + _FOR_WRITING if self._split.held_out else 1
+        writer.write(mistakes[:_MOST_MISTAKES], self._policy.tokens, share)
+        if not writer.rules:
+            self._notes.append(
+                f"Rules were not compared: the writer drew none from {plural(len(mistakes), 'mistake')}."
+            )
+        if writer.refused:
+            self._notes.append(f"The screening refused {plural(writer.refused, 'rule')} of the writer's.")
+        return writer.rules
+
+    def _compare(self, candidates: list[Choice]) -> list[Choice]:
+        """All choices answer the same rows, a few at a time, so that the comparison is fair wherever it ends."""
+        rows = self._split.held_out
+        self._compared: list[Row] = []
+        if not self._trying or len(rows) < _FEWEST_TO_COMPARE:
+            return []
+        for start in range(0, len(rows), self._trying.at_once):
+            some = rows[start : start + self._trying.at_once]
+            running = choices.still_in(candidates)
+            outcomes = [self._trying.run(some, choice.shown) for choice in running]
+            for row in some:
+                if all(row.task.id in theirs for theirs in outcomes):
+                    self._compared.append(row)
+                    for choice, theirs in zip(running, outcomes, strict=True):
+                        choice.outcomes.append(theirs[row.task.id])
+            self._progress("comparing", start + len(some), len(rows))
+            if not self._ledger.left() and len(self._compared) + len(self._trying.errors) < len(rows):
+                self._notes.append(
+                    f"The budget lasted for {len(self._compared):,} of the {len(rows):,} held-out rows. Run the same"
+                    " command with a higher cap to go on."
+                )
+                break
+            choices.drop_the_hopeless(candidates)
+        if self._trying.errors:
+            self._notes.append(f"{plural(len(self._trying.errors), 'row')} ended in an error, and do not count.")
+        return candidates if len(self._compared) >= _FEWEST_TO_COMPARE else []
+
+    def _section(self, kept: Choice | None, rules: list[str], material: Material) -> Section:
+        """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
+        has_comments = any(row.comment for row in self._found.rows)
+        name = kept.name if kept else choices.BOTH if has_comments else choices.NEAREST
+        section = Section(title_of(self._redact(self._job.instructions)) or "All work")
+        if name in (choices.RULES, choices.BOTH):
+            section.rules = rules
+        if name == choices.FIXED:
+            section.examples = material.fixed
+        if name in (choices.NEAREST, choices.BOTH):
+            section.examples = list(self._examples.values())
+        elif self._job.answer_from_memory:
+            section.unshown = [example for example in self._examples.values() if example not in section.examples]
+        return section
+
+    def _report(self, compared: list[Choice], kept: Choice | None, section: Section, material: Material) -> Report:
+        labelled = [row for row in self._split.held_out if row.answer] if material.training_size else []
+        wrong_votes = [(row.answer, vote) for row in labelled if (vote := material.vote(row)) != row.answer]
+        wrong = wrong_votes
+        if kept:
+            outcomes = zip(self._compared, kept.outcomes, strict=True)
+            wrong = [(row.answer, outcome.text) for row, outcome in outcomes if row.answer and not outcome.passed]
+        precision = self._job.answer_from_memory or _USUAL_PRECISION
+        votes = voting.held_out_votes(material.everything) if material.everything else []
+        curves = self._curves(compared, kept, material, labelled)
+        return Report(
+            playbook=str(self._folder),
+            holds=counted([section]),
+            rules=section.rules,
+            kept=kept.name if kept else None,
+            is_certain=bool(kept and kept.is_surely_better_than(compared[0])),
+            scores=[Score(one.name, one.right, len(one.outcomes), one.tokens, one.dropped) for one in compared],
+            vote=Score("examples alone, no model", len(labelled) - len(wrong_votes), len(labelled)),
+            curves=curves,
+            confusions=confusions.commonest((self._redact(right), self._redact(given)) for right, given in wrong),
+            precision=precision,
+            from_memory=voting.cutoff_for(votes, precision),
+            can_answer_from_memory=len(section.examples) + len(section.unshown) == len(self._examples),
+            training=len(self._split.training),
+            held_out=len(self._split.held_out),
+            set_aside=self._split.set_aside,
+            graded_by="equality with the label" if setup.compares_with_labels(self._job) else "the job's checks",
+            notes=[*self._notes, *self._notes_on_the_rows()],
+            spent=replace(self.spent, replayed=None),
+            resumed=self._ledger.resumed,
+        )
+
+    def _curves(
+        self, compared: list[Choice], kept: Choice | None, material: Material, labelled: list[Row]
+    ) -> dict[str, list[Point]]:
+        """How the share of right answers grows with the number of examples to choose from."""
+        whole = material.training_size
+        sizes = [size for size in (whole // 16, whole // 4, whole) if size > self._policy.examples]
+        curves = {}
+        if self._trying and kept and kept.name in (choices.NEAREST, choices.BOTH):
+            rows = self._compared[:_ROWS_FOR_THE_CURVE]
+            shown = {0: compared[0].shown} | {size: partial(material.nearest, size=size) for size in sizes}
+            points: list[Point] = []
+            for size, chosen in shown.items():
+                self._progress("drawing the learning curve", len(points), len(shown))
+                outcomes = self._trying.run(rows, chosen)
+                if len(outcomes) == len(rows):
+                    points.append(Point(size, sum(outcome.passed for outcome in outcomes.values()), len(rows)))
+            curves["the agent, with the nearest examples"] = points
+        if labelled:
+            right = {size: sum(material.vote(row, size) == row.answer for row in labelled) for size in sizes}
+            curves["examples alone, no model"] = [Point(size, right[size], len(labelled)) for size in sizes]
+        return {name: points for name, points in curves.items() if len(points) > 1}
+
+    def _notes_on_the_rows(self) -> list[str]:
+        left_out = self._found.left_out.copy()
+        left_out["with no label, good grade, correction or comment"] = len(
+            {row.task.id for row in self._found.rows} - {row.task.id for row in (*self._gradable, *self._remarks)}
+        )
+        notes = [f"Left out: {plural(count, 'row')} {why}." for why, count in left_out.items() if count]
+        if self._found.instructions and self._found.instructions == self._job.instructions:
+            notes.append("The chats' system message served as the instructions. Give it to each run as --instructions.")
+        return notes
+
+
+def _nothing_to_learn_from(has_comments: bool) -> str:
+    if has_comments:
+        return "the rows have only comments, and it takes a model to draw rules from them; add --model"
+    return (
+        "no row has a right answer; name the column that holds them, as in --column target=output, or give each output"
+        " a grade or a correction, or add --model and a check"
+    )

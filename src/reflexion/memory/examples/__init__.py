@@ -1,0 +1,1 @@
+"""Examples: tasks with confirmed answers, of which later tasks are shown the most alike."""

@@ -1,0 +1,145 @@
+"""What runs have to do with stored examples: they are shown some, their outcomes count, and their passes are kept."""
+
+import random
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from reflexion.core.borrowing import may_have_borrowed, was_asked_again
+from reflexion.core.result import Result
+from reflexion.core.scopes import scope_of
+from reflexion.core.values import Episode, Example, Trial
+from reflexion.memory import shelf
+from reflexion.memory.examples import paying
+from reflexion.memory.examples.index import Index
+from reflexion.memory.examples.pool import Pool, tokens_of
+from reflexion.memory.examples.rows import ExampleRows, StoredExample, pool_key
+from reflexion.memory.examples.screening import LONGEST, safe_example
+from reflexion.memory.intake import Intake
+from reflexion.memory.kinds import title_of, work_of
+from reflexion.memory.vectors import Matrix
+from reflexion.store.tables import examples, showings
+
+
+@dataclass(frozen=True)
+class Experience:
+    index: Index
+    intake: Intake
+    run: Result
+
+    def compared(self) -> tuple[Pool, Matrix] | None:
+        """The examples of the run's kind of work, with how alike each is to its task."""
+        if not self.intake.policy.examples or self.run.task.images:
+            return None
+        prompt = self.intake.redact(self.run.task.prompt[:LONGEST])
+        return self.index.compare(self._scope, self._pool_key, prompt)
+
+    def to_show(self) -> list[Example]:
+        """Where nothing says that runs are of one kind, only examples that are much like the task are shown."""
+        compared = self.compared()
+        if not compared:
+            return []
+        pool, cosines = compared
+        policy = self.intake.policy
+        least_cosine = -1 if work_of(self.run) else pool.likeness.close
+        chosen = pool.to_show(cosines, policy.examples, policy.example_tokens, least_cosine)
+        if chosen and self._are_due(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
+            return chosen
+        return []
+
+    def record(self, rows: shelf.Shelf) -> StoredExample | None:
+        """Book how the first attempt went, take back what a person has overruled, and keep a pass."""
+        if not self.run.trials:
+            return None
+        first = self.run.trials[0]
+        if not first.attempt.is_from_memory:
+            passed = first.verdict.passed and not was_asked_again(first.attempt) and not self._has_borrowed(first)
+            rows.connection.execute(showings.update().filter_by(run_id=self.run.run_id), {"passed": passed})
+        stored = ExampleRows(rows)
+        for trial in self.run.trials:
+            if trial.overruled:
+                self._take_back(stored, trial)
+        best = self.run.best
+        example = self._example_of(best) if best and self._is_confirmed(best) else None
+        if not example:
+            return None
+        kept = stored.put(example)
+        stored.prune(example)
+        return kept if kept.id == example.id else None
+
+    @property
+    def _scope(self) -> str:
+        return scope_of(self.run.task.user)
+
+    @property
+    def _pool_key(self) -> str:
+        return pool_key(self.intake.store, self.intake.project, work_of(self.run), self.intake.facets_of(self.run.task))
+
+    def _are_due(self, chosen: list[Example], is_close: bool) -> bool:
+        """A draw decides for the first attempt. Later ones, and runs with no check, go by the odds."""
+        policy = self.intake.policy
+        if not policy.withhold:
+            return True
+        with shelf.writing(self.intake.store) as rows:
+            drawn = rows.connection.execute(select(showings).filter_by(run_id=self.run.run_id)).first()
+            if drawn:
+                return bool(drawn.shown or (self.run.trials and drawn.chance >= 0.5))
+            chance = self._chance(rows, chosen, is_close)
+            if self.run.trials or not self.run.checked:
+                return chance >= 0.5
+            shown = random.Random(f"{policy.seed}/{self._draws(rows)}/{self.run.task.prompt[:200]!a}").random() < chance
+            row = {"run_id": self.run.run_id, "scope": self._scope, "pool": self._pool_key, "close": is_close}
+            rows.connection.execute(showings.insert(), row | {"at": time.time(), "shown": shown, "chance": chance})
+            return shown
+
+    def _draws(self, rows: shelf.Shelf) -> int:
+        query = select(func.count()).select_from(showings).filter_by(pool=self._pool_key, scope=self._scope)
+        return rows.connection.execute(query).scalar_one()
+
+    def _chance(self, rows: shelf.Shelf, chosen: list[Example], is_close: bool) -> float:
+        """Tasks with and without a close example are measured apart: far ones may mislead where close ones help."""
+        query = select(showings.c.shown, showings.c.passed).where(showings.c.passed.is_not(None))
+        query = query.filter_by(pool=self._pool_key, scope=self._scope, close=is_close)
+        latest = rows.connection.execute(query.order_by(showings.c.at.desc()).limit(paying.WINDOW)).all()
+        size = tokens_of(chosen) / tokens_of([Example(self.run.task.prompt, self.run.instructions)])
+        with_them = [row.passed for row in latest if row.shown]
+        without = [row.passed for row in latest if not row.shown]
+        return paying.chance_to_show(with_them, without, size)
+
+    def _is_confirmed(self, trial: Trial) -> bool:
+        """An answer that came of tools or of a play may not hold next time, and says nothing of how it was found."""
+        attempt = trial.attempt
+        if not self.intake.policy.examples or not trial.verdict.passed or trial.verdict.self_checked:
+            return False
+        if attempt.is_from_memory or attempt.actions or isinstance(attempt.output, Episode) or self.run.task.images:
+            return False
+        return not self._has_borrowed(trial)
+
+    def _has_borrowed(self, trial: Trial) -> bool:
+        """An outside agent cannot be asked again, so its answer may still have an example's value."""
+        return may_have_borrowed(trial.attempt, trial.brief, self.run)
+
+    def _take_back(self, stored: ExampleRows, trial: Trial) -> None:
+        rejected = self._example_of(trial)
+        old = rejected and stored.twin(rejected)
+        if rejected and old and old.answer == rejected.answer and old.status != "retired":
+            stored.erase(examples.c.id == old.id)
+
+    def _example_of(self, trial: Trial) -> StoredExample | None:
+        intake = self.intake
+        safe = safe_example(self.run.task.prompt, trial.attempt.text, intake.redact)
+        if not safe:
+            return None
+        return StoredExample(
+            safe.prompt,
+            safe.answer,
+            user=self.run.task.user,
+            project=intake.project,
+            work=work_of(self.run),
+            title=title_of(intake.clean(self.run.instructions)),
+            facets=intake.facets_of(self.run.task),
+            status="pending" if intake.policy.approval else "active",
+            run_id=self.run.run_id,
+            expires_at=intake.expiry(),
+        )

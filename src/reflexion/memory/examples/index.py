@@ -1,0 +1,112 @@
+"""The stored examples that a run can be shown, held in this process and kept in step with the store."""
+
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+from sqlalchemy import ColumnElement, func, select
+
+from reflexion.core.ambient import warn
+from reflexion.core.errors import ModelError
+from reflexion.core.scopes import SHARED
+from reflexion.core.values import Example
+from reflexion.memory import shelf
+from reflexion.memory.embedders import Embedder
+from reflexion.memory.examples.likeness import Likeness, Spelling
+from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.rows import ExampleRows, unexpired
+from reflexion.memory.vectors import Matrix
+from reflexion.store import Store
+from reflexion.store.tables import examples
+
+_POOLS_KEPT = 64
+_BATCH = 256  # vectors that are made and stored at once
+
+
+@dataclass
+class _Held:
+    """`vectors` are by example, and were all made under the key `embedding`."""
+
+    revision: int = 0
+    examples: dict[str, Example] = field(default_factory=dict)
+    embedding: str = ""
+    vectors: dict[str, Matrix] = field(default_factory=dict)
+    pool: Pool | None = None
+
+
+class Index:
+    def __init__(self, store: Store, embedder: Embedder | None) -> None:
+        self._store = store
+        self._embedder = embedder
+        self._held: dict[tuple[str, str], _Held] = {}
+        self._lock = threading.Lock()
+
+    def compare(self, scope: str, key: str, prompt: str) -> tuple[Pool, Matrix] | None:
+        """The user's own and the shared examples of the pool `key`, with how alike each is to `prompt`."""
+        try:
+            pool = self._pool(scope, key, self._embedder)
+            return (pool, pool.cosines(prompt)) if pool else None
+        except ModelError as error:
+            warn(f"examples are matched by their spelling alone: {error}")
+        pool = self._pool(scope, key, None)
+        return (pool, pool.cosines(prompt)) if pool else None
+
+    def clear(self) -> None:
+        with self._lock:
+            self._held.clear()
+
+    def _pool(self, scope: str, key: str, embedder: Embedder | None) -> Pool | None:
+        usable = examples.c.scope.in_((scope, SHARED)) & (examples.c.status == "active") & unexpired()
+        usable &= examples.c.pool == key
+        with self._lock:
+            held = self._held.pop((scope, key), None) or _Held()
+            self._catch_up(held, usable)
+            if not held.examples:
+                return None
+            self._held[scope, key] = held
+            if len(self._held) > _POOLS_KEPT:
+                del self._held[next(iter(self._held))]
+            if held.pool is None or held.pool.likeness.embedder is not embedder:
+                likeness = Likeness.of([example.prompt for example in held.examples.values()], embedder)
+                if held.pool is None or likeness.key != held.embedding:
+                    held.pool = None
+                    self._embed(held, likeness, usable)
+                    matrix = np.array([held.vectors[example_id] for example_id in held.examples])
+                    held.pool = Pool(list(held.examples.values()), matrix, likeness)
+            return held.pool
+
+    def _catch_up(self, held: _Held, usable: ColumnElement[bool]) -> None:
+        with shelf.reading(self._store) as rows:
+            totals = select(func.count(), func.coalesce(func.max(examples.c.revision), 0)).where(usable)
+            count, revision = rows.connection.execute(totals).one()
+            if (count, revision) == (len(held.examples), held.revision):
+                return
+            for new in reversed(ExampleRows(rows).where(usable, examples.c.revision > held.revision)):
+                held.examples[new.id] = Example(new.prompt, new.answer, new.id)
+            if len(held.examples) != count:
+                for gone in held.examples.keys() - rows.connection.scalars(select(examples.c.id).where(usable)):
+                    del held.examples[gone]
+                    held.vectors.pop(gone, None)
+        held.revision = revision
+        held.pool = None
+
+    def _embed(self, held: _Held, likeness: Likeness, usable: ColumnElement[bool]) -> None:
+        """Those of spelling are quick to make, so they are not stored, and never displace an embedder's."""
+        is_worth_storing = not isinstance(likeness.embedder, Spelling)
+        if held.embedding != likeness.key:
+            held.embedding = likeness.key
+            held.vectors = self._stored_vectors(likeness, usable) if is_worth_storing else {}
+        missing = [example for example in held.examples.values() if example.id not in held.vectors]
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            matrix = likeness.vectors([example.prompt for example in batch])
+            made = {example.id: vector for example, vector in zip(batch, matrix, strict=True)}
+            held.vectors |= made
+            if is_worth_storing:
+                with shelf.writing(self._store) as rows:
+                    ExampleRows(rows).save_vectors(likeness.key, made)
+
+    def _stored_vectors(self, likeness: Likeness, usable: ColumnElement[bool]) -> dict[str, Matrix]:
+        query = select(examples.c.id, examples.c.vector).where(usable, examples.c.embedding == likeness.key)
+        with shelf.reading(self._store) as rows:
+            return {row.id: ExampleRows(rows).vector_of(row) for row in rows.connection.execute(query)}

@@ -1,0 +1,90 @@
+"""How alike two tasks are."""
+
+import hashlib
+import json
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflexion.core.text import encodable
+from reflexion.memory import vectors
+from reflexion.memory.embedders import THRESHOLD, Embedder, name_of
+from reflexion.memory.vectors import Matrix
+
+_WIDTH_BITS = 10
+_LONGEST = 4000  # characters of a task that its spelling is taken from
+_GOLDEN = np.uint32(0x9E3779B1)  # multiplying by it scatters numbers evenly
+_SHORTEST_FRAME = 40  # characters
+_SAMPLE = 20  # tasks by which their language is judged
+_CLOSE = 1.35  # times the embedder's threshold
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """An embedder with no model, for any language: texts are alike if they share runs of four bytes."""
+
+    name = "spelling"
+    threshold = 0.3
+
+    def __call__(self, texts: Sequence[str]) -> Matrix:
+        matrix = np.zeros((len(texts), 1 << _WIDTH_BITS), dtype=np.float32)
+        for row, text in zip(matrix, texts, strict=True):
+            words = unicodedata.normalize("NFKC", encodable(text[:_LONGEST])).casefold().split()
+            data = f"  {' '.join(words)}  ".encode()
+            runs = np.ndarray(len(data) - 3, dtype="<u4", buffer=data, strides=(1,))
+            hashes = runs * _GOLDEN
+            # With a sign for each, runs that land in the same place cancel out on average.
+            row[hashes >> (32 - _WIDTH_BITS)] = np.where(hashes & (1 << 19), 1, -1)
+        return matrix
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """Compares tasks by what varies between them: `start` and `end` are the template that they all share."""
+
+    embedder: Embedder
+    start: str = ""
+    end: str = ""
+
+    @classmethod
+    def of(cls, prompts: Sequence[str], embedder: Embedder | None) -> "Likeness":
+        """Spelling stands in where there is no embedder, or it cannot read most of the tasks."""
+        start = _shared_start(prompts)
+        end = _shared_start([prompt[len(start) :][::-1] for prompt in prompts])[::-1]
+        by_spelling = cls(Spelling(), start, end)
+        if embedder is None:
+            return by_spelling
+        reads = getattr(embedder, "reads", lambda text: True)
+        sample = [by_spelling.varying(prompt) for prompt in prompts[:_SAMPLE]]
+        if 2 * sum(map(reads, sample)) < len(sample):
+            return by_spelling
+        return cls(embedder, start, end)
+
+    @property
+    def key(self) -> str:
+        """Vectors can be compared only if they were made under the same key."""
+        return hashlib.sha256(json.dumps([name_of(self.embedder), self.start, self.end]).encode()).hexdigest()[:16]
+
+    @property
+    def close(self) -> float:
+        """The cosine from which a task is much like another."""
+        threshold: float = getattr(self.embedder, "threshold", THRESHOLD)
+        return min(_CLOSE * threshold, (1 + threshold) / 2)
+
+    def varying(self, prompt: str) -> str:
+        return prompt.removeprefix(self.start).removesuffix(self.end) or prompt
+
+    def vectors(self, prompts: Sequence[str]) -> Matrix:
+        return vectors.embed(self.embedder, [encodable(self.varying(prompt)) for prompt in prompts])
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    """It ends between two words, where it has any."""
+    shared = os.path.commonprefix(list(texts)) if len(texts) > 1 else ""  # noqa: RUF071
+    cut = max(shared.rfind(" "), shared.rfind("\n"))
+    if cut >= 0:
+        shared = shared[: cut + 1]
+    return shared if len(shared) >= _SHORTEST_FRAME else ""

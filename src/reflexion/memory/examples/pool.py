@@ -1,0 +1,78 @@
+"""The examples of one kind of work, and which of them a prompt gets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reflexion.core.text import clip
+from reflexion.core.values import Example
+from reflexion.memory.examples.likeness import Likeness
+from reflexion.memory.vectors import Matrix
+
+_AT_LEAST = 3  # long tasks are cut so that this many examples fit
+_SHORTEST_TASK = 200  # characters that must be left of a task that is cut
+_TURN = 8  # tokens that frame an example
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """`vectors` has a row for each example."""
+
+    examples: Sequence[Example]
+    vectors: Matrix
+    likeness: Likeness
+
+    def cosines(self, prompt: str) -> Matrix:
+        """How alike each example's task is to `prompt`."""
+        return self.cosines_with(self.likeness.vectors([prompt])[0])
+
+    def cosines_with(self, vector: Matrix) -> Matrix:
+        # Not @, whose threads spin for so small a product: it is many times slower while a model has the other cores.
+        return np.asarray(np.einsum("ij,j->i", self.vectors, vector))
+
+    def only(self, positions: Sequence[int]) -> "Pool":
+        return Pool([self.examples[position] for position in positions], self.vectors[list(positions)], self.likeness)
+
+    def to_show(self, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
+        """The most alike that fit within `tokens`, with the nearest last."""
+        positions = [position for position in nearest(cosines, most) if cosines[position] >= least_cosine]
+        return fitted([self.examples[position] for position in positions], tokens, self.likeness)[::-1]
+
+
+def nearest(cosines: Matrix, count: int) -> NDArray[np.intp]:
+    """The positions of the highest cosines, highest first."""
+    count = min(count, len(cosines))
+    if not count:
+        return np.zeros(0, dtype=np.intp)
+    highest = np.sort(np.argpartition(-cosines, count - 1)[:count])
+    return highest[np.argsort(-cosines[highest], kind="stable")]
+
+
+def fitted(ranked: Sequence[Example], tokens: int, likeness: Likeness) -> list[Example]:
+    """Those that fit within `tokens`. A long task loses its template and then its middle; an answer is never cut."""
+    share = tokens // min(_AT_LEAST, len(ranked) or 1)
+    chosen = []
+    for example in ranked:
+        if tokens_of([example]) > share:
+            example = _shortened(replace(example, prompt=likeness.varying(example.prompt)), share)
+        if tokens_of([example]) <= tokens:
+            chosen.append(example)
+            tokens -= tokens_of([example])
+    return chosen
+
+
+def tokens_of(examples: Iterable[Example]) -> int:
+    """A guess, at four bytes each."""
+    return sum(_bytes(example.prompt + example.answer) // 4 + _TURN for example in examples)
+
+
+def _shortened(example: Example, tokens: int) -> Example:
+    room = 4 * (tokens - _TURN) - _bytes(example.answer)
+    characters = room * len(example.prompt) // _bytes(example.prompt)
+    return replace(example, prompt=clip(example.prompt, max(characters, _SHORTEST_TASK)))
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))

@@ -1,0 +1,27 @@
+"""What no example may hold."""
+
+import re
+
+from reflexion.core.text import clip, encodable
+from reflexion.core.values import Example
+from reflexion.redact import PATTERNS, Redactor
+
+LONGEST = 20_000  # characters of an example's task, and of its answer
+_TELLING = re.compile(r"[^\W_]{4,}")
+
+
+def safe_example(prompt: str, answer: str, redact: Redactor) -> Example | None:
+    """The example with its task redacted. None if its answer would teach a redaction mark, or give a secret away."""
+    prompt = encodable(prompt).strip()
+    answer = encodable(answer).strip()
+    if not prompt or not answer or len(answer) > LONGEST or redact(answer) != answer:
+        return None
+    if any(f"[{name}]" in answer for name in {**PATTERNS, **redact.patterns}):
+        return None
+    redacted = redact(prompt)
+    if redacted != prompt:
+        # An answer may hold a part of what was masked, or hold it in a form that no pattern knows.
+        masked = set(_TELLING.findall(prompt.casefold())) - set(_TELLING.findall(redacted.casefold()))
+        if any(word in answer.casefold() for word in masked):
+            return None
+    return Example(clip(redacted, LONGEST), answer)

@@ -1,0 +1,96 @@
+"""An answer from the nearest examples alone, and how sure it must be before it is given."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflexion.core.intervals import wilson
+from reflexion.memory.examples import duplicates
+from reflexion.memory.examples.pool import Pool, nearest
+from reflexion.memory.vectors import Matrix
+
+_VOTERS = 60
+_SHARPNESS = 2.0
+_SMOOTHING = 0.1
+_MOST_HELD_OUT = 2000
+_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class Vote:
+    """`lead` is by how much `answer` beat the next best."""
+
+    answer: str
+    lead: float
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Of `held_out` examples, `answered` had a vote with at least this `lead`, and `right` of those were right."""
+
+    lead: float
+    answered: int
+    right: int
+    held_out: int
+
+
+def vote(pool: Pool, cosines: Matrix) -> Vote | None:
+    """Each of the nearest examples backs its own answer, with the weight that kernel ridge regression gives it.
+
+    Unlike a count of votes, that lets examples which say the same share one weight, and gives a task that is like
+    none of them only a small lead.
+    """
+    voters = [position for position in nearest(cosines, _VOTERS) if np.isfinite(cosines[position])]
+    if not voters:
+        return None
+    theirs = pool.vectors[voters]
+    among_them = _kernel(np.einsum("ik,jk->ij", theirs, theirs)) + _SMOOTHING * np.eye(len(voters))
+    weights = np.linalg.solve(among_them, _kernel(cosines[voters]))
+    backing: defaultdict[str, float] = defaultdict(float)
+    for position, weight in zip(voters, weights, strict=True):
+        backing[pool.examples[position].answer] += float(weight)
+    best = max(backing, key=backing.__getitem__)
+    first = backing.pop(best)
+    return Vote(best, first - max([0.0, *backing.values()]))
+
+
+def held_out_votes(pool: Pool) -> list[tuple[float, bool]]:
+    """For each example, the lead of the others' vote and whether that was right; the surest first.
+
+    An example's near duplicates are left out with it, or they would make the vote look better than it is.
+    """
+    positions = range(len(pool.examples))
+    sample = random.Random(0).sample(positions, min(len(positions), _MOST_HELD_OUT))
+    twins = duplicates.of_each(pool.examples, sample, pool.likeness)
+    votes = []
+    for position, cosines in _compared(pool, sample):
+        cosines[twins[position]] = -np.inf
+        found = vote(pool, cosines)
+        if found:
+            votes.append((found.lead, found.answer == pool.examples[position].answer))
+    return sorted(votes, reverse=True)
+
+
+def cutoff_for(votes: list[tuple[float, bool]], precision: float) -> Cutoff | None:
+    """The lowest lead from which held-out votes were right that often, at the lower end of the 95% interval."""
+    found = None
+    right = 0
+    for answered, (lead, was_right) in enumerate(votes, start=1):
+        right += was_right
+        is_tied_with_the_next = answered < len(votes) and votes[answered][0] == lead
+        if not is_tied_with_the_next and wilson(right, answered)[0] >= precision:
+            found = Cutoff(lead, answered, right, len(votes))
+    return found
+
+
+def _compared(pool: Pool, positions: list[int]) -> Iterator[tuple[int, Matrix]]:
+    for start in range(0, len(positions), _AT_ONCE):
+        some = positions[start : start + _AT_ONCE]
+        yield from zip(some, pool.vectors[some] @ pool.vectors.T, strict=True)
+
+
+def _kernel(cosines: Matrix) -> Matrix:
+    return np.asarray(np.exp(_SHARPNESS * (cosines - 1)))

@@ -1,0 +1,107 @@
+"""A playbook as a loop's memory."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from reflexion.core.ambient import warn
+from reflexion.core.errors import ModelError
+from reflexion.core.files import PathLike
+from reflexion.core.result import Result
+from reflexion.core.text import plain
+from reflexion.core.values import Example, Lesson
+from reflexion.memory import embedders
+from reflexion.memory.examples.likeness import Likeness
+from reflexion.memory.examples.pool import Pool, fitted
+from reflexion.memory.examples.screening import LONGEST
+from reflexion.memory.kinds import kinds_of, work_of
+from reflexion.memory.playbook import reading, vector_cache
+from reflexion.memory.playbook.contents import Section
+from reflexion.memory.policy import Policy
+from reflexion.memory.vectors import Matrix
+from reflexion.redact import Redactor
+
+
+class Playbook:
+    """The rules and examples in `folder`, as they are now. It learns, withholds and writes nothing.
+
+    A task gets all rules of its kind of work, and the `examples` most like it that fit within `example_tokens`.
+    `embedder` is as for `Lessons`.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike,
+        *,
+        embedder: str | embedders.Embedder | None = "auto",
+        examples: int = Policy.examples,
+        example_tokens: int = Policy.example_tokens,
+    ) -> None:
+        self._folder = Path(folder).expanduser()
+        self._policy = Policy(examples=examples, example_tokens=example_tokens)
+        self._embedder = embedders.resolve(embedder)
+        self._sections = reading.read(self._folder)
+        self._redact = Redactor()
+        self._pools: dict[object, Pool] = {}
+        self._lock = threading.Lock()
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for playbooks that say the same."""
+        return hashlib.sha256(json.dumps(plain(self._sections)).encode()).hexdigest()
+
+    def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
+        """Examples that all fit in one prompt are shown to every task, in the order of their file."""
+        sections = self._sections_for(kinds_of(so_far))
+        self._warn_unless_it_applies(sections)
+        rules = [Lesson(rule) for section in sections for rule in section.rules]
+        examples = [one for section in self._sections_for([work_of(so_far)]) for one in section.examples]
+        policy = self._policy
+        if len(examples) <= policy.examples:
+            likeness = Likeness.of([example.prompt for example in examples], None)
+            return [*rules, *fitted(examples, policy.example_tokens, likeness)]
+        if not policy.examples:
+            return rules
+        pool, cosines = self._compare(so_far, examples)
+        return [*rules, *pool.to_show(cosines, policy.examples, policy.example_tokens)]
+
+    def learn(self, result: Result) -> None:
+        """It stays as it is."""
+
+    def compare(self, run: Result) -> tuple[Pool, Matrix] | None:
+        """The examples of a run's kind of work, shown or not, with how alike each is to its task."""
+        sections = self._sections_for([work_of(run)])
+        examples = [one for section in sections for one in (*section.examples, *section.unshown)]
+        return self._compare(run, examples) if examples else None
+
+    def _sections_for(self, kinds: Sequence[str]) -> list[Section]:
+        return [section for section in self._sections if not section.kinds or set(section.kinds) & set(kinds)]
+
+    def _warn_unless_it_applies(self, sections: Sequence[Section]) -> None:
+        if any(section.kinds for section in self._sections) and not any(section.kinds for section in sections):
+            warn(
+                f"no heading in {self._folder / reading.RULES} is for this check or these instructions; to give a"
+                ' heading to every run, delete the "for:" line under it'
+            )
+
+    def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[Pool, Matrix]:
+        prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples' own were, and before an embedder sees it
+        try:
+            pool = self._pool(run, examples, self._embedder)
+            return pool, pool.cosines(prompt)
+        except ModelError as error:
+            warn(f"examples are matched by their spelling alone: {error}")
+        pool = self._pool(run, examples, None)
+        return pool, pool.cosines(prompt)
+
+    def _pool(self, run: Result, examples: Sequence[Example], embedder: embedders.Embedder | None) -> Pool:
+        has_its_own = any(work_of(run) in section.kinds for section in self._sections)
+        key = (work_of(run) if has_its_own else "", len(examples), embedder is None)
+        with self._lock:
+            if key not in self._pools:
+                likeness = Likeness.of([example.prompt for example in examples], embedder)
+                self._pools[key] = vector_cache.pool_of(examples, likeness)
+            return self._pools[key]

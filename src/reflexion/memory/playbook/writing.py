@@ -1,0 +1,81 @@
+"""Writing a playbook, and telling whether that would lose someone's edits."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reflexion.core import folders
+from reflexion.core.errors import InputError
+from reflexion.core.text import encodable
+from reflexion.memory.playbook.contents import Section
+from reflexion.memory.playbook.reading import EXAMPLES, RULES
+
+_NOTE = "<!-- Each bullet is a rule that the model is told. Edit them as you like. -->"
+
+
+def require_folder(folder: Path) -> None:
+    """Refuse, before anything is paid for, a folder that could not be written."""
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"the playbook {folder} cannot be written; name a folder that you may write to")
+
+
+def has_edits(folder: Path) -> bool:
+    """Whether it holds anything other than what was last written to it from this machine."""
+    if not any((folder / name).exists() for name in (RULES, EXAMPLES)):
+        return False
+    with suppress(OSError):
+        return notes_on(folder, ".written").read_text() != _digest(folder)
+    return True
+
+
+def write(folder: Path, sections: Sequence[Section]) -> None:
+    """Each file is replaced whole or not at all. The folder's other files stay."""
+    texts = {RULES: _rule_lines(sections), EXAMPLES: _example_lines(sections)}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, lines in texts.items():
+            text = encodable("".join(f"{line}\n" for line in lines))
+            (folder / f".{name}.new").write_text(text, encoding="utf-8", newline="\n")
+        for name in texts:
+            (folder / f".{name}.new").replace(folder / name)
+    except OSError as error:
+        raise InputError(f"the playbook {folder} cannot be written: {error.strerror}") from None
+    with suppress(OSError):  # without the record, the next write asks first
+        record = notes_on(folder, ".written")
+        folders.make_private(record)
+        record.write_text(_digest(folder))
+
+
+def notes_on(folder: Path, suffix: str) -> Path:
+    """A file of ours about a playbook. It lies in `REFLEXION_HOME`, since the playbook holds no history."""
+    name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+    return folders.home() / "playbooks" / f"{name}{suffix}"
+
+
+def _rule_lines(sections: Sequence[Section]) -> Iterator[str]:
+    yield _NOTE
+    for section in sections:
+        yield ""
+        yield f"## {section.title}"
+        if section.kinds:
+            yield f"<!-- for: {', '.join(section.kinds)} -->"
+        if section.rules:
+            yield ""
+        for rule in section.rules:
+            yield f"- {' '.join(rule.split())}"
+
+
+def _example_lines(sections: Sequence[Section]) -> Iterator[str]:
+    for section in sections:
+        heading = {"heading": section.title} if section.kinds else {}
+        for examples, marks in ((section.examples, heading), (section.unshown, heading | {"show": False})):
+            for example in examples:
+                yield json.dumps({"prompt": example.prompt, "target": example.answer, **marks}, ensure_ascii=False)
+
+
+def _digest(folder: Path) -> str:
+    return " ".join(hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in (RULES, EXAMPLES))
