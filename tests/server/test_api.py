@@ -28,11 +28,11 @@ def test_a_run_is_started_followed_and_read(any_site):
     started = ada.post("/api/runs", json={"task": "Greet the customer.", "job": "signed"})
     place = started.headers["Location"]
     kinds = [event["kind"] for event in told(ada.get(f"{place}/events"))]
-    assert (started.status_code, kinds[0], kinds.count("judged"), kinds[-3:]) == (
+    assert (started.status_code, kinds[0], kinds.count("judged"), kinds[-2:]) == (
         202,
         "started",
         2,
-        ["kept", "learned", "ended"],
+        ["learned", "ended"],
     )
     assert [event["kind"] for event in told(ada.get(f"{place}/events", headers={"Last-Event-ID": "2"}))] == kinds[3:]
     result = bodies.Run(**ada.get(place).json())

@@ -129,6 +129,8 @@ class Run(Queued):
     seconds: float
     parent_id: str | None
     trials: list[Trial]
+    source: Literal["agent", "memory"]
+    example_id: str | None
 
 
 class NextAttempt(Queued):
