@@ -125,6 +125,22 @@ def test_it_settles_on_the_move_that_solves_most_per_token(chances, best):
     assert shares(World(**chances).run(120)[-40:])[best] >= 30
 
 
+@pytest.mark.parametrize("copies", [True, False])
+def test_an_actor_that_copies_what_it_should_revise_gets_the_feedback_without_its_last_output(copies, shared_location):
+    def actor(brief):
+        if brief.last_output is not None and copies:
+            return brief.last_output
+        return "good" if "The sum is wrong." in str(brief) else "bad"
+
+    def check(task, attempt):
+        return Verdict(attempt.output == "good", feedback="The sum is wrong.")
+
+    loops = [Reflexion(actor, check, reflectors.Auto(store=shared_location), attempts=2) for _ in range(4)]
+    results = [loop.run_sync("Add.") for loop in loops]
+    assert [result.passed for result in results] == [not copies, not copies, True, True]
+    assert results[-1].trials[0].reflection.revise is not copies
+
+
 def test_it_notices_that_another_move_has_become_the_best():
     world = World(feedback=0.8)
     world.run(60)

@@ -142,6 +142,7 @@ def _projects(connection: Connection) -> None:
 
 def _examples(connection: Connection) -> None:
     statements = """
+        ALTER TABLE reflexion_moves ADD COLUMN copied BOOLEAN;
         CREATE TABLE reflexion_examples (
             id TEXT NOT NULL PRIMARY KEY, scope TEXT NOT NULL, project TEXT NOT NULL, pool TEXT NOT NULL,
             fingerprint TEXT NOT NULL, status TEXT NOT NULL, revision BIGINT NOT NULL,

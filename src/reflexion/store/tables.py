@@ -173,6 +173,7 @@ moves = Table(
     Column("passed", Boolean, nullable=False),
     Column("tokens", BigInteger, nullable=False),
     Column("project", Text, nullable=False),
+    Column("copied", Boolean),
     Index("reflexion_moves_by_situation", "situation", "at"),
 )
 

@@ -12,6 +12,7 @@ from reflexion.reflectors.auto.situation import FIRST, PROGRESS
 
 MOVES = RETRY, FEEDBACK, CRITIC, PANEL, GIVE_UP = "retry", "feedback", "critic", "panel", "give up"
 _WARM_UP = 6  # tries of the ladder's move before the history has a say; a good move often fails three in a row
+_COPIES = 2  # by which an actor is known to copy what it is asked to revise
 _HOPELESS, _FAIR_TRIES, _PROBE_AFTER = 40, 2, 4
 
 
@@ -37,6 +38,12 @@ def choose(trials: Sequence[Trial], stage: str, costs: Mapping[str, float], outc
     if best == usual.move:
         return Choice(best, f"{usual.why}, and here it {tallies[best]}")
     return Choice(best, f"here it {tallies[best]}, and {usual.move} {tallies[usual.move]}")
+
+
+def copies_when_revising(outcomes: Sequence[Outcome]) -> bool:
+    """Small models mostly do, whatever they are told. Such an actor does better, for less, without its last output."""
+    revisions = [outcome.copied for outcome in outcomes if outcome.copied is not None]
+    return sum(revisions) >= _COPIES and 2 * sum(revisions) > len(revisions)
 
 
 def _by_ladder(trials: Sequence[Trial], stage: str, moves: Mapping[str, float]) -> Choice:

@@ -15,7 +15,8 @@ _SITUATIONS = 1000
 class Outcome:
     """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to.
 
-    It `solved` the task if the run `passed` with progress at each attempt from it on.
+    It `solved` the task if the run `passed` with progress at each attempt from it on. `copied` is whether that attempt
+    gave the last output again; it is None unless the attempt was asked to revise it.
     """
 
     run_id: str
@@ -24,6 +25,7 @@ class Outcome:
     solved: bool
     passed: bool
     tokens: int
+    copied: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from reflexion.core.errors import Halt, StoreError
 from reflexion.core.files import PathLike
 from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
-from reflexion.core.stop import as_reflection
+from reflexion.core.stop import as_reflection, times_seen
 from reflexion.core.threads import call
 from reflexion.core.values import Reflection, Task, Trial
 from reflexion.models import Model, resolve
-from reflexion.reflectors.auto.choosing import CRITIC, FEEDBACK, GIVE_UP, PANEL, RETRY, choose
+from reflexion.reflectors.auto.choosing import CRITIC, FEEDBACK, GIVE_UP, PANEL, RETRY, choose, copies_when_revising
 from reflexion.reflectors.auto.history import History, InProcess, Outcome, Owner
 from reflexion.reflectors.auto.situation import Situation, made_progress, situation_of
 from reflexion.reflectors.critic import Critic
@@ -67,13 +67,18 @@ class Auto:
         so_far = replace(run.result if run else Result("", trials[-1].task), trials=tuple(trials))
         situation = situation_of(so_far, self.resolved.name if self.resolved else None)
         costs = {move: cost for move, cost in _guessed_costs(so_far).items() if move in self._moves}
-        choice = choose(trials, situation.stage, costs, await self._recall(situation, _owner(so_far)))
+        outcomes = await self._recall(situation, _owner(so_far))
+        choice = choose(trials, situation.stage, costs, outcomes)
         if run:
             run.listen(_Watch(self._history, situation, choice.move, run))
         if choice.move == GIVE_UP:
             raise Halt(choice.why)
         reflection = await self._make(choice.move, trials, run)
-        return replace(reflection or Reflection("", revise=False, source=RETRY), why=str(choice))
+        if not reflection:
+            return Reflection("", revise=False, source=RETRY, why=str(choice))
+        if reflection.revise and copies_when_revising(outcomes):
+            return replace(reflection, revise=False, why=f"{choice}; afresh, since revisions here come back unchanged")
+        return replace(reflection, why=str(choice))
 
     async def _make(self, move: str, trials: Sequence[Trial], run: ambient.Run | None) -> Reflection | None:
         with run.optional("reflector", "the check's feedback stands in") if run else nullcontext():
@@ -110,7 +115,9 @@ class _Watch:
         attempt = len(self._before.trials)
         steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
         tokens = _tokens(after) - _tokens(self._before)
-        outcome = Outcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens)
+        was_revised = len(after.trials) > attempt and after.trials[-1].brief.last_output is not None
+        copied = times_seen(after.trials[-2:]) > 1 if was_revised else None
+        outcome = Outcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens, copied)
         try:
             self._history.add(self._situation, outcome, _owner(end))
         except StoreError as error:
