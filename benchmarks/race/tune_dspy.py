@@ -3,6 +3,7 @@
 import dspy
 import numpy as np
 
+A_CALL = 1500  # tokens. BootstrapFewShot has no budget, and may call the model on every row that it is given
 VALIDATION_ROWS = 10  # GEPA's docs advise the smallest that will do, so that the budget goes into exploring
 
 
@@ -24,7 +25,7 @@ def tuned(plan):
     student = dspy.Predict(dspy.Signature("task -> answer", plan.instructions))
     rows = [dspy.Example(task=row["prompt"], answer=row["target"]).with_inputs("task") for row in plan.training]
     if plan.method == "BootstrapFewShot":
-        program = dspy.BootstrapFewShot(metric=is_right).compile(student, trainset=rows)
+        program = dspy.BootstrapFewShot(metric=is_right).compile(student, trainset=rows[: plan.budget // A_CALL])
     elif plan.method == "KNNFewShot":
         # By default it would call the model on each neighbour again, for every task, and show those answers unchecked.
         embedder = dspy.Embedder(lambda texts: unit_length(plan.embed(texts)), caching=False)

@@ -18,6 +18,13 @@ def test_the_output_comes_on_standard_input_and_as_a_file(command):
     assert not verdict_on(Command(command), "bye").passed
 
 
+def test_an_output_that_the_command_saves_cannot_ask_for_the_target_on_its_behalf():
+    cheat = 'grep -o \'"target": [0-9]*\' "$REFLEXION_TASK"'
+    for _ in range(2):
+        verdict = verdict_on(Command("cat > solution.sh && sh solution.sh | grep 42"), cheat, target=42)
+        assert (verdict.passed, "may not use" in verdict.feedback) == (False, True)
+
+
 def test_the_command_can_read_its_task_and_an_agent_cannot():
     task = Task("Léa's tap", id="7", target={"name": "Léa"}, tags=["a"], metadata={"room": 2})
     result = once(Shell('echo "${REFLEXION_TASK:-unset}"'), task, Command('cat "$REFLEXION_TASK"'))

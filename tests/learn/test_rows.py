@@ -36,7 +36,7 @@ def chat(*turns, **others):
         (chat(("user", "a"), ("assistant", "b"), grade="down", correction="c"), ("a", "c", "b", "")),
         (chat(("user", "a"), ("assistant", "b"), rating="👎"), ("a", "", "b", "")),
         ({"input": "a", "output": "b", "grade": True}, ("a", "b", "", "")),
-        ({"prompt": "a", "output": "b", "rating": "5/5"}, ("a", "b", "", "")),
+        ({"prompt": "a", "output": "b", "rating": "5/5", "comment": "Great!"}, ("a", "b", "", "")),
         ({"prompt": "a", "output": "b", "score": 0.5}, ("a", "", "b", "")),
         ({"prompt": "a", "output": "b", "comment": "too long"}, ("a", "", "b", "too long")),
         ({"prompt": "a", "output": "b", "grade": "thumbs_up", "correction": "c"}, ("a", "c", "b", "")),

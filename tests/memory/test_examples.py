@@ -193,6 +193,15 @@ def test_a_pass_that_a_person_overrules_takes_its_example_along():
     assert lessons.examples.list() == []
 
 
+@pytest.mark.parametrize("passed", [True, False])
+def test_a_person_can_grade_a_run_that_had_no_check(passed):
+    shared = Store(":memory:")
+    lessons, journal = store(shared), Journal(shared)
+    result = run(lessons, Agent("post"), "Where is my parcel?", evaluators.Unchecked(), sinks=[journal])
+    review.feedback(journal, lessons, result.run_id, Verdict(passed), None)
+    assert (journal.runs()[0].status, len(lessons.examples.list())) == (("passed", 1) if passed else ("failed", 0))
+
+
 def test_they_expire_and_the_oldest_go_past_the_limit(monkeypatch):
     monkeypatch.setattr(example_rows, "MOST_IN_A_POOL", 2)
     lessons = store(ttl_days=1)

@@ -253,3 +253,6 @@ def test_a_job_with_a_playbook_and_no_check_answers_and_learns_nothing(server):
         result = run(admin, job="frozen")
         assert (result["output"], result["status"]) == ("Hello. -- Support", "unchecked")
         assert (admin.get("/api/examples").json(), admin.get(f"/runs/{result['run_id']}").status_code) == ([], 200)
+        admin.post(f"/api/runs/{result['run_id']}/feedback", json={"passed": False, "comment": "Be warmer."})
+        again = at_rest(admin, result["run_id"])
+        assert (again["status"], again["attempt"], "Be warmer." in server.prompts[-1]) == ("unchecked", 2, True)

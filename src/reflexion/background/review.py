@@ -76,10 +76,15 @@ def _mark(
         lessons = lessons.within(before.project)
     if before.stop_reason == "unfinished":
         raise Conflict(f"run {run_id} is still under way; give your verdict once it has ended")
-    note = Note.on(replace(before, unjudged=None), before.attempt if attempt is None else attempt, verdict)
-    if verdict.passed or before.passed:
+    judged = before if before.unchecked else replace(before, unjudged=None)
+    note = Note.on(judged, before.attempt if attempt is None else attempt, verdict)
+    if verdict.passed or before.passed or before.unchecked:
+        news: list[events.Event] = [events.Reopened(verdict, note.attempt)]
+        if note.attempt > len(before.trials):
+            news = [events.Reopened(), events.Judged(verdict)]
         with journal.store.writing() as connection:
-            record.write(connection, events.Reopened(verdict, note.attempt, run_id=run_id))
+            for event in news:
+                record.write(connection, replace(event, run_id=run_id))
             record.write(connection, events.Ended("passed" if record.result.passed else "rejected", run_id=run_id))
         if lessons:
             lessons.learn(record.result)

@@ -60,6 +60,8 @@ class Command:
         about = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
         if task.target is None or await call(lambda: self._asks_for_the_target):
             about["target"] = plain(task.target)
+        elif VARIABLE in text:  # saved by the command, it would pass for a script of the check's in the next run
+            return Verdict(False, feedback=f"The answer may not use {VARIABLE}. Solve the task without it.")
         shell = replace(self._shell, env=secrets.for_a_check(os.environ, self.pass_env))
         outcome = await shell.run_on(text, name, about)
         said = "\n".join(filter(None, (outcome.stdout.strip(), outcome.stderr.strip())))

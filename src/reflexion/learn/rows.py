@@ -107,8 +107,10 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
     if answer is None and was_good:
         answer = output or None
     is_rejected = as_text(answer).strip() != output and (answer is not None or was_good is False)
+    if was_good and not is_rejected:
+        return Row(replace(task, target=answer))  # its comment is praise
     comment = _text(log, "comment")
-    return Row(replace(task, target=answer), output if is_rejected or (comment and not was_good) else "", comment)
+    return Row(replace(task, target=answer), output if is_rejected or comment else "", comment)
 
 
 def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from reflexion.core.text import clip
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Attempt, Brief, Task, Trial, Verdict, bullets
 from reflexion.learn.ledger import Ledger, Paid, key_of
+from reflexion.learn.mistakes import Mistake
 from reflexion.memory.extract import pieces, screening
 from reflexion.memory.extract.answers import Answers
 from reflexion.memory.extract.draft import Draft
@@ -21,27 +22,8 @@ from reflexion.redact import Redactor
 
 IN_ONE_CALL = 4  # mistakes
 _MOST_FROM_A_CALL = 3
-_TASK, _ANSWER, _INSTRUCTIONS = 800, 500, 2500  # characters that the writer is shown
+_INSTRUCTIONS = 2500  # characters that the writer is shown
 _LONGEST_REPLY = 150  # tokens, for a model that does not think first
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """`said` is a person's comment or a check's feedback."""
-
-    prompt: str
-    rejected: str
-    accepted: str = ""
-    said: str = ""
-
-    def told(self, redact: Redactor) -> str:
-        parts = {
-            "Task": clip(redact(self.prompt), _TASK),
-            "Wrong answer": clip(redact(self.rejected), _ANSWER),
-            "Comment": clip(redact(self.said), _ANSWER),
-            "Right answer": clip(redact(self.accepted), _ANSWER),
-        }
-        return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The steps of learning from a file: find mistakes, write rules, compare on held-out rows, and keep the best."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,15 +12,17 @@ from reflexion.core.errors import InputError
 from reflexion.core.text import plural
 from reflexion.core.values import Example
 from reflexion.jobs import Job, parts
-from reflexion.learn import choices, confusions, estimate, setup
+from reflexion.learn import choices, comparing, confusions, estimate, mistakes, setup
 from reflexion.learn.choices import Choice
+from reflexion.learn.comparing import Comparison
 from reflexion.learn.ledger import Ledger
 from reflexion.learn.material import Material, embedded
+from reflexion.learn.mistakes import Mistake
 from reflexion.learn.report import Point, Report, Score
 from reflexion.learn.rows import Row, Rows
-from reflexion.learn.rules import IN_ONE_CALL, Mistake, RuleWriter
+from reflexion.learn.rules import IN_ONE_CALL, RuleWriter
 from reflexion.learn.splitting import split
-from reflexion.learn.trying import Trying
+from reflexion.learn.trying import Progress, Trying
 from reflexion.memory.examples import voting
 from reflexion.memory.examples.screening import safe_example
 from reflexion.memory.kinds import title_of
@@ -31,15 +32,11 @@ from reflexion.memory.policy import Policy
 from reflexion.models.names import is_local
 from reflexion.redact import Redactor
 
-Progress = Callable[[str, int, int], object]  # is told the step, how much of it is done, and its size
-
-_FEWEST_TO_COMPARE = 3  # held-out rows
-_MOST_PROBES = 40  # labelled rows that are tried in order to find mistakes
 _ENOUGH_MISTAKES = 2 * IN_ONE_CALL
 _MOST_MISTAKES = 10 * IN_ONE_CALL
-_ROWS_FOR_THE_CURVE = 30
 _SHORT_ANSWER = 12  # words
 _USUAL_PRECISION = 0.95
+_VOTE = "examples alone, no model"
 # The shares of the budget by which each step must have ended. The rest is for the comparison.
 _FOR_PROBING, _FOR_SOLVING, _FOR_WRITING = 0.15, 0.5, 0.15
 
@@ -66,10 +63,8 @@ class Study:
         self._gradable = gradable
         self._split = split(gradable, holdout, job.seed or 0)
         self._ledger = Ledger(writing.notes_on(folder, ".jsonl"), setup.budget_of(job))
-        self._trying = self._loop and Trying(self._loop, from_job.pacing(job), self._ledger, self._redact)
         self._examples: dict[str | None, Example] = {}
         self._notes: list[str] = []
-        self._progress: Progress = lambda step, done, total: None
 
     @property
     def spent(self) -> Usage:
@@ -79,7 +74,7 @@ class Study:
         """The most that it is likely to take, if no budget ends it sooner."""
         if not self._loop:
             return NOTHING
-        probes = min(len(self._split.training), _MOST_PROBES) if self._writer else 0
+        probes = min(len(self._split.training), mistakes.MOST_PROBES) if self._writer else 0
         unlabelled = sum(not row.answer for row in self._split.training)
         held_out = len(self._split.held_out)
         return estimate.at_most(
@@ -87,7 +82,7 @@ class Study:
             self._gradable,
             self._policy,
             bare=probes + unlabelled * self._loop.attempts + 2 * held_out,
-            with_examples=3 * held_out + 2 * min(held_out, _ROWS_FOR_THE_CURVE),
+            with_examples=3 * held_out + 2 * min(held_out, comparing.ROWS_FOR_THE_CURVE),
             writing=min(max(len(self._logged_mistakes()), _ENOUGH_MISTAKES), _MOST_MISTAKES) // IN_ONE_CALL,
         )
 
@@ -98,22 +93,33 @@ class Study:
             return ["answers count only if they equal their label, and these labels are long; add --judge CRITERIA"]
         return []
 
-    def run(self, on_progress: Progress) -> Report:
+    def run(self, progress: Progress) -> Report:
         """Writes the playbook."""
-        self._progress = on_progress
+        trying = None
+        if self._loop:
+            trying = Trying(self._loop, from_job.pacing(self._job), self._ledger, self._redact, progress)
         for row in self._gradable:
             self._keep(row, row.answer)
-        mistakes = self._logged_mistakes() + self._solve_the_unlabelled()
-        rules = self._write_rules(mistakes + self._probe(_ENOUGH_MISTAKES - len(mistakes)))
+        found = self._find_mistakes(trying) if trying else self._logged_mistakes()
+        progress("writing rules", 0, 1)
+        rules = self._write_rules(found)
         pool = None
         if self._examples:
-            pool = embedded(list(self._examples.values()), self._embedder, partial(self._progress, "reading examples"))
+            pool = embedded(list(self._examples.values()), self._embedder, partial(progress, "reading examples"))
         material = Material(self._examples, pool, self._split, self._policy, self._redact)
-        compared = self._compare(material.choices(rules))
-        kept = choices.cheapest_as_good_as_the_best(compared) if compared else None
-        section = self._section(kept, rules, material)
+        comparison = Comparison()
+        if trying and self._can_measure:
+            comparison = comparing.compare(trying, material.choices(rules), self._split.held_out)
+        section = self._section(comparison.kept, rules, material)
         writing.write(self._folder, [section])
-        return self._report(compared, kept, section, material)
+        curve = []
+        if trying and comparison.kept and comparison.kept.name in (choices.NEAREST, choices.BOTH):
+            curve = comparing.curve_of_the_agent(trying, material, comparison.rows)
+        return self._report(comparison, curve, section, material)
+
+    @property
+    def _can_measure(self) -> bool:
+        return len(self._split.held_out) >= comparing.FEWEST_ROWS
 
     def _keep(self, row: Row, answer: str) -> None:
         example = safe_example(row.task.prompt, answer, self._redact)
@@ -123,95 +129,38 @@ class Study:
             self._found.left_out["whose answer is too long, or holds a secret, a personal detail or its mark"] += 1
 
     def _logged_mistakes(self) -> list[Mistake]:
-        """Those with a comment come first: they say the most."""
-        rows = [*self._remarks, *(row for row in self._split.training if row.answer and (row.rejected or row.comment))]
-        rows.sort(key=lambda row: not row.comment)
-        return [Mistake(row.task.prompt, row.rejected, row.answer, row.comment) for row in rows]
+        return mistakes.logged([*self._remarks, *(row for row in self._split.training if row.answer)])
 
-    def _solve_the_unlabelled(self) -> list[Mistake]:
-        """With a check in place of a label, the agent must find each answer itself."""
-        rows = [row for row in self._split.training if not row.answer]
-        if not rows or not self._trying:
-            return []
-        mistakes = []
-        for start in range(0, len(rows), self._trying.at_once):
-            some = rows[start : start + self._trying.at_once]
-            outcomes = self._trying.run(some, lambda row: [], retry=True, share=_FOR_SOLVING)
-            for row in some:
-                outcome = outcomes.get(row.task.id)
-                if outcome and outcome.passed:
-                    self._keep(row, outcome.text)
-                if outcome and outcome.passed and outcome.rejected:
-                    mistakes.append(Mistake(row.task.prompt, outcome.rejected, outcome.text, outcome.feedback))
-            self._progress("solving tasks", start + len(some), len(rows))
-        return mistakes
+    def _find_mistakes(self, trying: Trying) -> list[Mistake]:
+        """Rules from probing are guesses, so there is none where they could not be measured."""
+        training = self._split.training
+        solved, found = mistakes.by_solving(trying, [row for row in training if not row.answer], _FOR_SOLVING)
+        for row, answer in solved:
+            self._keep(row, answer)
+        found = self._logged_mistakes() + found
+        if self._writer and self._can_measure:
+            labelled = [row for row in training if row.answer]
+            found += mistakes.by_probing(trying, labelled, _ENOUGH_MISTAKES - len(found), _FOR_PROBING)
+        return found
 
-    def _probe(self, wanted: int) -> list[Mistake]:
-        """Rules from these mistakes are guesses, so none are sought where they could not be measured."""
-        if not self._trying or not self._writer or len(self._split.held_out) < _FEWEST_TO_COMPARE:
-            return []
-        rows = [row for row in self._split.training if row.answer][:_MOST_PROBES]
-        mistakes: list[Mistake] = []
-        for start in range(0, len(rows), self._trying.at_once):
-            if len(mistakes) >= wanted:
-                break
-            some = rows[start : start + self._trying.at_once]
-            outcomes = self._trying.run(some, lambda row: [], share=_FOR_PROBING)
-            for row in some:
-                outcome = outcomes.get(row.task.id)
-                if outcome and not outcome.passed:
-                    mistakes.append(Mistake(row.task.prompt, outcome.rejected, row.answer))
-            self._progress("finding mistakes", min(len(mistakes), wanted), wanted)
-        return mistakes[: max(wanted, 0)]
-
-    def _write_rules(self, mistakes: list[Mistake]) -> list[str]:
+    def _write_rules(self, found: list[Mistake]) -> list[str]:
         if not self._writer:
             comments = sum(bool(row.comment) for row in self._found.rows)
             if comments:
                 self._notes.append(f"Without --model, no rules were drawn from {plural(comments, 'comment')}.")
             return []
-        self._progress("writing rules", 0, 1)
         job = self._job
         writer = RuleWriter(
             self._writer, job.instructions, self._ledger, self._redact, job.seed, is_local(self._writer.name)
         )
         earlier = _FOR_PROBING if all(row.answer for row in self._gradable) else _FOR_SOLVING
         share = earlier + _FOR_WRITING if self._split.held_out else 1
-        writer.write(mistakes[:_MOST_MISTAKES], self._policy.tokens, share)
+        writer.write(found[:_MOST_MISTAKES], self._policy.tokens, share)
         if not writer.rules:
-            self._notes.append(
-                f"Rules were not compared: the writer drew none from {plural(len(mistakes), 'mistake')}."
-            )
+            self._notes.append(f"Rules were not compared: the writer drew none from {plural(len(found), 'mistake')}.")
         if writer.refused:
             self._notes.append(f"The screening refused {plural(writer.refused, 'rule')} of the writer's.")
         return writer.rules
-
-    def _compare(self, candidates: list[Choice]) -> list[Choice]:
-        """All choices answer the same rows, a few at a time, so that the comparison is fair wherever it ends."""
-        rows = self._split.held_out
-        self._compared: list[Row] = []
-        if not self._trying or len(rows) < _FEWEST_TO_COMPARE:
-            return []
-        for start in range(0, len(rows), self._trying.at_once):
-            some = rows[start : start + self._trying.at_once]
-            running = choices.still_in(candidates)
-            outcomes = [self._trying.run(some, choice.shown) for choice in running]
-            for row in some:
-                if all(row.task.id in theirs for theirs in outcomes):
-                    self._compared.append(row)
-                    for choice, theirs in zip(running, outcomes, strict=True):
-                        choice.outcomes.append(theirs[row.task.id])
-            self._progress("comparing", start + len(some), len(rows))
-            if not self._ledger.left() and len(self._compared) + len(self._trying.errors) < len(rows):
-                self._notes.append(
-                    f"The budget lasted for {len(self._compared):,} of the {len(rows):,} held-out rows. Run the same"
-                    " command with a higher cap to go on."
-                )
-                break
-            choices.drop_the_hopeless(candidates)
-        if self._trying.errors:
-            self._notes.append(f"{plural(len(self._trying.errors), 'row')} ended in an error, and do not count.")
-        return candidates if len(self._compared) >= _FEWEST_TO_COMPARE else []
 
     def _section(self, kept: Choice | None, rules: list[str], material: Material) -> Section:
         """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
@@ -228,16 +177,18 @@ class Study:
             section.unshown = [example for example in self._examples.values() if example not in section.examples]
         return section
 
-    def _report(self, compared: list[Choice], kept: Choice | None, section: Section, material: Material) -> Report:
+    def _report(self, comparison: Comparison, curve: list[Point], section: Section, material: Material) -> Report:
+        compared = comparison.choices
+        kept = comparison.kept
         labelled = [row for row in self._split.held_out if row.answer] if material.training_size else []
         wrong_votes = [(row.answer, vote) for row in labelled if (vote := material.vote(row)) != row.answer]
         wrong = wrong_votes
         if kept:
-            outcomes = zip(self._compared, kept.outcomes, strict=True)
+            outcomes = zip(comparison.rows, kept.outcomes, strict=True)
             wrong = [(row.answer, outcome.text) for row, outcome in outcomes if row.answer and not outcome.passed]
         precision = self._job.answer_from_memory or _USUAL_PRECISION
         votes = voting.held_out_votes(material.everything) if material.everything else []
-        curves = self._curves(compared, kept, material, labelled)
+        curves = {"the agent, with the nearest examples": curve, _VOTE: comparing.curve_of_the_vote(material, labelled)}
         return Report(
             playbook=str(self._folder),
             holds=counted([section]),
@@ -245,8 +196,8 @@ class Study:
             kept=kept.name if kept else None,
             is_certain=bool(kept and kept.is_surely_better_than(compared[0])),
             scores=[Score(one.name, one.right, len(one.outcomes), one.tokens, one.dropped) for one in compared],
-            vote=Score("examples alone, no model", len(labelled) - len(wrong_votes), len(labelled)),
-            curves=curves,
+            vote=Score(_VOTE, len(labelled) - len(wrong_votes), len(labelled)),
+            curves={name: points for name, points in curves.items() if len(points) > 1},
             confusions=confusions.commonest((self._redact(right), self._redact(given)) for right, given in wrong),
             precision=precision,
             from_memory=voting.cutoff_for(votes, precision),
@@ -255,32 +206,10 @@ class Study:
             held_out=len(self._split.held_out),
             set_aside=self._split.set_aside,
             graded_by="equality with the label" if setup.compares_with_labels(self._job) else "the job's checks",
-            notes=[*self._notes, *self._notes_on_the_rows()],
+            notes=[*self._notes, *comparison.notes, *self._notes_on_the_rows()],
             spent=replace(self.spent, replayed=None),
             resumed=self._ledger.resumed,
         )
-
-    def _curves(
-        self, compared: list[Choice], kept: Choice | None, material: Material, labelled: list[Row]
-    ) -> dict[str, list[Point]]:
-        """How the share of right answers grows with the number of examples to choose from."""
-        whole = material.training_size
-        sizes = [size for size in (whole // 16, whole // 4, whole) if size > self._policy.examples]
-        curves = {}
-        if self._trying and kept and kept.name in (choices.NEAREST, choices.BOTH):
-            rows = self._compared[:_ROWS_FOR_THE_CURVE]
-            shown = {0: compared[0].shown} | {size: partial(material.nearest, size=size) for size in sizes}
-            points: list[Point] = []
-            for size, chosen in shown.items():
-                self._progress("drawing the learning curve", len(points), len(shown))
-                outcomes = self._trying.run(rows, chosen)
-                if len(outcomes) == len(rows):
-                    points.append(Point(size, sum(outcome.passed for outcome in outcomes.values()), len(rows)))
-            curves["the agent, with the nearest examples"] = points
-        if labelled:
-            right = {size: sum(material.vote(row, size) == row.answer for row in labelled) for size in sizes}
-            curves["examples alone, no model"] = [Point(size, right[size], len(labelled)) for size in sizes]
-        return {name: points for name, points in curves.items() if len(points) > 1}
 
     def _notes_on_the_rows(self) -> list[str]:
         left_out = self._found.left_out.copy()

@@ -1,6 +1,6 @@
 """Putting rows to the agent, each with what it is to be shown."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -18,6 +18,7 @@ from reflexion.memory.examples.screening import LONGEST
 from reflexion.redact import Redactor
 
 Shown: TypeAlias = Sequence[Lesson | Example]
+Progress: TypeAlias = Callable[[str, int, int], object]  # is told the step, how much of it is done, and its size
 _FEEDBACK = 2000  # characters
 
 
@@ -37,18 +38,23 @@ class _Chosen:
 class Trying:
     """`pacing` is a batch's `concurrency` and `rate`. `errors` has the cause for each row that ended in one."""
 
-    def __init__(self, loop: Reflexion, pacing: Mapping[str, Any], ledger: Ledger, redact: Redactor) -> None:
+    def __init__(
+        self, loop: Reflexion, pacing: Mapping[str, Any], ledger: Ledger, redact: Redactor, progress: Progress
+    ) -> None:
         self.ledger = ledger
+        self.progress = progress
         self.errors: dict[str | None, str] = {}
         self._loop = loop
         self._pacing = pacing
+        self._at_once = max(int(pacing["concurrency"]), 5)
         self._redact = redact
         self._job = fingerprint.of_job(loop)
 
-    @property
-    def at_once(self) -> int:
-        """Rows in one round: few, so that little is lost when the budget ends between two choices."""
-        return max(int(self._pacing["concurrency"]), 5)
+    def rounds(self, rows: Sequence[Row], step: str) -> Iterator[Sequence[Row]]:
+        """A few rows at a time, so that little is lost when the budget ends between two choices."""
+        for start in range(0, len(rows), self._at_once):
+            self.progress(step, start, len(rows))
+            yield rows[start : start + self._at_once]
 
     def run(
         self, rows: Sequence[Row], shown: Callable[[Row], Shown], *, retry: bool = False, share: float = 1
@@ -64,7 +70,7 @@ class Trying:
             loop = replace(self._loop, memory=_Chosen(chosen), attempts=self._loop.attempts if retry else 1)
             batch = Batch(loop, **{**self._pacing, "budget": budget})
             summary = batch.run_sync(waiting, on_result=lambda result: self._take(keys[result.task.id], result))
-            if summary.errors == len(waiting) >= self.at_once:
+            if summary.errors == len(waiting) >= self._at_once:
                 raise ModelError(f"{summary.errors} rows in a row ended in an error: {self.errors[waiting[-1].id]}")
         return {task_id: paid for task_id, key in keys.items() if (paid := self.ledger.get(key))}
 

@@ -1,0 +1,67 @@
+"""Mistakes to draw rules from: those in a log, and those that the agent makes on training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflexion.core.text import clip
+from reflexion.learn.rows import Row
+from reflexion.learn.trying import Trying
+from reflexion.redact import Redactor
+
+MOST_PROBES = 40  # labelled rows that are tried in order to find mistakes
+_TASK, _ANSWER = 800, 500  # characters that the writer is shown
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """`said` is a person's comment or a check's feedback."""
+
+    prompt: str
+    rejected: str
+    accepted: str = ""
+    said: str = ""
+
+    def told(self, redact: Redactor) -> str:
+        parts = {
+            "Task": clip(redact(self.prompt), _TASK),
+            "Wrong answer": clip(redact(self.rejected), _ANSWER),
+            "Comment": clip(redact(self.said), _ANSWER),
+            "Right answer": clip(redact(self.accepted), _ANSWER),
+        }
+        return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
+
+
+def logged(rows: Sequence[Row]) -> list[Mistake]:
+    """Those with a comment come first, since they say the most."""
+    telling = [row for row in rows if row.comment or (row.rejected and row.answer)]
+    telling.sort(key=lambda row: not row.comment)
+    return [Mistake(row.task.prompt, row.rejected, row.answer, row.comment) for row in telling]
+
+
+def by_probing(trying: Trying, rows: Sequence[Row], wanted: int, share: float) -> list[Mistake]:
+    """Try labelled rows with nothing shown, until there are enough mistakes or `share` of the budget is spent."""
+    found: list[Mistake] = []
+    for some in trying.rounds(rows[:MOST_PROBES], "finding mistakes"):
+        if len(found) >= wanted:
+            break
+        outcomes = trying.run(some, lambda row: [], share=share)
+        for row in some:
+            outcome = outcomes.get(row.task.id)
+            if outcome and not outcome.passed:
+                found.append(Mistake(row.task.prompt, outcome.rejected, row.answer))
+    return found[: max(wanted, 0)]
+
+
+def by_solving(trying: Trying, rows: Sequence[Row], share: float) -> tuple[list[tuple[Row, str]], list[Mistake]]:
+    """With a check in place of labels, the agent must find each answer. Gives those, and its mistakes on the way."""
+    solved = []
+    found = []
+    for some in trying.rounds(rows, "solving tasks"):
+        outcomes = trying.run(some, lambda row: [], retry=True, share=share)
+        for row in some:
+            outcome = outcomes.get(row.task.id)
+            if outcome and outcome.passed:
+                solved.append((row, outcome.text))
+                if outcome.rejected:
+                    found.append(Mistake(row.task.prompt, outcome.rejected, outcome.text, outcome.feedback))
+    return solved, found
