@@ -41,6 +41,10 @@ def chat(*turns, **others):
         ({"prompt": "a", "output": "b", "comment": "too long"}, ("a", "", "b", "too long")),
         ({"prompt": "a", "output": "b", "grade": "thumbs_up", "correction": "c"}, ("a", "c", "b", "")),
         ({"prompt": "a", "output": "b"}, ("a", "", "", "")),
+        ({"prompt": "a", "output": "b", "grade": 1, "correction": float("nan")}, ("a", "b", "", "")),
+        ({"prompt": "a", "output": "b", "grade": "N/A", "comment": "-"}, ("a", "", "", "")),
+        ({"prompt": "a", "target": float("nan")}, ("a", "", "", "")),
+        (chat(("System", "s"), ("USER", "a"), ("Assistant ", "b")), ("a", "b", "", "")),
     ],
 )
 def test_labels_chats_and_logs_are_read(record, row):
@@ -60,6 +64,7 @@ def test_a_table_is_read_with_its_own_names():
         ({"prompt": "a", "answer": "b", "grade": "bad"}, {}, 'line 1: there is a grade, but no "output"'),
         ({"prompt": "a", "answer": "b", "label": "c"}, {}, 'line 1: "label" or "answer" may be the right answer'),
         ({"prompt": "a", "output": "b", "marks": 1}, {"grade": "mark"}, 'no column "mark"; did you mean "marks"'),
+        (chat(("user", "a"), ("bot", "b")), {}, 'line 1: "bot" is no role'),
         ({"messages": ["a"]}, {}, 'line 1: each of "messages" must be an object'),
         (chat(("assistant", "b")), {}, "line 1: the chat has no message from the user"),
     ],

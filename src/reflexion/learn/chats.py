@@ -4,8 +4,10 @@ from typing import Any
 
 from reflexion.core.errors import InputError
 from reflexion.core.records import Row
+from reflexion.core.text import shorten
 
 SYSTEM, REPLY, UNUSABLE = "system message", "last reply", "unusable chat"  # the columns that a chat adds
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 def as_a_task(record: Any) -> Any:
@@ -16,9 +18,7 @@ def as_a_task(record: Any) -> Any:
     if key is None:
         return record
     others = {name: value for name, value in record.items() if name != key}
-    messages = record[key]
-    if not all(isinstance(message, dict) and isinstance(message.get("role"), str) for message in messages):
-        raise InputError(f'each of "{key}" must be an object such as {{"role": "user", "content": "..."}}')
+    messages = [_with_its_role(message, key) for message in record[key]]
     if any(_is_more_than_text(message) for message in messages):
         return others | {"prompt": "?", UNUSABLE: True}
     system = [_text_of(message) for message in messages if message["role"] in ("system", "developer")]
@@ -34,6 +34,15 @@ def as_a_task(record: Any) -> Any:
     else:
         prompt = "\n\n".join(f"{turn['role'].capitalize()}: {_text_of(turn)}" for turn in turns)
     return others | {"prompt": prompt, SYSTEM: "\n\n".join(system)}
+
+
+def _with_its_role(message: Any, key: str) -> dict[str, Any]:
+    if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+        raise InputError(f'each of "{key}" must be an object such as {{"role": "user", "content": "..."}}')
+    role = message["role"].strip().casefold()
+    if role not in _ROLES:
+        raise InputError(f'"{shorten(role, 40)}" is no role; write system, user or assistant')
+    return message | {"role": role}
 
 
 def _is_more_than_text(message: dict[str, Any]) -> bool:

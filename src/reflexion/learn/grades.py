@@ -1,10 +1,9 @@
 """People's grades in a log."""
 
 import re
-from typing import Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.text import as_text, shorten
+from reflexion.core.text import shorten
 from reflexion.evaluators import Human
 
 _GOOD = ("true", "yes", "y", "pass", "passed", "good", "ok", "correct", "right", "up", "positive", "👍", "+1")
@@ -12,9 +11,9 @@ _BAD = ("false", "no", "n", "fail", "failed", "bad", "incorrect", "wrong", "down
 _NUMBER = re.compile(r"(?P<points>\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(?P<scale>\d+)| ?(?P<percent>%))?")
 
 
-def is_good(grade: Any) -> bool | None:
+def is_good(grade: str) -> bool | None:
     """None for an empty cell. A number is refused unless its scale is certain."""
-    text = as_text(grade).strip().casefold()
+    text = grade.casefold()
     if not text:
         return None
     word = re.sub(r"\Athumbs?[ _-]?", "", text)
@@ -27,6 +26,6 @@ def is_good(grade: Any) -> bool | None:
         if scale and points <= scale:
             return points / scale >= Human.threshold
     raise InputError(
-        f'"{shorten(as_text(grade), 40)}" is no grade that can be read in one way; write pass or fail, a number from'
+        f'"{shorten(grade, 40)}" is no grade that can be read in one way; write pass or fail, a number from'
         " 0 to 1, or one with its scale, as in 4/5"
     )

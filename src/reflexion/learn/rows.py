@@ -1,5 +1,6 @@
 """The rows that there are to learn from, whether the file holds labels, chats or a log."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ _LOG_COLUMNS = {
     "comment": ("comment", "feedback"),
     "correction": ("correction", "corrected"),
 }
+_NO_VALUE = ("nan", "null", "n/a", "-")  # how exports write an empty cell
 _LABELS = ("label", "ideal", "answer", "completion", "expected")
 
 
@@ -100,7 +102,7 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
             raise InputError('there is a grade, but no "output"; name its column, as in --column output=reply')
         return Row(replace(task, target=_label(task, cells, log) or reply or None), comment=_text(log, "comment"))
     output = _text(log, "output") or reply
-    was_good = is_good(log.get("grade"))
+    was_good = is_good(_text(log, "grade"))
     answer = _text(log, "correction") or task.target
     if answer is None and not has_a_judgement:
         answer = _label(task, cells, log)
@@ -123,11 +125,14 @@ def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:
                 f'"{columns[0]}" or "{columns[1]}" may be the right answer; say which: --column target=...'
             )
         label = cells[columns[0]] if columns else None
+    if isinstance(label, float) and math.isnan(label):
+        return None
     return label if isinstance(label, list | dict) and label else as_text(label).strip() or None
 
 
 def _text(log: Mapping[str, Any], name: str) -> str:
-    return as_text(log.get(name)).strip()
+    text = as_text(log.get(name)).strip()
+    return "" if name != "output" and text.casefold() in _NO_VALUE else text
 
 
 def _take_instructions(found: Rows) -> None:
