@@ -45,7 +45,7 @@ def run(arm, *options):
         "--store",
         f"{arm}.db",
     ]
-    command += ["--model", "local", "--seed", "1", "--max-tokens", "60", "--instructions", suite.instructions]
+    command += ["--model", "local", "--seed", "1", "--max-tokens", "200", "--instructions", suite.instructions]
     command += ["--expect", "{target}"] if stream == "labels" else ["--schema", "schema.json"]
     subprocess.run([*command, "--reflect", "feedback", *options], cwd=folder, check=False)
     results = {line["id"]: line for line in map(json.loads, (folder / f"{arm}.jsonl").read_text().splitlines())}

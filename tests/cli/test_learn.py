@@ -137,6 +137,14 @@ def test_it_keeps_to_its_budget_and_goes_on_with_a_higher_one(cli, server, cap):
     assert (learn(cli, *server.options)["scores"], len(server.requests)) == (report["scores"], paid)
 
 
+def test_a_budget_that_lasts_for_a_few_rows_does_not_empty_the_playbook(cli, server):
+    labels = {row["prompt"]: row["target"] for row in labelled.rows(120)}
+    server.script = [lambda request: labels[request["messages"][-1]["content"]]]
+    report = learn(cli, *server.options, "--total-calls", "25", "--concurrency", "1")
+    assert ([score["right"] for score in report["scores"]], len(examples())) == ([5, 5, 5], 120)
+    assert "cannot tell the choices apart" in report["summary"]
+
+
 def test_what_was_paid_for_outlasts_a_dead_key(cli, server):
     server.script = [follows_examples] * 30 + [refusal(401, "bad key")]
     assert cli(*LEARN, *server.options, "--concurrency", "1").returncode == 3

@@ -92,7 +92,7 @@ def _estimate(usage: Usage) -> str:
     price = f", about ${usage.cost:.2g}" if usage.cost else ""
     return (
         f"Estimate: at most {plural(usage.calls, 'call')} and about {round(usage.tokens, -2):,} tokens{price}."
-        " --total-tokens sets a cap."
+        " A cap such as --total-tokens ends it sooner."
     )
 
 

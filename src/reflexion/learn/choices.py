@@ -14,6 +14,8 @@ NOTHING, RULES, FIXED, NEAREST, BOTH = "nothing", "rules", "fixed examples", "ne
 _AS_GOOD = 1.28
 _CERTAIN = 1.96
 _HOPELESS = 3.0
+_MOST_BEHIND = 0.05  # the share of rows by which a choice may trail, however uncertain that is
+ENOUGH_TO_CHOOSE = 10  # rows; on fewer, a poor choice is often level with a good one
 
 
 @dataclass
@@ -55,8 +57,16 @@ def drop_the_hopeless(choices: Sequence[Choice]) -> None:
 
 
 def cheapest_as_good_as_the_best(choices: Sequence[Choice]) -> Choice:
-    """`choices` go from the simplest to the fullest, which decides for an agent that reports no tokens."""
+    """`choices` go from the simplest to the fullest, which decides for an agent that reports no tokens.
+
+    On too few rows, the nearest examples stay unless they are clearly behind: they help far more often than not.
+    """
     running = still_in(choices)
     best = max(running, key=lambda choice: choice.right)
     as_good = [choice for choice in running if best.lead_over(choice) <= _AS_GOOD]
-    return min(as_good, key=lambda choice: choice.tokens)
+    rows = len(best.outcomes)
+    for choice in as_good:
+        if choice.name == NEAREST and rows < ENOUGH_TO_CHOOSE:
+            return choice
+    close = [choice for choice in as_good if best.right - choice.right <= _MOST_BEHIND * rows]
+    return min(close, key=lambda choice: choice.tokens)

@@ -66,8 +66,10 @@ class Report:
         if self.kept is None:
             return f"No agent was measured, so all that was confirmed is kept. {holds}"
         without = self.scores[0]
+        if self.kept == choices.NEAREST and without.rows < choices.ENOUGH_TO_CHOOSE and not without.dropped:
+            return f"So few rows cannot tell the choices apart, so the nearest examples are kept. {holds}"
         if self.kept == choices.NOTHING:
-            return f"Nothing helps: on these rows, no choice did clearly better than no playbook. {holds}"
+            return f"Nothing helps: on these rows, the agent does as well without a playbook. {holds}"
         best = self._kept_score
         name = "rules and nearest examples" if self.kept == choices.BOTH else self.kept
         doubt = "" if self.is_certain else " These rows are too few to be sure of that gain."
