@@ -165,7 +165,7 @@ def test_tasks_with_a_check_and_no_labels_are_solved_first(cli, server):
     assert "no row has a right answer" in cli(*LEARN, *server.options).stderr
     server.script = [lambda request: "5 EUR" if "EUR" in str(request) and not is_for_the_writer(request) else "NONE"]
     report = learn(cli, *server.options, "--check", "grep -q EUR || { echo Say EUR; exit 1; }", "--reflect", "feedback")
-    assert (report["kept"], {example["target"] for example in examples()}) == ("fixed examples", {"5 EUR"})
+    assert (report["kept"], {example["target"] for example in examples()}) == ("nearest examples", {"5 EUR"})
 
 
 def test_a_schema_alone_does_not_decide_what_is_right(cli, server):

@@ -41,7 +41,7 @@ class Machine(RuleBasedStateMachine):
         with writing.writing() as connection:
             for table in (tables.lessons, tables.changes, tables.outcomes, tables.runs, tables.events):
                 connection.execute(table.delete())
-        self.lessons = Lessons(writing, embedder=None, withhold=False)
+        self.lessons = Lessons(writing, embedder=None, withhold=False, examples=0)
         self.loop = replace(signing(writing), memory=self.lessons)
         self.reader, self.journal = Lessons(reading, embedder=None), Journal(reading)
         self.known, self.results = {}, []

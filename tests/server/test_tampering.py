@@ -70,7 +70,8 @@ def test_the_migration_cannot_be_made_to_sign_rows_again(store):
     added = {"lessons": "project", "outcomes": "chance", "moves": "project", "runs": "job", "tokens": "signature"}
     change(
         *(f"ALTER TABLE reflexion_{table} DROP COLUMN {column}" for table, column in added.items()),
-        "DROP TABLE reflexion_complaints",
+        "ALTER TABLE reflexion_moves DROP COLUMN copied",
+        *(f"DROP TABLE reflexion_{table}" for table in ("complaints", "examples", "showings")),
         "DELETE FROM reflexion_migrations WHERE version > 6",
     )
     with pytest.raises(StoreError, match="wrong key"):
