@@ -122,6 +122,12 @@ class Redactor:
         return set()
 
 
+def is_private(text: str, redact: Redactor) -> bool:
+    """Whether `text` holds something that would be redacted, or the mark of something that was."""
+    marks = (f"[{name}]" for name in {**PATTERNS, **redact.patterns})
+    return redact(text) != text or any(mark in text for mark in marks)
+
+
 def _replace(match: re.Match[str], name: str) -> str:
     if name in _CONFIRM and not _CONFIRM[name](match[0]):
         return match[0]

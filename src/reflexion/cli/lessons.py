@@ -281,12 +281,12 @@ def export(
     require_apart({"--out": file}, [store, job])
     lessons = _open(store, job, project)
     records = lessons.export(user, everyone=user is None)
-    examples = list(lessons.examples.export(user, everyone=user is None))
     if playbook:
         _freeze(lessons, playbook, user, yes)
     elif options.is_csv(file):
         write_records(map(_row, records), file, "lesson", as_list=as_json, as_csv=True)
     else:
+        examples = list(lessons.examples.export(user, everyone=user is None))
         write_records(chain(records, examples), file, "record" if examples else "lesson", as_list=as_json)
     _name_other_projects(lessons)
 

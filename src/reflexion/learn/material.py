@@ -6,8 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from reflexion.core.ambient import warn
-from reflexion.core.errors import ModelError
 from reflexion.core.values import Example, Lesson
 from reflexion.learn import choices
 from reflexion.learn.choices import Choice
@@ -15,7 +13,7 @@ from reflexion.learn.rows import Row
 from reflexion.learn.splitting import Split
 from reflexion.memory.embedders import Embedder
 from reflexion.memory.examples import voting
-from reflexion.memory.examples.likeness import Likeness
+from reflexion.memory.examples.likeness import Likeness, or_by_spelling
 from reflexion.memory.examples.pool import Pool, fitted
 from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.playbook import vector_cache
@@ -27,11 +25,7 @@ from reflexion.redact import Redactor
 def embedded(examples: Sequence[Example], embedder: Embedder | None, on_progress: Callable[[int, int], object]) -> Pool:
     """The vectors are those that a playbook of these examples will look for."""
     prompts = [example.prompt for example in examples]
-    try:
-        return vector_cache.pool_of(examples, Likeness.of(prompts, embedder), on_progress)
-    except ModelError as error:
-        warn(f"examples are matched by their spelling alone: {error}")
-        return vector_cache.pool_of(examples, Likeness.of(prompts, None), on_progress)
+    return or_by_spelling(lambda one: vector_cache.pool_of(examples, Likeness.of(prompts, one), on_progress), embedder)
 
 
 @dataclass

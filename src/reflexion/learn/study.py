@@ -27,7 +27,7 @@ from reflexion.memory.examples import voting
 from reflexion.memory.examples.screening import safe_example
 from reflexion.memory.kinds import title_of
 from reflexion.memory.playbook import writing
-from reflexion.memory.playbook.contents import Section, counted
+from reflexion.memory.playbook.contents import ALL_WORK, Section, counted
 from reflexion.memory.policy import Policy
 from reflexion.models.names import is_local
 from reflexion.redact import Redactor
@@ -166,7 +166,7 @@ class Study:
         """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
         has_comments = any(row.comment for row in self._found.rows)
         name = kept.name if kept else choices.BOTH if has_comments else choices.NEAREST
-        section = Section(title_of(self._redact(self._job.instructions)) or "All work")
+        section = Section(title_of(self._redact(self._job.instructions)) or ALL_WORK)
         if name in (choices.RULES, choices.BOTH):
             section.rules = rules
         if name == choices.FIXED:

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -21,6 +21,12 @@ _FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz")
 
 def data(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(json.dumps(plain(value)), status, headers, "application/json")
+
+
+def paged(request: Request, found: Sequence[Any], offset: int, limit: int) -> Response:
+    """The first `limit` of `found`. If there are more, the `Link` header leads to them."""
+    more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'} if found[limit:] else {}
+    return data(found[:limit], headers=more)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:

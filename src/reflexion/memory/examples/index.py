@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.core.ambient import warn
-from reflexion.core.errors import ModelError
 from reflexion.core.scopes import SHARED
 from reflexion.core.values import Example
 from reflexion.memory import shelf
 from reflexion.memory.embedders import Embedder
-from reflexion.memory.examples.likeness import Likeness, Spelling
+from reflexion.memory.examples.likeness import Likeness, Spelling, or_by_spelling
 from reflexion.memory.examples.pool import Pool
 from reflexion.memory.examples.rows import ExampleRows, unexpired
 from reflexion.memory.vectors import Matrix
@@ -43,13 +41,12 @@ class Index:
 
     def compare(self, scope: str, key: str, prompt: str) -> tuple[Pool, Matrix] | None:
         """The user's own and the shared examples of the pool `key`, with how alike each is to `prompt`."""
-        try:
-            pool = self._pool(scope, key, self._embedder)
+
+        def match(embedder: Embedder | None) -> tuple[Pool, Matrix] | None:
+            pool = self._pool(scope, key, embedder)
             return (pool, pool.cosines(prompt)) if pool else None
-        except ModelError as error:
-            warn(f"examples are matched by their spelling alone: {error}")
-        pool = self._pool(scope, key, None)
-        return (pool, pool.cosines(prompt)) if pool else None
+
+        return or_by_spelling(match, self._embedder)
 
     def clear(self) -> None:
         with self._lock:

@@ -4,15 +4,20 @@ import hashlib
 import json
 import os
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from reflexion.core.ambient import warn
+from reflexion.core.errors import ModelError
 from reflexion.core.text import encodable
 from reflexion.memory import vectors
 from reflexion.memory.embedders import THRESHOLD, Embedder, name_of
 from reflexion.memory.vectors import Matrix
+
+T = TypeVar("T")
 
 _WIDTH_BITS = 10
 _LONGEST = 4000  # characters of a task that its spelling is taken from
@@ -79,6 +84,15 @@ class Likeness:
 
     def vectors(self, prompts: Sequence[str]) -> Matrix:
         return vectors.embed(self.embedder, [encodable(self.varying(prompt)) for prompt in prompts])
+
+
+def or_by_spelling(match: Callable[[Embedder | None], T], embedder: Embedder | None) -> T:
+    """What `match` gives with `embedder`, or without one if that is down."""
+    try:
+        return match(embedder)
+    except ModelError as error:
+        warn(f"examples are matched by their spelling alone: {error}")
+    return match(None)
 
 
 def _shared_start(texts: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ import re
 
 from reflexion.core.text import clip, encodable
 from reflexion.core.values import Example
-from reflexion.redact import PATTERNS, Redactor
+from reflexion.redact import Redactor, is_private
 
 LONGEST = 20_000  # characters of an example's task, and of its answer
 _TELLING = re.compile(r"[^\W_]{4,}")
@@ -14,9 +14,7 @@ def safe_example(prompt: str, answer: str, redact: Redactor) -> Example | None:
     """The example with its task redacted. None if its answer would teach a redaction mark, or give a secret away."""
     prompt = encodable(prompt).strip()
     answer = encodable(answer).strip()
-    if not prompt or not answer or len(answer) > LONGEST or redact(answer) != answer:
-        return None
-    if any(f"[{name}]" in answer for name in {**PATTERNS, **redact.patterns}):
+    if not prompt or not answer or len(answer) > LONGEST or is_private(answer, redact):
         return None
     redacted = redact(prompt)
     if redacted != prompt:

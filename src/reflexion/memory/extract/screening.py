@@ -9,7 +9,7 @@ from reflexion.memory.extract import pieces, plain
 from reflexion.memory.extract.complaints import shape_of
 from reflexion.memory.extract.draft import Draft
 from reflexion.memory.extract.fixes import Fix
-from reflexion.redact import PATTERNS, Redactor
+from reflexion.redact import Redactor, is_private
 
 LONGEST = 300  # characters of a learned rule
 PRIVATE = "it holds a secret or a personal detail"
@@ -33,8 +33,7 @@ def is_outage(fix: Fix) -> bool:
 def fault_of(draft: Draft, fix: Fix, redact: Redactor) -> str | None:
     """Why the rule can never be kept."""
     text = draft.text
-    marks = (f"[{name}]" for name in {**PATTERNS, **redact.patterns})
-    if redact(text) != text or any(mark in text for mark in marks):
+    if is_private(text, redact):
         return PRIVATE
     if len(text) > LONGEST:
         return f"it has over {LONGEST} characters"

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from reflexion.core.text import plural
 from reflexion.core.values import Example
 
+ALL_WORK = "All work"  # the title of a section that has no other
+
 
 @dataclass
 class Section:

@@ -5,9 +5,7 @@ import time
 from reflexion.core.values import Example
 from reflexion.memory.kinds import is_kind
 from reflexion.memory.lessons import Lessons
-from reflexion.memory.playbook.contents import Section
-
-ALL_WORK = "All work"
+from reflexion.memory.playbook.contents import ALL_WORK, Section
 
 
 def sections_of(lessons: Lessons, user: str | None) -> list[Section]:

@@ -8,13 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from reflexion.core.ambient import warn
-from reflexion.core.errors import ModelError
 from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.text import plain
 from reflexion.core.values import Example, Lesson
 from reflexion.memory import embedders
-from reflexion.memory.examples.likeness import Likeness
+from reflexion.memory.examples.likeness import Likeness, or_by_spelling
 from reflexion.memory.examples.pool import Pool, fitted
 from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.kinds import kinds_of, work_of
@@ -89,13 +88,12 @@ class Playbook:
 
     def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[Pool, Matrix]:
         prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples' own were, and before an embedder sees it
-        try:
-            pool = self._pool(run, examples, self._embedder)
+
+        def match(embedder: embedders.Embedder | None) -> tuple[Pool, Matrix]:
+            pool = self._pool(run, examples, embedder)
             return pool, pool.cosines(prompt)
-        except ModelError as error:
-            warn(f"examples are matched by their spelling alone: {error}")
-        pool = self._pool(run, examples, None)
-        return pool, pool.cosines(prompt)
+
+        return or_by_spelling(match, self._embedder)
 
     def _pool(self, run: Result, examples: Sequence[Example], embedder: embedders.Embedder | None) -> Pool:
         has_its_own = any(work_of(run) in section.kinds for section in self._sections)

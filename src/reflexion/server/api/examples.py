@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from reflexion.memory import StoredExample
-from reflexion.server.replies import data, link
+from reflexion.server.replies import data, paged
 from reflexion.server.routing import Limit, Offset, TheirExamples, User, WithLessonStatus, Words
 
 router = APIRouter(prefix="/api/examples", tags=["examples"])
@@ -21,8 +21,7 @@ def list_examples(
 ) -> Response:
     """A user's examples and the shared ones, newest first. The `Link` header leads to the next page."""
     found = examples.page(user, status, q, offset, limit + 1)
-    more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'} if found[limit:] else {}
-    return data(found[:limit], headers=more)
+    return paged(request, found, offset, limit)
 
 
 @router.get("/{example_id}", response_model=StoredExample)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from reflexion.memory import StoredLesson
 from reflexion.server.api import bodies
-from reflexion.server.replies import data, link
+from reflexion.server.replies import data, paged
 from reflexion.server.routing import Limit, Offset, TheirLessons, User, WithLessonStatus, Words
 
 router = APIRouter(prefix="/api/lessons", tags=["lessons"])
@@ -24,8 +24,7 @@ def list_lessons(
 ) -> Response:
     """A user's lessons and the shared ones, newest first. The `Link` header leads to the next page."""
     found = lessons.page(user, status, q, offset, limit + 1)
-    more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'} if found[limit:] else {}
-    return data(found[:limit], headers=more)
+    return paged(request, found, offset, limit)
 
 
 @router.get("/search", response_model=list[StoredLesson])
