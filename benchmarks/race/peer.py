@@ -19,8 +19,13 @@ def exchange(message):
 
 class Plan:
     def __init__(self, told):
-        self.url, self.method, self.budget = told["url"], told["method"], told["budget"]
-        self.instructions, self.training, self.longest = told["instructions"], told["training"], told["longest"]
+        self.url = told["url"]
+        self.method = told["method"]
+        self.budget = told["budget"]
+        self.name = told["name"]
+        self.instructions = told["instructions"]
+        self.training = told["training"]
+        self.longest = told["longest"]
 
     def is_right(self, answer, target):
         return exchange({"grade": [str(answer).strip(), target]})

@@ -71,7 +71,7 @@ def theirs(suite, url, scratch):
             return json.loads(worker.stdout.readline())
 
         plan = {"url": url, "method": options.method, "budget": options.budget, "longest": LONGEST_ANSWER}
-        message = exchange(plan | {"instructions": suite.instructions, "training": suite.training})
+        message = exchange(plan | {"name": suite.name, "instructions": suite.instructions, "training": suite.training})
         while "grade" in message:
             message = exchange(suite.is_right(*message["grade"]))
         yield exchange

@@ -1,29 +1,46 @@
 """dspy's three optimisers, each on one Predict with the set's instructions."""
 
+import json
+
 import dspy
 import numpy as np
 
 A_CALL = 1500  # tokens. BootstrapFewShot has no budget, and may call the model on every row that it is given
 VALIDATION_ROWS = 10  # GEPA's docs advise the smallest that will do, so that the budget goes into exploring
+# dspy's docs advise fields that are named for their roles, and typed. Under "task -> answer", the model chats.
+FIELDS = {
+    "banking77": ("message", "intent_label", str),
+    "hotels": ("message", "details", dict),
+    "formula": ("question", "result", float),
+}
 
 
 def tuned(plan):
+    given, wanted, kind = FIELDS[plan.name]
+
+    def answer_of(fields):
+        return fields[wanted] if kind is str else json.dumps(fields[wanted])
+
+    def example_of(row):
+        target = row["target"] if kind is str else json.loads(row["target"])
+        return dspy.Example(**{given: row["prompt"], wanted: target}).with_inputs(given)
+
     def model(**settings):
         return dspy.LM(
             "openai/m", model_type="chat", api_base=plan.url, api_key="none", cache=False, timeout=3000, **settings
         )
 
     def is_right(gold, prediction, trace=None):
-        return plan.is_right(prediction.answer, gold.answer)
+        return plan.is_right(answer_of(prediction), answer_of(gold))
 
     def with_feedback(gold, prediction, trace=None, pred_name=None, pred_trace=None):
         right = is_right(gold, prediction)
-        verdict = "Correct." if right else f"{prediction.answer} is wrong."
-        return dspy.Prediction(score=float(right), feedback=f"{verdict} The right answer is {gold.answer}.")
+        verdict = "Correct." if right else f"{answer_of(prediction)} is wrong."
+        return dspy.Prediction(score=float(right), feedback=f"{verdict} The right answer is {answer_of(gold)}.")
 
     dspy.configure(lm=model(temperature=0, max_tokens=plan.longest))
-    student = dspy.Predict(dspy.Signature("task -> answer", plan.instructions))
-    rows = [dspy.Example(task=row["prompt"], answer=row["target"]).with_inputs("task") for row in plan.training]
+    student = dspy.Predict(dspy.Signature(f"{given} -> {wanted}: {kind.__name__}", plan.instructions))
+    rows = [example_of(row) for row in plan.training]
     if plan.method == "BootstrapFewShot":
         program = dspy.BootstrapFewShot(metric=is_right).compile(student, trainset=rows[: plan.budget // A_CALL])
     elif plan.method == "KNNFewShot":
@@ -39,7 +56,7 @@ def tuned(plan):
             gepa_kwargs={"stop_callbacks": [lambda state: plan.is_spent()]},
         )
         program = optimiser.compile(student, trainset=rows[VALIDATION_ROWS:], valset=rows[:VALIDATION_ROWS])
-    return lambda prompt: program(task=prompt).answer
+    return lambda prompt: answer_of(program(**{given: prompt}))
 
 
 def unit_length(vectors):

@@ -140,3 +140,20 @@ def test_an_answer_from_memory_never_becomes_an_example_and_the_agent_mends_a_wr
     assert (right.summary, len(lessons.examples.list())) == ("Passed at attempt 1, from memory.", 150)
     wrong = loop.run_sync(Task("invoice billing receipt please again", target="the agent's"))
     assert (wrong.attempt, wrong.source, json.dumps(wrong.trials[0].attempt.output)) == (2, "agent", '"Q1"')
+
+
+@pytest.mark.parametrize(("other_labels", "shown"), [(8, ["late"] * 5), (1, ["late"] * 4 + ["stray"])])
+def test_among_many_labels_a_neighbour_that_the_others_outvote_is_not_shown(other_labels, shown):
+    def embedder(texts):
+        """Each text is its own axis, and leans towards the task by the share that it names."""
+        vectors = [[0.0] * 100 for _ in texts]
+        for vector, text in zip(vectors, texts, strict=True):
+            axis, share = text.split()
+            vector[0] = float(share)
+            vector[int(axis)] = (1 - float(share) ** 2) ** 0.5
+        return vectors
+
+    labelled_shares = [("stray", 0.71), *[("late", 0.7)] * 6, *[(f"other{n % other_labels}", 0) for n in range(40)]]
+    rows = [{"prompt": f"{n} {share}", "target": label} for n, (label, share) in enumerate(labelled_shares, start=1)]
+    brief = brief_for(playbook("", rows, embedder=embedder), "99 1")
+    assert [example.answer for example in brief.examples] == shown

@@ -12,7 +12,7 @@ from reflexion.learn.choices import Choice
 from reflexion.learn.rows import Row
 from reflexion.learn.splitting import Split
 from reflexion.memory.embedders import Embedder
-from reflexion.memory.examples import voting
+from reflexion.memory.examples import choosing, voting
 from reflexion.memory.examples.likeness import Likeness, or_by_spelling
 from reflexion.memory.examples.pool import Pool, fitted
 from reflexion.memory.examples.screening import LONGEST
@@ -70,7 +70,8 @@ class Material:
     def nearest(self, row: Row, size: int | None = None) -> list[Example]:
         """From the first `size` training examples, or from all."""
         pool = self._pool(size)
-        return pool.to_show(pool.cosines_with(self._vector_of(row)), self.policy.examples, self.policy.example_tokens)
+        cosines = pool.cosines_with(self._vector_of(row))
+        return choosing.to_show(pool, cosines, self.policy.examples, self.policy.example_tokens)
 
     def vote(self, row: Row, size: int | None = None) -> str:
         pool = self._pool(size)

@@ -11,7 +11,7 @@ from reflexion.core.result import Result
 from reflexion.core.scopes import scope_of
 from reflexion.core.values import Episode, Example, Trial
 from reflexion.memory import shelf
-from reflexion.memory.examples import paying
+from reflexion.memory.examples import choosing, paying
 from reflexion.memory.examples.index import Index
 from reflexion.memory.examples.pool import Pool, tokens_of
 from reflexion.memory.examples.rows import ExampleRows, StoredExample, pool_key
@@ -43,7 +43,7 @@ class Experience:
         pool, cosines = compared
         policy = self.intake.policy
         least_cosine = -1 if work_of(self.run) else pool.likeness.close
-        chosen = pool.to_show(cosines, policy.examples, policy.example_tokens, least_cosine)
+        chosen = choosing.to_show(pool, cosines, policy.examples, policy.example_tokens, least_cosine)
         if chosen and self._are_due(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
             return chosen
         return []

@@ -1,7 +1,8 @@
-"""The examples of one kind of work, and which of them a prompt gets."""
+"""The examples of one kind of work, and how many of them fit in a prompt."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +36,9 @@ class Pool:
     def only(self, positions: Sequence[int]) -> "Pool":
         return Pool([self.examples[position] for position in positions], self.vectors[list(positions)], self.likeness)
 
-    def to_show(self, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
-        """The most alike that fit within `tokens`, with the nearest last."""
-        positions = [position for position in nearest(cosines, most) if cosines[position] >= least_cosine]
-        return fitted([self.examples[position] for position in positions], tokens, self.likeness)[::-1]
+    @cached_property
+    def distinct_answers(self) -> int:
+        return len({example.answer for example in self.examples})
 
 
 def nearest(cosines: Matrix, count: int) -> NDArray[np.intp]:

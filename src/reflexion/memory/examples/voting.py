@@ -12,7 +12,7 @@ from reflexion.memory.examples import duplicates
 from reflexion.memory.examples.pool import Pool, nearest
 from reflexion.memory.vectors import Matrix
 
-_VOTERS = 60
+VOTERS = 60
 _SHARPNESS = 2.0
 _SMOOTHING = 0.1
 _MOST_HELD_OUT = 2000
@@ -38,23 +38,30 @@ class Cutoff:
 
 
 def vote(pool: Pool, cosines: Matrix) -> Vote | None:
+    backing = backing_of_answers(pool, cosines)
+    if not backing:
+        return None
+    best = max(backing, key=backing.__getitem__)
+    first = backing.pop(best)
+    return Vote(best, first - max([0.0, *backing.values()]))
+
+
+def backing_of_answers(pool: Pool, cosines: Matrix) -> dict[str, float]:
     """Each of the nearest examples backs its own answer, with the weight that kernel ridge regression gives it.
 
     Unlike a count of votes, that lets examples which say the same share one weight, and gives a task that is like
     none of them only a small lead.
     """
-    voters = [position for position in nearest(cosines, _VOTERS) if np.isfinite(cosines[position])]
+    voters = [position for position in nearest(cosines, VOTERS) if np.isfinite(cosines[position])]
     if not voters:
-        return None
+        return {}
     theirs = pool.vectors[voters]
     among_them = _kernel(np.einsum("ik,jk->ij", theirs, theirs)) + _SMOOTHING * np.eye(len(voters))
     weights = np.linalg.solve(among_them, _kernel(cosines[voters]))
     backing: defaultdict[str, float] = defaultdict(float)
     for position, weight in zip(voters, weights, strict=True):
         backing[pool.examples[position].answer] += float(weight)
-    best = max(backing, key=backing.__getitem__)
-    first = backing.pop(best)
-    return Vote(best, first - max([0.0, *backing.values()]))
+    return backing
 
 
 def held_out_votes(pool: Pool) -> list[tuple[float, bool]]:

@@ -13,6 +13,7 @@ from reflexion.core.result import Result
 from reflexion.core.text import plain
 from reflexion.core.values import Example, Lesson
 from reflexion.memory import embedders
+from reflexion.memory.examples import choosing
 from reflexion.memory.examples.likeness import Likeness, or_by_spelling
 from reflexion.memory.examples.pool import Pool, fitted
 from reflexion.memory.examples.screening import LONGEST
@@ -65,7 +66,7 @@ class Playbook:
         if not policy.examples:
             return rules
         pool, cosines = self._compare(so_far, examples)
-        return [*rules, *pool.to_show(cosines, policy.examples, policy.example_tokens)]
+        return [*rules, *choosing.to_show(pool, cosines, policy.examples, policy.example_tokens)]
 
     def learn(self, result: Result) -> None:
         """It stays as it is."""

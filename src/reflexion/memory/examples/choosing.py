@@ -1,0 +1,42 @@
+"""Which examples a prompt gets."""
+
+from reflexion.core.values import Example
+from reflexion.memory.examples import voting
+from reflexion.memory.examples.pool import Pool, fitted, nearest
+from reflexion.memory.vectors import Matrix
+
+_EXAMPLES_OF_A_LABEL = 3  # on average; with fewer, the answers are not taken for labels
+_CONTENDING = 0.5  # of the winning answer's backing
+
+
+def to_show(pool: Pool, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
+    """At most `most` examples that fit within `tokens`, with the most telling last."""
+    ranked = []
+    if _has_many_labels(pool, most):
+        ranked = _of_contending_answers(pool, cosines, most)
+    if not ranked:
+        ranked = nearest(cosines, most).tolist()
+    examples = [pool.examples[position] for position in ranked if cosines[position] >= least_cosine]
+    return fitted(examples, tokens, pool.likeness)[::-1]
+
+
+def _has_many_labels(pool: Pool, most: int) -> bool:
+    """Among a few labels a model chooses by itself, and examples of only one would push it."""
+    return most < pool.distinct_answers <= len(pool.examples) / _EXAMPLES_OF_A_LABEL
+
+
+def _of_contending_answers(pool: Pool, cosines: Matrix, most: int) -> list[int]:
+    """The nearest examples whose label does well in the vote, the winner's first.
+
+    A model often copies the label of a stray neighbour, which the other neighbours outvote.
+    """
+    backing = voting.backing_of_answers(pool, cosines)
+    needed = _CONTENDING * max(backing.values(), default=0)
+    if needed <= 0:
+        return []
+
+    def backing_of(position: int) -> float:
+        return backing.get(pool.examples[position].answer, 0)
+
+    contenders = [position for position in nearest(cosines, voting.VOTERS).tolist() if backing_of(position) >= needed]
+    return sorted(contenders[:most], key=backing_of, reverse=True)
