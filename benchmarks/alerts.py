@@ -3,7 +3,7 @@
 import random
 from statistics import median
 
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.monitoring import shifts
 
 TRIALS, STEADY, BEFORE, AFTER, EVERY = 100, 3000, 600, 300, 5

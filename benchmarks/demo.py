@@ -10,7 +10,7 @@ from pathlib import Path
 from common import Results
 
 from reflexion import jobs
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.memory import Lessons
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "orders"

@@ -14,8 +14,8 @@ from recurring_tasks import KINDS
 from reflexion import Attempt, Brief, ModelError, Reflexion, Task, Trial, actors, evaluators, reflectors
 from reflexion.bench.parts.examples import read_pairs
 from reflexion.bench.parts.marks import mark
-from reflexion.core.intervals import rate
 from reflexion.evaluators.judge import JudgeOnTrial
+from reflexion.figures.intervals import rate
 
 CANDIDATES = ["ibm-granite/granite-3.3-2b-instruct", "HuggingFaceTB/SmolLM3-3B", "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
 SEED = 7

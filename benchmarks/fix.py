@@ -12,8 +12,8 @@ from common import Results
 from fix_projects import LIBRARY, SHOP
 
 from reflexion import Task, jobs
-from reflexion.core.intervals import rate
-from reflexion.recipes.repair.recipe import REQUEST
+from reflexion.figures.intervals import rate
+from reflexion.repair.recipe import REQUEST
 
 name, *reflectors = sys.argv[1:] or ["shop"]
 project, results = {"shop": SHOP, "library": LIBRARY}[name], Results("fix")

@@ -110,7 +110,8 @@ def faults(tasks=2000, seed=1):
         }
         with psycopg.connect(here.store) as connection:
             size = connection.execute(
-                "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname != 'reflexion_orders'"
+                "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+                " WHERE relname NOT IN ('reflexion_orders', 'reflexion_checkpoint_events')"
             )
             figures["Bytes in the store for a task"] = int(size.fetchone()[0]) // tasks
         print(*(f"{name}: {value:,}" for name, value in figures.items()), sep="\n")

@@ -21,9 +21,9 @@ import atheris
 with atheris.instrument_imports(include=["reflexion"]):
     from reflexion import InputError
     from reflexion.batch import read_tasks
-    from reflexion.core import replies
-    from reflexion.core.replies import actions, grades
     from reflexion.evaluators.sql.replies import query_in
+    from reflexion.parsing import replies
+    from reflexion.parsing.replies import actions, grades
 
 SLOW = 0.5  # CPU seconds
 TOOLS = {"search": ["query", "limit"], "stop": []}

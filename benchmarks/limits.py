@@ -20,11 +20,11 @@ from pathlib import Path
 from reflexion import Attempt, Reflexion, Task, actors, adapters, evaluators, jobs, reflectors
 from reflexion.batch import read_tasks
 from reflexion.batch.results import open_results
-from reflexion.core import replies
-from reflexion.core.replies import actions, grades
 from reflexion.evaluators.sql.replies import query_in
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
+from reflexion.parsing import replies
+from reflexion.parsing.replies import actions, grades
 from reflexion.redact import Redactor
 from reflexion.testing import ScriptedModel
 

@@ -20,7 +20,7 @@ from scripted_server import serving
 
 from reflexion import Reflexion, evaluators, reflectors
 from reflexion.bench.suites import SUITES
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.jobs import Job
 from reflexion.memory import FromMemory, Playbook, embedders
 

@@ -16,8 +16,8 @@ from recurring_tasks import KINDS, WORDED_ON
 from reflexion import Lesson, Reflection, Reflexion, Task, actors, reflectors
 from reflexion.bench.experiment import experiment
 from reflexion.bench.suites.mbpp import MBPP
-from reflexion.core.intervals import rate
 from reflexion.core.text import plain
+from reflexion.figures.intervals import rate
 from reflexion.jobs import Job
 from reflexion.models import Cached
 

@@ -13,7 +13,7 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.memory import Lessons, embedders
 
 questions = defaultdict(list)

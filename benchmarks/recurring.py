@@ -13,7 +13,7 @@ from common import RESULTS, Results
 from recurring_tasks import KINDS, SEED, TASKS
 
 from reflexion import Reflexion, Task, actors, reflectors
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.memory import Lessons
 
 LEARNING = 10  # tasks of each class that do not count for the first try

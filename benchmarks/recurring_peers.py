@@ -16,7 +16,7 @@ from model_server import serving
 from peers.environments import offline, python_with
 from recurring_tasks import KINDS, SEED, TASKS
 
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 
 parser = argparse.ArgumentParser()
 parser.add_argument("peer", choices=["loomflow", "dspy"])

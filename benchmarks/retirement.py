@@ -9,7 +9,7 @@ import statistics
 import sys
 
 from reflexion import Reflexion, reflectors
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.memory import Lessons
 
 trials = int(sys.argv[1]) if sys.argv[1:] else 200

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from reflexion import Result, Task
-from reflexion.memory import Lessons, shelf, vectors
+from reflexion.memory import Lessons, lesson_rows, vectors
 from reflexion.store import Store
 
 WORDS = np.random.default_rng(0).standard_normal((20_000, 384), dtype=np.float32)
@@ -74,7 +74,7 @@ def recall_under_filter(address, size):
     parts = [(lesson.id, n, part) for lesson in allowed for n, part in enumerate(vectors.parts_of(lesson))]
     matrix, ids, hits = vectors.embed(word_sums, [part[2] for part in parts]), [one.id for one in allowed], []
     for query in vectors.embed(word_sums, [like(number) for number in range(0, size, size // 50)]):
-        with shelf.reading(store) as rows:
+        with lesson_rows.reading(store) as rows:
             found = vectors.nearest_in_postgres(rows, query, [""], ids, exclude=False, limit=10)
         truth = {parts[index][:2] for index in np.argsort(-matrix @ query)[:10]}
         hits.append(len(truth & {one[:2] for one in found}) / 10)

@@ -17,7 +17,7 @@ from statistics import median
 import httpx
 
 from reflexion import Brief, Reflection, Task, Usage, Verdict, events
-from reflexion.journal.record import Record
+from reflexion.journal.record import RunRecord
 from reflexion.memory import Lessons
 from reflexion.redact import Redactor
 from reflexion.server import tokens
@@ -51,7 +51,7 @@ def fill(location, size):
     for start in range(0, size, 20):
         with store.writing() as connection:
             for number in range(start, start + 20):
-                record, run_id = Record(store, redact), f"{rng.getrandbits(64):016x}"
+                record, run_id = RunRecord(store, redact), f"{rng.getrandbits(64):016x}"
                 for event in history(rng, number, now - (size - number) / size * DAYS * 86_400):
                     record.write(connection, replace(event, run_id=run_id))
     Lessons(store, embedder=None).import_({"text": f"Rule {n}.", "user": f"user{n % USERS}"} for n in range(1000))

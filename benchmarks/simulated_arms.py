@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from reflexion import Usage
-from reflexion.batch.compare.advice import advise
-from reflexion.batch.compare.courses import Course
-from reflexion.batch.compare.difference import Difference, at_equal_spend
+from reflexion.compare.advice import advise
+from reflexion.compare.arm_runs import ArmRun
+from reflexion.compare.difference import Difference, at_equal_spend
 
 ATTEMPTS, LONGEST = 3, 30
 # A task's chance of passing at a fresh attempt, and its tokens for one. Hard tasks are long ones.
@@ -50,7 +50,7 @@ def trial(arms: list[Arm], tasks: int, rng: random.Random) -> list[Difference]:
     dearest = max(sum(course.spent[-1].tokens for course in courses) for courses in rivals)
     enough = (at for at in range(ATTEMPTS, LONGEST) if sum(one.spent_by(at).tokens for one in retries) >= dearest)
     cut = next(enough, LONGEST)
-    retries = [Course(one.solved[:cut], one.spent[:cut]) for one in retries]
+    retries = [ArmRun(one.solved[:cut], one.spent[:cut]) for one in retries]
     return [at_equal_spend(courses, retries, "tokens") for courses in rivals]
 
 
@@ -71,15 +71,15 @@ def _attempt(kind: tuple[float, int], arm: Arm, rng: random.Random) -> tuple[boo
     return rng.random() < kind[0] + arm.lift, Usage(round(kind[1] * arm.dearer * rng.uniform(0.5, 1.5)))
 
 
-def _run(kind: tuple[float, int], first: tuple[bool, Usage], arm: Arm, attempts: int, rng: random.Random) -> Course:
+def _run(kind: tuple[float, int], first: tuple[bool, Usage], arm: Arm, attempts: int, rng: random.Random) -> ArmRun:
     made = [first]
     while not made[-1][0] and len(made) < attempts:
         made.append(_attempt(kind, arm, rng))
-    return Course(tuple(passed for passed, _ in made), tuple(accumulate(usage for _, usage in made)))
+    return ArmRun(tuple(passed for passed, _ in made), tuple(accumulate(usage for _, usage in made)))
 
 
 if __name__ == "__main__":
-    from reflexion.core.intervals import rate
+    from reflexion.figures.intervals import rate
 
     SIZES, TRIALS = (20, 50, 200), 1000
     print(f"| Case | {' | '.join(f'{size} tasks' for size in SIZES)} |\n|---|---|---|---|")

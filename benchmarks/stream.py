@@ -12,10 +12,10 @@ from pathlib import Path
 
 from common import RESULTS
 
-from reflexion.batch.compare import plots
-from reflexion.batch.compare.page import style
 from reflexion.bench.suites import SUITES
-from reflexion.core.intervals import rate
+from reflexion.compare import plots
+from reflexion.compare.page import style
+from reflexion.figures.intervals import rate
 from reflexion.jobs import Job
 
 data, stream, count = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])

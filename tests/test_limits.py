@@ -14,10 +14,11 @@ from support import PNG, is_good, once, outputs, verdict_on
 
 from reflexion import InputError, Reflexion, Task, actors, reflectors
 from reflexion.batch import Batch, read_tasks, results
-from reflexion.core import limits, records
+from reflexion.core import limits
 from reflexion.core.errors import StoreError
 from reflexion.evaluators import Schema
 from reflexion.memory import Lessons
+from reflexion.parsing import records
 from reflexion.testing import ScriptedModel
 
 # Loading the libraries takes longer than a refusal, so they load once, and each command is a fork.

@@ -14,10 +14,10 @@ from pathlib import Path
 import cases
 
 from reflexion.core import templates
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.memory import Lessons, lessons
 from reflexion.memory.extract import excerpt, plain
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.small_writer import SmallWriter
 from reflexion.memory.extract.writer import Writer
 from reflexion.models import Cached, Request
@@ -48,7 +48,9 @@ class Pick(Writer):
         settings = Request("", system="Be brief.", temperature=0, max_tokens=8)
         reply = await ask(self.model, templates.Draft(prompt, {"lines": listed}), settings)
         numbers = [int(number) for number in re.findall(r"\d+", reply.text)[:1]]
-        return [Draft(plain.as_sentence(lines[number - 1]), "writer") for number in numbers if 0 < number <= len(lines)]
+        return [
+            DraftRule(plain.as_sentence(lines[number - 1]), "writer") for number in numbers if 0 < number <= len(lines)
+        ]
 
 
 WAYS = {"default": SmallWriter, "unheld": Unheld, "pick": Pick}

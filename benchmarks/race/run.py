@@ -20,7 +20,7 @@ from server import Meter, serving
 
 from reflexion import Reflexion, actors, evaluators, models, reflectors
 from reflexion.bench.suites import SUITES
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 from reflexion.jobs import Job
 from reflexion.memory import Playbook
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tasks import UNDER_PYTEST, UNDER_RUFF
 
-from reflexion.core.intervals import rate
+from reflexion.figures.intervals import rate
 
 HERE = Path(__file__).parent
 SEED = sys.argv[1] if sys.argv[1:] else "1"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+from reflexion.borrowing import act_with_own_values
 from reflexion.core import events
 from reflexion.core.ambient import Run
-from reflexion.core.borrowing import act_with_own_values
 from reflexion.core.budget import Budget
 from reflexion.core.contracts import Actor, Evaluator, Memory, Reflector, Sink, StopRule, expect, judge
 from reflexion.core.errors import AttemptFailed, expect_kind, require_count
@@ -48,8 +48,11 @@ class Reflexion(Nestable):
 
     async def run(self, task: str | Task) -> Result:
         """Return the best attempt at `task`. An error is raised with the partial result as its `result`."""
-        task = task if isinstance(task, Task) else Task(task)
-        with Run(task, self.setting, self.budget, self.sinks) as run:
+        return await self.resume(task if isinstance(task, Task) else Task(task), history=())
+
+    async def resume(self, task: Task, history: Sequence[events.Event]) -> Result:
+        """Go on with the run whose events so far are `history`."""
+        async with Run(task, self.setting, self.budget, self.sinks, history) as run:
             await self.prepare(task)
             async with run.until_halted():
                 run.stop(await self._solve(task, run))
@@ -68,7 +71,7 @@ class Reflexion(Nestable):
         while True:
             if run.trials and not run.result.unjudged and (reason := await self._reflect(run)):
                 return reason
-            run.emit(events.Judged(await self._attempt(task, run)))
+            await run.tell(events.Judged(await self._attempt(task, run)))
 
     async def _attempt(self, task: Task, run: Run) -> Verdict:
         try:
@@ -81,10 +84,10 @@ class Reflexion(Nestable):
     async def _act(self, run: Run) -> Attempt:
         run.check_budget()
         brief = Brief.after(run.task, run.trials, self.window, await self._recall(run))
-        run.emit(events.Briefed(brief))
+        await run.tell(events.Briefed(brief))
         with run.role("actor"):
             output = await act_with_own_values(self.actor, brief, run)
-        run.emit(events.Acted(snapshot(output)))
+        await run.tell(events.Acted(snapshot(output)))
         return Attempt(output, run.steps)
 
     async def _recall(self, run: Run) -> Sequence[Lesson | Example]:
@@ -103,7 +106,7 @@ class Reflexion(Nestable):
         if not run.trials[-1].reflection:
             with run.optional("reflector", "this is a plain retry"):
                 if reflection := as_reflection(await call(self.reflector, run.trials), run.trials):
-                    run.emit(events.Reflected(reflection))
+                    await run.tell(events.Reflected(reflection))
         return self._ruled_out(run) if run.trials[-1].reflection else None
 
     def _ruled_out(self, run: Run) -> str | None:

@@ -8,8 +8,8 @@ from support import ADVICE, TINY_MODEL, Response, is_good, once, refusal
 
 from reflexion import ModelError, Reflexion, Step, actors, record, reflectors
 from reflexion.actors.shapes import shape_of
-from reflexion.core.replies import has_answered, has_json
 from reflexion.models import Hosted
+from reflexion.parsing.replies import has_answered, has_json
 from reflexion.reflectors.trace import trace
 from reflexion.testing import ScriptedModel
 

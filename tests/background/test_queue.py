@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from sqlalchemy.event import listen
 from support import PNG, eventually, is_good, numbered, outputs
 
-from reflexion import Budget, InputError, Reflexion, Task, Usage, Verdict, charge, events, reflectors
+from reflexion import Budget, InputError, Reflexion, Task, Usage, Verdict, charge, events, record, reflectors
 from reflexion.background import Background, checkpoints, review, wait_for_feedback
 from reflexion.background.outside import Outside
 from reflexion.core.result import result_of
@@ -35,7 +36,9 @@ def loop_of(actor, check, location="s.db", reflector=numbered, **options):
 
 def checkpoint_count(loop):
     with loop.sinks[0].store.reading() as connection:
-        return len(connection.execute(tables.checkpoints.select()).all())
+        queued = {row.run_id for row in connection.execute(tables.checkpoints.select())}
+        assert {row.run_id for row in connection.execute(tables.checkpoint_events.select())} == queued
+        return len(queued)
 
 
 def test_the_answer_comes_before_its_check_and_the_next_task_has_the_lesson(shared_location):
@@ -326,3 +329,21 @@ def test_an_outside_report_that_is_cut_off_keeps_the_attempts_in_order():
 def test_the_time_until_feedback_is_no_part_of_a_run():
     history = [events.Started(Task("t"), at=0), events.Ended("attempts", at=2), events.Reopened(at=1000)]
     assert result_of([*history, events.Ended("passed", at=1001)]).seconds == 3
+
+
+def test_what_is_written_grows_in_line_with_the_steps():
+    def written_for(steps):
+        def actor(brief):
+            for _ in range(steps):
+                record("x" * 1000)
+            return "ok"
+
+        loop, sizes = loop_of(actor, is_good, ":memory:", attempts=1), []
+        engine = loop.sinks[0].store._backend.engine
+        listen(
+            engine, "before_cursor_execute", lambda connection, cursor, sql, values, *_: sizes.append(len(str(values)))
+        )
+        assert len(asyncio.run(Background(loop).run("a task")).trials[0].attempt.steps) == steps
+        return sum(sizes)
+
+    assert written_for(200) < 4 * written_for(50)

@@ -4,14 +4,14 @@ import pytest
 from support import ROOT
 
 from reflexion import Usage
-from reflexion.batch.compare.courses import Course
-from reflexion.batch.compare.difference import at_equal_spend
+from reflexion.compare.arm_runs import ArmRun
+from reflexion.compare.difference import at_equal_spend
 
 simulation = runpy.run_path(str(ROOT / "benchmarks/simulated_arms.py"))
 
 
 def course(solved, *tokens):
-    return Course((False,) * (len(tokens) - 1) + (solved,), tuple(map(Usage, tokens)))
+    return ArmRun((False,) * (len(tokens) - 1) + (solved,), tuple(map(Usage, tokens)))
 
 
 def test_the_dearer_arm_is_read_off_between_two_attempts():

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from reflexion import InputError
-from reflexion.core.files import read_file
+from reflexion.parsing.files import read_file
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

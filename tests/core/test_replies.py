@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reflexion.core import replies
-from reflexion.core.replies.actions import first_move
-from reflexion.core.replies.code import parse_python
+from reflexion.parsing import replies
+from reflexion.parsing.replies.actions import first_move
+from reflexion.parsing.replies.code import parse_python
 
 CODE = "def f(x):\n    return x + 1"
 WHOLE = f"import re\n\nLIMIT = 3\n\ndef helper():\n    return LIMIT\n\n{CODE}\n\nprint(f(1))"

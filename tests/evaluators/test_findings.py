@@ -7,9 +7,9 @@ import pytest
 from support import outputs, verdict_on
 
 from reflexion import Check, Reflexion, Verdict, reflectors
-from reflexion.core.reports import read_report
 from reflexion.evaluators import Command, Exact, Schema, Tests
 from reflexion.memory import Lessons
+from reflexion.parsing.reports import read_report
 from reflexion.testing import ScriptedModel
 
 PYTHON = sys.executable

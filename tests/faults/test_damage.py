@@ -89,11 +89,13 @@ def test_a_damaged_record_is_named_and_the_others_can_be_read(key, monkeypatch):
     assert loop.run_sync("Greet the customer.").passed
 
 
-@pytest.mark.parametrize("column", ["data", "notes"])
-def test_a_damaged_checkpoint_ends_its_run_and_the_queue_goes_on(shared_location, column):
+@pytest.mark.parametrize(
+    ("table", "column"), [("checkpoints", "data"), ("checkpoints", "notes"), ("checkpoint_events", "data")]
+)
+def test_a_damaged_checkpoint_ends_its_run_and_the_queue_goes_on(shared_location, table, column):
     background = Background(signing(store := Store(shared_location)))
     hurt, whole = background.answer_sync("Greet the customer.").run_id, background.submit("Greet the customer.")
-    spoil(store, tables.checkpoints, hurt, **{column: GARBAGE[0]})
+    spoil(store, getattr(tables, table), hurt, **{column: GARBAGE[0]})
     with pytest.raises(StoreError, match="is damaged; dismiss the run"):
         background.feedback(hurt, True)
     with background:

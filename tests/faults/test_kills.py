@@ -22,8 +22,8 @@ from support import eventually
 
 from reflexion import events, reflectors
 from reflexion.background import Background
-from reflexion.core.ambient import resuming
-from reflexion.reflectors.auto.stored import Stored
+from reflexion.core.threads import wait_for
+from reflexion.reflectors.auto.stored import StoredHistory
 from reflexion.store import Store
 
 
@@ -87,6 +87,5 @@ def test_a_move_that_a_resumed_run_makes_again_is_on_record_once(shared_location
     loop = replace(signing(store), reflector=reflectors.Auto(store=store), memory=None, sinks=[heard.append])
     loop.run_sync("Greet the customer.")
     judged = next(place for place, event in enumerate(heard) if isinstance(event, events.Judged))
-    with resuming(heard[: judged + 1]):
-        assert loop.run_sync("Greet the customer.").warnings == ()
-    assert sum(tally.tries for _, _, tally in Stored(store).tallies()) == 1
+    assert wait_for(loop.resume(heard[0].task, heard[: judged + 1])).warnings == ()
+    assert sum(tally.tries for _, _, tally in StoredHistory(store).tallies()) == 1

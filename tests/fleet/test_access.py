@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from reflexion import InputError, ReflexionError
-from reflexion.batch.fleet.connection import Temporal
+from reflexion.fleet.connection import Temporal
 
 KEY = "the-right-key"
 

@@ -18,12 +18,12 @@ from support import completion, eventually, free_port, refusal
 from temporalio.client import Client
 
 from reflexion import Brief, Budget, Task, Usage, events
-from reflexion.batch.fleet import holding
-from reflexion.batch.fleet.desk import Desk
-from reflexion.batch.fleet.plan import Plan
-from reflexion.batch.fleet.step import Steps
-from reflexion.batch.fleet.workflows import Lane
-from reflexion.batch.orders import Order
+from reflexion.batch.work_items import WorkItem
+from reflexion.fleet import caps, rows, saving
+from reflexion.fleet.batch_store import BatchStore
+from reflexion.fleet.plan import PackedJob
+from reflexion.fleet.step import StepRunner
+from reflexion.fleet.workflows import Step
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
 from reflexion.store import Store
@@ -35,8 +35,8 @@ CHECKED = ("--check", CHECK, "--reflect", "feedback")
 def write_tasks(count, text="", **fields):
     """Each has a number that the model can tell it by. Returns their user, who is new."""
     user = uuid.uuid4().hex
-    rows = ({"id": n, "prompt": f"Quote the price of lamp #{n}#{text}", "user": user, **fields} for n in range(count))
-    Path("tasks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tasks = ({"id": n, "prompt": f"Quote the price of lamp #{n}#{text}", "user": user, **fields} for n in range(count))
+    Path("tasks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in tasks))
     return user
 
 
@@ -110,7 +110,8 @@ def test_a_batch_gives_the_results_of_a_local_one_and_keeps_runs_and_lessons(fle
     assert {run.run_id for run in runs} == {line["run_id"] for line in results()}
     assert all(run.passed and "[email]" in run.task for run in runs)
     assert "currency" in Lessons(fleet.store).list(user)[0].text
-    assert not query(fleet, f"SELECT 1 FROM reflexion_orders WHERE scope = '{user}'")
+    for table in ("orders", "checkpoint_events"):
+        assert not query(fleet, f"SELECT 1 FROM reflexion_{table} WHERE scope = '{user}'")
 
 
 def test_histories_stay_short_and_hold_no_task_key_or_password(fleet, server):
@@ -322,19 +323,25 @@ def test_a_comparison_reports_what_a_local_one_does_although_its_client_dies(fle
 
 
 def test_a_task_that_has_killed_five_workers_ends_in_an_error_and_a_forgotten_users_tasks_go(new_fleet, server):
-    fleet, user = new_fleet(), write_tasks(2)
+    fleet, gate = new_fleet(), Gate(lambda prompt: number_in(prompt) == 0)
+    server.script = [lambda request: gate(request) and "ok"]
+    write_tasks(2)
+    Path("job.toml").write_text("retries = 0\nmemory = false\n[batch]\ntakeover = 2")
     with Path("tasks.jsonl").open("a") as file:
         file.write('{"id": 2, "prompt": "Say ok.", "user": "leaver"}')
     with fleet.client("batch", *server.options, "--expect", "ok", "--concurrency", 1, "--out", "out.jsonl") as client:
         eventually(lambda: with_temporal(fleet, _any_running))
-        dead = "UPDATE reflexion_orders SET state = 'running', lane = 1, deaths = 4 WHERE position = 0 RETURNING scope"
-        assert query(fleet, dead) == [(user,)]
         Lessons(fleet.store, embedder=None).forget("leaver")
+        for deaths in range(1, 6):
+            with fleet.worker() as worker:
+                eventually(lambda deaths=deaths: len(gate.held) == deaths)
+                worker.kill()
+        gate.open()
         with fleet.worker():
             assert client.wait() == 3, client.stderr
     assert [line["stop_reason"] for line in results()] == ["error", "passed"]
     assert "its worker died 5 times" in results()[0]["detail"]
-    assert [*map(number_in, server.prompts)] == [1]
+    assert [*map(number_in, server.prompts)] == [0] * 5 + [1]
 
 
 def test_a_batch_that_its_workers_cannot_find_says_so_and_expires(fleet, new_fleet, server, cli):
@@ -343,7 +350,7 @@ def test_a_batch_that_its_workers_cannot_find_says_so_and_expires(fleet, new_fle
     status, _, said = astray.run("batch", *server.options, "--expect", "ok")
     assert (status, "give all workers on a queue the same --store" in said, server.requests) == (3, True, []), said
 
-    steps = Steps(astray.store, [])
+    steps = StepRunner(astray.store)
     for days, left in ((6, 1), (2, 0)):
         query(astray, f"UPDATE reflexion_batches SET expires_at = expires_at - {days} * 86400 RETURNING id")
         steps.tidy()
@@ -354,20 +361,31 @@ def test_a_batch_that_its_workers_cannot_find_says_so_and_expires(fleet, new_fle
 
 
 def test_a_worker_that_was_taken_for_dead_writes_nothing_more(new_fleet):
-    store, lane, task = Store(new_fleet().store), Lane("batch", 1, 1, 15), Task("Say ok.", id="1")
-    desk = Desk(store, lane.batch)
-    desk.attach(Plan({}, {}, "", []), Budget(), None, Usage(calls=0))
-    desk.hand_in(lane.stage, [Order(task)])
-    frozen = holding.take(store, lane)
+    store, step, task = Store(new_fleet().store), Step("batch", 1, 0, 15), Task("Say ok.", id="1")
+    client = BatchStore(store, step.batch)
+    client.attach(PackedJob({}, {}, "", []), Budget(), None, Usage(calls=0))
+    client.submit(step.stage, [WorkItem(task)])
+    assert client.number_the_unfinished(step.stage) == 1
+    pool = caps.SharedPool(store, rows.find_batch(store, step.batch))
+    frozen = saving.open_item(store, pool, step)
     frozen(events.Started(task, run_id="run"))
 
-    successor = holding.take(store, lane)
+    successor = saving.open_item(store, pool, step)
     for event in (events.Briefed(Brief(task), run_id="run"), events.Charged("actor", Usage(5), run_id="run")):
         frozen(event), successor(event)
     successor(events.Acted("ok", run_id="run"))
-    with pytest.raises(holding.Unsaved):
+    with pytest.raises(saving.Unsaved):
         frozen(events.Acted("late", run_id="run"))
-    frozen.finish()
 
     assert [event.output for event in Journal(store).events("run") if isinstance(event, events.Acted)] == ["ok"]
-    assert (desk.standing(lane.stage).spent.tokens, desk.standing(lane.stage).running) == (5, True)
+    assert (client.status(step.stage).spent.tokens, client.status(step.stage).running) == (5, True)
+
+
+def test_a_slow_task_holds_up_no_other(fleet, server):
+    server.script = [gate := Gate(lambda prompt: number_in(prompt) == 0)]
+    write_tasks(6)
+    options = (*server.options, *CHECKED, "--no-memory", "--out", "out.jsonl", "--concurrency", 2)
+    with fleet.client("batch", *options) as client:
+        eventually(lambda: Path("out.jsonl").exists() and Path("out.jsonl").read_text().count("\n") == 5)
+        gate.open()
+        assert client.wait() == 0, client.stderr

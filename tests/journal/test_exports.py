@@ -10,10 +10,10 @@ from support import PNG, is_good, numbered, outputs
 
 from reflexion import Reflexion, Task, Verdict, events
 from reflexion.background import Background
-from reflexion.core.records.writing import csv_lines
 from reflexion.journal import Journal, exports
 from reflexion.memory import Lessons
 from reflexion.monitoring.stats import stats
+from reflexion.parsing.records.writing import csv_lines
 
 
 def played(journal, *answers, task="Ask ada@example.com.", check=is_good):

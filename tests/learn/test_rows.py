@@ -5,7 +5,7 @@ import pytest
 from labelled import write
 
 from reflexion import InputError, Task
-from reflexion.learn.rows import Row, read_rows
+from reflexion.learn.rows import TrainingRow, read_rows
 from reflexion.learn.splitting import split
 
 
@@ -89,7 +89,7 @@ def test_a_task_with_several_answers_keeps_the_correction_or_the_commonest():
 
 def test_near_duplicates_are_on_one_side():
     stories = [" ".join(f"w{story}x{word * story % 97}" for word in range(20)) for story in range(1, 41)]
-    rows = [Row(Task(story + ending, target="same")) for story in stories for ending in ("", "!", " Thanks")]
+    rows = [TrainingRow(Task(story + ending, target="same")) for story in stories for ending in ("", "!", " Thanks")]
     parts = split(rows, 0.2, seed=0)
     held_out = [row.task.prompt[:60] for row in parts.held_out]
     assert len(set(held_out)) == len(held_out) > 10

@@ -194,8 +194,7 @@ def test_a_run_that_is_killed_after_the_writers_reply_does_not_pay_again():
     loop_with(store(ScriptedModel(RULE)), sinks=[heard.append]).run_sync("Write it.")
     paid = next(n for n, event in enumerate(heard) if isinstance(event, events.Charged) and event.role == "memory")
     writer = ScriptedModel([])
-    with ambient.resuming(heard[: paid + 1]):
-        result = loop_with(store(writer)).run_sync("Write it.")
+    result = asyncio.run(loop_with(store(writer)).resume(heard[0].task, heard[: paid + 1]))
     assert (texts(result), writer.requests, result.usage["memory"].calls) == ([RULE], [], 1)
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflexion import AttemptFailed, Budget, Halt, Reflexion, Task, Usage, Verdict, charge, events, record
-from reflexion.core.ambient import resuming
 from reflexion.core.result import result_of
 from reflexion.core.stop import DEFAULT_STOP
+from reflexion.core.threads import wait_for
 from reflexion.journal import Journal
 from reflexion.redact import Redactor
 
@@ -50,7 +50,7 @@ OPTIONS = st.fixed_dictionaries(
 )
 
 
-def play(script, options, *sinks, first=1):
+def play(script, options, *sinks, first=1, history=()):
     """The result, the events, and the error if the run ended in one. `first` is the first attempt to be judged."""
     heard, now = [], [first]
 
@@ -69,7 +69,7 @@ def play(script, options, *sinks, first=1):
     parts = (actor, lambda task, attempt: turn("evaluator").verdict, lambda trials: turn("reflector").advice)
     loop = Reflexion(*parts, attempts=len(script), sinks=[heard.append, *sinks], **options)
     try:
-        return loop.run_sync(Task("a task", target="the hidden answer")), heard, None
+        return wait_for(loop.resume(Task("a task", target="the hidden answer"), history)), heard, None
     except RuntimeError as error:
         return error.result, heard, error
 
@@ -131,8 +131,7 @@ def test_a_run_that_goes_on_from_any_of_its_verdicts_ends_the_same(script, optio
 
     whole, heard, _ = play(script, options)
     saved = heard[: heard.index(data.draw(st.sampled_from(of_kind(events.Started | events.Judged, heard)))) + 1]
-    with resuming(saved):
-        assert gist(play(script, options, first=len(result_of(saved).trials))[0]) == gist(whole)
+    assert gist(play(script, options, first=len(result_of(saved).trials), history=saved)[0]) == gist(whole)
 
 
 def test_the_journal_rebuilds_any_result(shared_location):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from reflexion import recipes
-from reflexion.recipes.repair.placeholders import leaves_code_out
+from reflexion.repair.placeholders import leaves_code_out
 from reflexion.testing import ScriptedModel
 
 TOTAL = """def total(prices, coupon=0):

@@ -12,7 +12,7 @@ from reflexion import Attempt, Brief, Budget, ModelError, Reflexion, Task, Trial
 from reflexion.batch import Compare
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
-from reflexion.reflectors.auto.stored import Stored
+from reflexion.reflectors.auto.stored import StoredHistory
 from reflexion.store import Store
 from reflexion.testing import ScriptedModel
 
@@ -180,7 +180,7 @@ def test_a_move_that_uses_up_the_budget_is_on_record():
     auto = reflectors.Auto(critic(), store=store)
     loop = Reflexion(outputs(*"abc"), lambda *_: False, auto, budget=Budget(calls=1))
     assert loop.run_sync("Add.").stop_reason == "budget"
-    assert {one.move for _, outcomes in Stored(store).everything() for one in outcomes} == {"retry", "critic"}
+    assert {one.move for _, outcomes in StoredHistory(store).everything() for one in outcomes} == {"retry", "critic"}
 
 
 def test_long_feedback_is_no_dearer_for_an_agent_that_reports_no_usage():

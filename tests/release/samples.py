@@ -17,7 +17,7 @@ from reflexion.memory import Lessons
 from reflexion.memory.playbook import writing
 from reflexion.memory.playbook.contents import Section
 from reflexion.monitoring.stats import stats
-from reflexion.reflectors.auto.stored import Stored
+from reflexion.reflectors.auto.stored import StoredHistory
 from reflexion.server import tokens
 from reflexion.store import Store, migrations
 
@@ -75,7 +75,7 @@ def contents(store):
             "results": [journal.result(run.run_id).to_dict() for run in runs],
             "lessons": list(Lessons(store, embedder=embedder).export(everyone=True)),
             "examples": list(Lessons(store, embedder=embedder).examples.export(everyone=True)),
-            "moves": Stored(store).tallies(),
+            "moves": StoredHistory(store).tallies(),
             "tokens": tokens.listing(store),
             "totals": vars(stats(store, None, 36_500).total) | {"since": None},
         }
@@ -118,7 +118,7 @@ def write_results(folder):
 
 if __name__ == "__main__":
     earlier = max(FORMATS.iterdir(), key=lambda path: int(path.name))
-    (new := FORMATS.absolute() / str(len(migrations.STEPS))).mkdir(exist_ok=not (earlier / "results.jsonl").exists())
+    (new := FORMATS.absolute() / str(migrations.latest())).mkdir(exist_ok=not (earlier / "results.jsonl").exists())
     for name in ("job.toml", "schema.json", "tasks.csv"):
         (new / name).write_bytes((earlier / name).read_bytes())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

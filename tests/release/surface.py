@@ -1,4 +1,4 @@
-"""All that a user's program may rely on. Run this file to add what is new to `surface.txt`; it drops nothing.
+"""All that the user docs show. Run this file to add what is new to `surface.txt`; it drops nothing.
 
 A line names a thing and its parts. A function's required parameters are one part, so that a new one shows as a break.
 """
@@ -27,13 +27,20 @@ from reflexion.store import Store
 FILE = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs/api.md"
 MODULES = re.findall(r"(?m)^## `(reflexion[\w.]*)`$", REFERENCE.read_text())
-# Other modules of the package use these, so they have no underscore. The reference does not offer them.
+ROOT = REFERENCE.parents[1]
+PAGES = [
+    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if page.stem not in ("architecture", "benchmarks")
+]
+CODE = re.findall(r"(?s)```.*?```|`[^`\n]+`", "\n".join(page.read_text() for page in PAGES))
+SHOWN = set(re.findall(r"\w+", " ".join(CODE)))
+# The docs have these words, but for something else.
 INTERNAL = {
     "Brief": "after draft",
     "Budget": "reached",
     "MCP": "connect",
     "Patch": "of changes root",
     "Redactor": "within",
+    "Reflexion": "resume",
     "Report": "names courses table all_errors",
     "Sandbox": "choose run_in memory_limit",
     "Shell": "answer",
@@ -41,6 +48,7 @@ INTERNAL = {
     "StoreConformance": "lessons store",
     "Usage": "as_replay",
 }
+BOOKKEEPING = ("topic", "facets", "lately", "work", "may_return")  # fields of a printed lesson or example
 NOT_MADE_BY_USERS = ("Patch", "Report", "Result", "RunSummary", "StoredLesson", "Summary")
 
 
@@ -55,7 +63,25 @@ def current():
     for source in (python(), commands(), settings(), routes(service), tools(service), printed()):
         for name, parts in source:
             found[name] = [*dict.fromkeys([*found.get(name, ()), *parts])]
-    return found
+    return documented(found)
+
+
+def documented(found):
+    """Commands, settings, routes, tools and JSON describe themselves. Of Python, what a page names counts."""
+    kept = {}
+    for name, parts in found.items():
+        if name.startswith("json "):
+            kept[name] = [part for part in parts if part not in BOOKKEEPING]
+        elif not name.startswith("reflexion."):
+            kept[name] = parts
+        elif name.rpartition(".")[2] in SHOWN:
+            kept[name] = [part for part in parts if _is_shown(part)]
+    return kept
+
+
+def _is_shown(part):
+    name = re.match(r"(?:\d+:|\.)?([a-z_]\w*)", part)
+    return not name or part == "async" or name[1] in SHOWN
 
 
 def lacking(some, others):

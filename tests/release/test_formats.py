@@ -42,7 +42,7 @@ def test_a_store_holds_all_that_it_held_and_its_work_goes_on(folder, name, reque
     store = Store(location)
     assert known(samples.contents(store), then["contents"]) == then["contents"]
     assert [len(then["contents"][part]) for part in ("runs", "lessons", "moves", "tokens")] == [4, 3, 1, 1]
-    assert len(then["contents"].get("examples", ())) == (2 if int(folder.name) >= 8 else 0)
+    assert len(then["contents"].get("examples", ())) == (2 if int(folder.name) > 6 else 0)
     assert tokens.identify(store, f"rfx_{then['secret']}", "token").user == "ada"
 
     loop = samples.loop_on(store)
@@ -88,4 +88,4 @@ def test_a_playbook_gives_what_it_gave(folder):
 
 
 def test_todays_store_has_its_samples(folder):
-    assert (folder.parent / str(len(migrations.STEPS))).is_dir(), "run tests/release/samples.py"
+    assert (folder.parent / str(migrations.latest())).is_dir(), "run tests/release/samples.py"

@@ -2,13 +2,12 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from sqlalchemy import event, inspect
 
-from reflexion import Reflexion, StoreError
+from reflexion import StoreError
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
 from reflexion.store import Store, migrations, tables
@@ -29,13 +28,13 @@ def test_the_migrations_build_todays_tables(shared_location):
 def test_a_later_step_runs_once_and_a_failed_one_changes_nothing(monkeypatch):
     Store("s.db").close()
     steps, add = dict(migrations.STEPS), "ALTER TABLE reflexion_runs ADD COLUMN extra TEXT"
-    monkeypatch.setattr(migrations, "STEPS", steps | {"bad": lambda c: [c.exec_driver_sql(add) for _ in "12"]})
+    monkeypatch.setattr(migrations, "STEPS", steps | {99: lambda c, cipher: [c.exec_driver_sql(add) for _ in "12"]})
     with pytest.raises(StoreError, match="duplicate column"):
         Store("s.db")
-    monkeypatch.setattr(migrations, "STEPS", steps | {"good": lambda c: c.exec_driver_sql(add)})
+    monkeypatch.setattr(migrations, "STEPS", steps | {99: lambda c, cipher: c.exec_driver_sql(add)})
     Store("s.db")
     with Store("s.db").reading() as connection:
-        assert migrations.version(connection, "") == len(steps) + 1
+        assert migrations.version(connection, "") == 99
 
 
 def test_a_store_from_a_newer_release_is_refused_untouched():
@@ -79,20 +78,14 @@ for n in range(50):
     assert len(Journal(shared_location).runs(limit=None)) == len(Lessons(shared_location, embedder=None).list()) == 200
 
 
-def test_a_journal_from_before_lessons_is_migrated_whole(monkeypatch):
-    result = Reflexion(str, lambda task, attempt: True, str, sinks=[Journal("new.db")]).run_sync("t")
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "STEPS", {"journal": migrations.STEPS["journal"]})
-        patch.setattr(Store, "_unlock", lambda *_: None)
-        Store("s.db").close()
-    with closing(sqlite3.connect("s.db")) as old, old:
-        old.execute("ATTACH 'new.db' AS new")
-        for table in ("reflexion_runs", "reflexion_events"):
-            columns = ", ".join(f'"{column[1]}"' for column in old.execute(f"PRAGMA main.table_info({table})"))
-            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
-    assert (Lessons("s.db", embedder=None).list(), Journal("s.db").result(result.run_id)) == ([], result)
-    # The old store does not say whether anything was masked, so the migration assumes that it was.
-    assert Journal("s.db").runs() == [replace(run, redacted=True) for run in Journal("new.db").runs()]
+def test_a_format_that_was_never_released_is_refused_untouched():
+    Store("s.db").close()
+    with closing(sqlite3.connect("s.db")) as connection, connection:
+        connection.execute("UPDATE reflexion_migrations SET version = 7 WHERE version = 9")
+    before = Path("s.db").read_bytes()
+    with pytest.raises(StoreError, match="format 7, which no release wrote"):
+        Store("s.db")
+    assert Path("s.db").read_bytes() == before
 
 
 def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):

@@ -9,14 +9,14 @@ from reflexion.actors.base import ModelActor
 from reflexion.actors.tools import Tool
 from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError, did_you_mean, require_count
-from reflexion.core.replies.actions import Move, first_move, is_past_first_action
-from reflexion.core.replies.data import is_json
-from reflexion.core.templates import Draft, beside
+from reflexion.core.templates import Draft, read_prompt
 from reflexion.core.text import as_text, clip, encodable, plural
 from reflexion.core.values import OBSERVATION, Step, action_step
 from reflexion.models import Reply, Request, ToolCall
 from reflexion.models.asking import ask
 from reflexion.models.protocol import Turn, Unsupported, takes
+from reflexion.parsing.replies.actions import Move, first_move, is_past_first_action
+from reflexion.parsing.replies.data import is_json
 
 _NO_MOVE = 'Your reply had no action and no answer, and used a turn. Write "Action:" and a call, or "Answer:".'
 _NO_CHOICE = "Your reply made no choice, and used a turn. Name exactly one of: "
@@ -164,4 +164,4 @@ def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
 
 
 def _observation() -> str:
-    return beside(__file__, "observation.txt")
+    return read_prompt(__file__, "observation.txt")

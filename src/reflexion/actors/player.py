@@ -9,14 +9,14 @@ from reflexion.core.ambient import check_budget, record
 from reflexion.core.budget import NOTHING
 from reflexion.core.contracts import expect, prepare
 from reflexion.core.errors import AttemptFailed, InputError, require_count
-from reflexion.core.replies import without_thinking
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.text import as_text, clip, encodable, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import OBSERVATION, Brief, Episode, Step, Task
 from reflexion.models import Model, Reply, Request, resolve
 from reflexion.models.asking import ask
 from reflexion.models.protocol import Turn
+from reflexion.parsing.replies import without_thinking
 
 Policy = Callable[[Brief, Sequence[Step]], Any]
 _Move = tuple[str, str, float]  # an action, its observation and its reward
@@ -50,7 +50,7 @@ class Player:
     def __post_init__(self) -> None:
         require_count("steps", self.steps, least=1)
         require_count("repeats", self.repeats, least=2)
-        replacement(self.template, beside(__file__, "player_brief.txt"))
+        replacement(self.template, read_prompt(__file__, "player_brief.txt"))
         if hasattr(self.environment, "step") and not isinstance(self.environment, type):
             raise InputError("each play needs an environment of its own; write lambda task: YourEnvironment()")
         expect(self.environment, "environment", "task")
@@ -90,17 +90,17 @@ class Player:
 
     async def _ask(self, brief: Brief, steps: Sequence[Step]) -> str:
         assert self.resolved
-        draft = brief.draft(self.template or beside(__file__, "player_brief.txt"))
+        draft = brief.draft(self.template or read_prompt(__file__, "player_brief.txt"))
         turns = tuple(
             Turn(
                 Reply(action.text, NOTHING),
-                (Draft(beside(__file__, "observation.txt"), {"observation": seen.text}).render(),),
+                (Draft(read_prompt(__file__, "observation.txt"), {"observation": seen.text}).render(),),
             )
             for action, seen in zip(steps[1::2], steps[2::2], strict=True)
         )
         settings = Request(
             "",
-            system=f"{self.instructions}\n\n{beside(__file__, 'player.txt')}".strip(),
+            system=f"{self.instructions}\n\n{read_prompt(__file__, 'player.txt')}".strip(),
             images=brief.task.images,
             turns=turns,
             temperature=self.temperature,

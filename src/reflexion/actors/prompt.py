@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from reflexion.actors.base import ModelActor
 from reflexion.actors.shapes import shape_of
-from reflexion.core import replies
 from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError, expect_kind
 from reflexion.core.limits import REPLY_CHARACTERS
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.core.values import Brief, Step
 from reflexion.models.asking import Overlong, ask
 from reflexion.models.protocol import takes
+from reflexion.parsing import replies
 
 Extract = Literal["auto", "python", "json", "answer", "text"]
 
@@ -50,8 +50,10 @@ class Prompt(ModelActor):
         super().__post_init__()
 
     async def __call__(self, brief: Brief) -> str:
-        think = beside(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
-        form = "" if think or self.extract in ("auto", "text") else beside(__file__, f"wants_{self.extract}.txt")
+        think = (
+            read_prompt(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
+        )
+        form = "" if think or self.extract in ("auto", "text") else read_prompt(__file__, f"wants_{self.extract}.txt")
         settings = self._settings(brief, think or form)
         if not think and self.extract in ("auto", "json"):
             # Later attempts are free, in case the check wants a key that the schema does not list.

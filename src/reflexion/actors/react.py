@@ -9,7 +9,7 @@ from reflexion.actors.dialogue import Dialogue, ToolUser
 from reflexion.actors.mcp import MCP
 from reflexion.actors.tools import Tool, from_function
 from reflexion.core.errors import InputError
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.core.values import Brief
 
 
@@ -37,5 +37,7 @@ class ReAct(ToolUser):
             tools = list(self._functions)
             for server in (tool for tool in self.tools if isinstance(tool, MCP)):
                 tools += await connections.enter_async_context(server.connect())
-            dialogue = Dialogue(brief.draft(self.template), self._settings(brief), tools, beside(__file__, "react.txt"))
+            dialogue = Dialogue(
+                brief.draft(self.template), self._settings(brief), tools, read_prompt(__file__, "react.txt")
+            )
             return str(await self._converse(dialogue))

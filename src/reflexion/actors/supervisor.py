@@ -11,7 +11,7 @@ from reflexion.actors.dialogue import Dialogue, ToolUser
 from reflexion.actors.tools import Tool, require_name
 from reflexion.core.contracts import Actor, expect, prepare
 from reflexion.core.errors import AttemptFailed, InputError
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.core.text import as_text, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Brief, Task
@@ -53,9 +53,9 @@ class Supervisor(ToolUser):
             for name, (actor, purpose) in self._team.items()
         ]
         role, protocol = ("hand_over", "hand_over_protocol") if self.hand_over else ("supervisor", "react")
-        settings = self._settings(brief, beside(__file__, f"{role}.txt"))
-        template = self.template or (beside(__file__, "hand_over_brief.txt") if self.hand_over else None)
-        wording = beside(__file__, f"{protocol}.txt")
+        settings = self._settings(brief, read_prompt(__file__, f"{role}.txt"))
+        template = self.template or (read_prompt(__file__, "hand_over_brief.txt") if self.hand_over else None)
+        wording = read_prompt(__file__, f"{protocol}.txt")
         return await self._converse(
             Dialogue(brief.draft(template), settings, tools, wording, self._named, self.hand_over)
         )

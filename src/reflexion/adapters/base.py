@@ -8,11 +8,11 @@ from typing import Any
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
 from reflexion.core.events import Call
-from reflexion.core.replies import without_thinking
-from reflexion.core.replies.data import is_json
 from reflexion.core.text import as_text, clip
 from reflexion.core.values import OBSERVATION, Brief, Step, action_step
 from reflexion.models.prices import cost_of
+from reflexion.parsing.replies import without_thinking
+from reflexion.parsing.replies.data import is_json
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from reflexion.adapters.base import Adapter, Trace
 from reflexion.core.budget import Usage
 from reflexion.core.errors import AttemptFailed, Halt, InputError
-from reflexion.core.threads import on_lasting_loop
 from reflexion.core.values import Brief
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class LangGraph(Adapter):
         theirs: Any = self.config
         state = self.input(brief) if self.input else {"messages": [_message(prompt, brief)]}
         try:
-            state = await on_lasting_loop(self.graph.ainvoke(state, merge_configs(ours, theirs)))
+            state = await self.graph.ainvoke(state, merge_configs(ours, theirs))
         except Exception as error:
             if isinstance(error, GraphRecursionError) or type(error).__name__.endswith("CallLimitExceededError"):
                 raise AttemptFailed(f"The agent ran out of turns. {str(error).split('. ')[0]}.") from error

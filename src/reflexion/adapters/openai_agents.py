@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from reflexion.adapters.base import Adapter, Trace
 from reflexion.core.budget import Usage
 from reflexion.core.errors import AttemptFailed, Halt, InputError
-from reflexion.core.threads import on_lasting_loop
 from reflexion.core.values import Brief
 
 if TYPE_CHECKING:
@@ -44,9 +43,7 @@ class OpenAIAgents(Adapter):
         options: dict[str, Any] = {"run_config": agents.RunConfig(tracing_disabled=True), **self.options}
         hooks = _hooks(Trace(prompt, self.price), options["run_config"])
         try:
-            result = await on_lasting_loop(
-                agents.Runner.run(self.agent, message if pictures else prompt, hooks=hooks, **options)
-            )
+            result = await agents.Runner.run(self.agent, message if pictures else prompt, hooks=hooks, **options)
         except agents.AgentsException as error:
             if isinstance(error.__cause__, Halt | AttemptFailed):  # from a tool
                 raise error.__cause__ from None

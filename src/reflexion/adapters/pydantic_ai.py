@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from reflexion.adapters.base import Adapter, Trace
 from reflexion.core.budget import Usage
 from reflexion.core.errors import AttemptFailed, Halt, InputError
-from reflexion.core.threads import on_lasting_loop
 from reflexion.core.values import Brief
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class PydanticAI(Adapter):
         from pydantic_ai import exceptions as faults
 
         try:
-            return await on_lasting_loop(self._run(brief))
+            return await self._run(brief)
         except faults.UsageLimitExceeded as error:
             limit = re.split(r"\. Consider", str(error))[0]
             if re.search(r"\b(?:request|tool_calls)_limit", limit):

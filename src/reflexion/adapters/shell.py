@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from reflexion.adapters.base import Adapter
 from reflexion.core import ambient, secrets
 from reflexion.core.errors import AttemptFailed, InputError
-from reflexion.core.files import PathLike
 from reflexion.core.text import clip
 from reflexion.core.values import Brief, Step, Task
+from reflexion.parsing.files import PathLike
 from reflexion.sandbox.shell import ShellCommand
 
 

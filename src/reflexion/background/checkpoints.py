@@ -1,9 +1,8 @@
-"""Checkpoints as rows. Whoever holds one writes its run, to the checkpoint and the journal in one transaction."""
+"""The queue of runs that can go on. A process holds one by a lease, and only the holder saves its events."""
 
 import json
 import logging
 import secrets
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,16 +12,18 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, Select, select
 
-from reflexion.background.work import UNCHECKED, Note, Work
+from reflexion.background.work import PendingVerdict, SavedRun
 from reflexion.core import ambient, events
 from reflexion.core.clock import DAY
 from reflexion.core.errors import Conflict, StoreError, Unavailable
-from reflexion.core.result import result_of
+from reflexion.core.result import Result, result_of
 from reflexion.core.setting import Setting
 from reflexion.core.text import plain
 from reflexion.core.values import Verdict
-from reflexion.journal import Journal, listing
-from reflexion.journal.journal import Writer, decoded, event_rows
+from reflexion.journal import Journal, checkpoint, listing
+from reflexion.journal.checkpoint import Checkpoint, CheckpointId
+from reflexion.journal.journal import decoded, event_rows
+from reflexion.journal.writer import RunWriter
 from reflexion.store.faults import Damaged, decoding
 from reflexion.store.tables import checkpoints, runs
 
@@ -30,31 +31,31 @@ State = Literal["queued", "ungraded", "outside", "ended"]
 HOLD = 15.0  # seconds without a sign of life, after which another process takes a run over
 OPEN_DAYS = 7.0
 OUTSIDE = ""  # the job of a run whose agent and check are elsewhere
-_NOTES = TypeAdapter(list[Note])
+_NOTES = TypeAdapter(list[PendingVerdict])
 _START_ANEW = "dismiss the run, and start its task anew"
 
 
-class Checkpoint:
+class HeldRun:
     """A run that this process holds, and the sink that saves it.
 
     `tries` counts the holders that died in a row. `unsaved` is why the store lacks the latest events, if it does.
     """
 
-    def __init__(self, journal: Journal, run_id: str, job: str, work: Work, days: float, tries: int = 0) -> None:
+    def __init__(self, journal: Journal, run_id: str, job: str, work: SavedRun, days: float, tries: int = 0) -> None:
         self.run_id, self.job, self.work, self.tries = run_id, job, work, tries
         self._journal, self._days, self._holder = journal, days, secrets.token_hex(8)
         self.unsaved: Unavailable | None = None
-        self._writer = Writer(journal, work.history)
+        self._checkpoint = Checkpoint(journal.store, journal.redact, CheckpointId(run_id), work.history)
         self._mine = (checkpoints.c.run_id == run_id) & (checkpoints.c.holder == self._holder)
 
     @classmethod
     def create(
-        cls, journal: Journal, job: str, work: Work, setting: Setting, days: float, *, held: bool
-    ) -> "Checkpoint":
+        cls, journal: Journal, job: str, work: SavedRun, setting: Setting, days: float, *, held: bool
+    ) -> "HeldRun":
         started = ambient.start(work.task, setting)
         new = cls(journal, started.run_id, job, work, days)
         with journal.store.writing() as connection:
-            new._insert(connection, "outside" if job == OUTSIDE else "queued", time.time() + HOLD * held)
+            new._insert(connection, "outside" if job == OUTSIDE else "queued", time.time() + (HOLD if held else 0))
             new.append(connection, [started])
             connection.execute(runs.update().filter_by(id=new.run_id), {"job": job})
         return new
@@ -74,14 +75,17 @@ class Checkpoint:
             if run.redacted or run.parent_id or run.status == "running":
                 why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
                 raise Conflict(f"run {run.run_id} cannot be resumed: {why}; start its task anew")
-            new = cls(journal, run.run_id, job, Work(result_of(history).task, history, interactive=run.passed), days)
+            new = cls(
+                journal, run.run_id, job, SavedRun(result_of(history).task, history, interactive=run.passed), days
+            )
             new._insert(connection, "ended", 0)
+            new._checkpoint.save_history(connection)
             new.append(connection, [])
 
     @classmethod
-    def take(cls, journal: Journal, connection: Connection, row: Row[Any], days: float) -> "Checkpoint":
+    def take(cls, journal: Journal, connection: Connection, row: Row[Any], days: float) -> "HeldRun":
         """Hold a row that the transaction has locked."""
-        taken = cls(journal, row.run_id, row.job, _work(journal, row), days, row.tries)
+        taken = cls(journal, row.run_id, row.job, _saved_run(journal, connection, row), days, row.tries)
         hold = {"holder": taken._holder, "held_until": time.time() + HOLD, "tries": row.tries + 1}
         connection.execute(checkpoints.update().filter_by(run_id=row.run_id), hold)
         return taken
@@ -89,12 +93,12 @@ class Checkpoint:
     def __call__(self, event: events.Event) -> None:
         if event.run_id != self.run_id:
             self._journal(event)  # of a run within this one
-        elif isinstance(event, events.Ended) and not isinstance(sys.exception(), Exception | None):
+        elif isinstance(event, events.Ended) and event.stop_code == "cancelled":
             # It was cancelled, perhaps while it learned: the queue takes it up from its last event.
             self._update(held_until=time.time(), holder="", tries=0)
         elif not isinstance(event, events.Started):
             try:
-                self._writer.commit(event, lambda connection, event: self.append(connection, [event]))
+                self._checkpoint.commit(lambda connection: self.append(connection, [event]))
             except Unavailable as error:
                 self.unsaved = error
                 raise
@@ -113,14 +117,12 @@ class Checkpoint:
         notes = connection.scalar(select(checkpoints.c.notes).where(self._mine).with_for_update())
         if notes is None:
             raise StoreError("the run was forgotten, or taken over by another process")
-        for event in news:
-            self._writer.write(connection, replace(event, run_id=self.run_id))
-        row: dict[str, Any] = {"data": self._journal.store.seal(self.work.dump(), self.run_id)}
-        row["expires_at"] = time.time() + self._days * DAY
+        self._checkpoint.append(connection, [replace(event, run_id=self.run_id) for event in news])
+        row: dict[str, Any] = {"expires_at": time.time() + self._days * DAY}
         if isinstance(self.work.history[-1], events.Ended):
-            state = "queued" if notes or self._writer.result.detail == UNCHECKED else self._state_at_rest()
+            state = "queued" if notes else self._state_after_ending()
             if state is None:
-                connection.execute(checkpoints.delete().where(self._mine))
+                _erase(connection, self.run_id)
                 return
             if state == "queued":
                 _mark_running(connection, self.run_id)
@@ -133,23 +135,33 @@ class Checkpoint:
         if result.stop_reason == "unfinished":
             return
         news: Sequence[events.Event] = [events.Reopened()]
-        if notes and result.detail != UNCHECKED:
+        if notes and result.stop_code != "check_pending":
             news = notes[0].applied_to(result)
             self.work.since = len(self.work.history) + len(news)
             rest = _sealed(self._journal, self.run_id, notes[1:])
-            connection.execute(checkpoints.update().where(self._mine), {"notes": rest})
+            connection.execute(checkpoints.update().where(self._mine), {"notes": rest, "data": self._sealed_data()})
         self.append(connection, news)
 
-    def _state_at_rest(self) -> State | None:
-        result = self._writer.result
+    def _sealed_data(self) -> str:
+        return self._journal.store.seal(self.work.dump(), self.run_id)
+
+    def _state_after_ending(self) -> State | None:
+        """None if nothing more can come of the run."""
+        result = self.work.result
+        if result.stop_code == "check_pending":
+            return "queued"
         if self.job == OUTSIDE:
             return "outside" if result.waiting else None
-        return "ungraded" if result.waiting else "ended" if self.work.interactive or not result.passed else None
+        if result.waiting:
+            return "ungraded"
+        if result.passed and not self.work.interactive:
+            return None
+        return "ended"
 
     def _insert(self, connection: Connection, state: State, held_until: float) -> None:
         row = {"run_id": self.run_id, "scope": self.work.task.user or "", "job": self.job, "state": state, "tries": 0}
-        row |= {"holder": self._holder, "held_until": held_until, "expires_at": 0, "notes": "", "data": ""}
-        connection.execute(checkpoints.insert(), row)
+        row |= {"holder": self._holder, "held_until": held_until, "expires_at": 0, "notes": ""}
+        connection.execute(checkpoints.insert(), row | {"data": self._sealed_data()})
 
     def _update(self, **values: object) -> None:
         with self._journal.store.writing() as connection:
@@ -160,14 +172,14 @@ def locked(connection: Connection, run_id: str) -> Row[Any] | None:
     return connection.execute(select(checkpoints).filter_by(run_id=run_id).with_for_update()).first()
 
 
-def take_next(journal: Journal, job: str, days: float) -> Checkpoint | None:
+def take_next(journal: Journal, job: str, days: float) -> HeldRun | None:
     """Hold the job's run that has been due longest."""
     due = select(checkpoints).filter_by(state="queued", job=job).where(checkpoints.c.held_until <= time.time())
     with _claiming(journal, due.order_by(checkpoints.c.held_until)) as claim:
         if not claim:
             return None
         with _unless_damaged(journal, *claim):
-            taken = Checkpoint.take(journal, *claim, days)
+            taken = HeldRun.take(journal, *claim, days)
             taken.reopen(*claim)
             return taken
         return None
@@ -189,17 +201,27 @@ def close(journal: Journal, connection: Connection, row: Row[Any]) -> None:
     if row.state != "ended":
         connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": ""})
         with _unless_damaged(journal, connection, row):
-            held = Checkpoint.take(journal, connection, row, 0)
-            ending = events.Ended((result := held.work.result).stop_reason, result.detail)
-            if result.waiting or result.stop_reason == "unfinished":
-                ending = events.Ended("passed" if result.passed else "gave_up" if result.trials else "abandoned")
-            held.append(connection, [ending])
-    connection.execute(checkpoints.delete().filter_by(run_id=row.run_id))
+            held = HeldRun.take(journal, connection, row, 0)
+            held.append(connection, [_final_ending(held.work.result)])
+    _erase(connection, row.run_id)
+
+
+def _final_ending(result: Result) -> events.Ended:
+    if not result.waiting and result.stop_reason != "unfinished":
+        return events.Ended(result.stop_reason, result.detail, result.stop_code)
+    if result.passed:
+        return events.Ended("passed")
+    return events.Ended("gave_up" if result.trials else "abandoned")
+
+
+def _erase(connection: Connection, run_id: str) -> None:
+    connection.execute(checkpoints.delete().filter_by(run_id=run_id))
+    checkpoint.erase(connection, CheckpointId(run_id))
 
 
 def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict, attempt: int | None) -> None:
-    work = _work(journal, row)
-    note = Note.on(work.result, work.shown if attempt is None else attempt, verdict)
+    work = _saved_run(journal, connection, row)
+    note = PendingVerdict.on(work.result, work.shown if attempt is None else attempt, verdict)
     notes = _sealed(journal, row.run_id, [*_notes(journal, row), note])
     connection.execute(checkpoints.update().filter_by(run_id=row.run_id), {"notes": notes, "state": "queued"})
     _mark_running(connection, row.run_id)
@@ -226,28 +248,34 @@ def _unless_damaged(journal: Journal, connection: Connection, row: Row[Any]) -> 
     except Damaged:
         why = "its checkpoint was damaged; start its task anew"
         logging.getLogger("reflexion").warning("run %s cannot go on: %s", row.run_id, why)
-        connection.execute(checkpoints.delete().filter_by(run_id=row.run_id))
+        _erase(connection, row.run_id)
         try:
-            writer = Writer(journal, decoded(journal.store, row.run_id, event_rows(connection, row.run_id)))
+            history = decoded(journal.store, row.run_id, event_rows(connection, row.run_id))
         except Damaged:
             connection.execute(runs.update().filter_by(id=row.run_id), {"status": "failed", "stop_reason": "error"})
         else:
-            writer.write(connection, events.Ended("error", why, run_id=row.run_id))
+            writer = RunWriter(journal.store, journal.redact, history)
+            writer.append(connection, [events.Ended("error", why, run_id=row.run_id)])
 
 
 def _mark_running(connection: Connection, run_id: str) -> None:
     connection.execute(runs.update().filter_by(id=run_id), {"status": "running"})
 
 
-def _work(journal: Journal, row: Row[Any]) -> Work:
-    with decoding(f"the checkpoint of run {row.run_id}", _START_ANEW):
-        return Work.load(row.run_id, journal.store.unseal(row.data, row.run_id))
+def _saved_run(journal: Journal, connection: Connection, row: Row[Any]) -> SavedRun:
+    what = f"the checkpoint of run {row.run_id}"
+    with decoding(what, _START_ANEW):
+        saved = SavedRun.load(journal.store.unseal(row.data, row.run_id))
+    saved.history = checkpoint.load(journal.store, connection, CheckpointId(row.run_id), saved.task)
+    if not saved.history:
+        raise Damaged(f"{what} is damaged; {_START_ANEW}")
+    return saved
 
 
-def _notes(journal: Journal, row: Row[Any]) -> list[Note]:
+def _notes(journal: Journal, row: Row[Any]) -> list[PendingVerdict]:
     with decoding(f"the feedback on run {row.run_id}", _START_ANEW):
         return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes, row.run_id))) if row.notes else []
 
 
-def _sealed(journal: Journal, run_id: str, notes: Sequence[Note]) -> str:
+def _sealed(journal: Journal, run_id: str, notes: Sequence[PendingVerdict]) -> str:
     return journal.store.seal(json.dumps(plain(notes)), run_id) if notes else ""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from reflexion.background import checkpoints
-from reflexion.background.checkpoints import OPEN_DAYS, OUTSIDE, Checkpoint
+from reflexion.background.checkpoints import OPEN_DAYS, OUTSIDE, HeldRun
 from reflexion.background.resuming import resume, wait_for_feedback
-from reflexion.background.work import Work
+from reflexion.background.work import SavedRun
 from reflexion.core import events
 from reflexion.core.budget import Usage
 from reflexion.core.contracts import Memory, Reflector, Sink
@@ -26,7 +26,7 @@ MOST_ATTEMPTS = 50
 
 
 @dataclass(frozen=True)
-class Turn:
+class NextTurn:
     """The run so far and, if it goes on, what its next attempt is told."""
 
     result: Result
@@ -56,11 +56,11 @@ class Outside:
     open_days: float = OPEN_DAYS
     check: str = ""
 
-    async def start(self, task: Task, instructions: str = "") -> Turn:
-        def create() -> Checkpoint:
+    async def start(self, task: Task, instructions: str = "") -> NextTurn:
+        def create() -> HeldRun:
             checkpoints.expire(self.journal)
             setting = Setting(instructions, self.check, getattr(self.memory, "project", ""))
-            return Checkpoint.create(self.journal, OUTSIDE, Work(task), setting, self.open_days, held=True)
+            return HeldRun.create(self.journal, OUTSIDE, SavedRun(task), setting, self.open_days, held=True)
 
         return await self._go_on(await call(create), MOST_ATTEMPTS)
 
@@ -73,10 +73,10 @@ class Outside:
         final: bool = False,
         reflection: str = "",
         usage: Usage | None = None,
-    ) -> Turn:
+    ) -> NextTurn:
         """Add an attempt. A pass or `final` ends the run. The agent's own `reflection` stands in for ours."""
 
-        def take() -> Checkpoint:
+        def take() -> HeldRun:
             run = listing.find(self.journal.store, run_id)
             with self.journal.store.writing() as connection:
                 row = checkpoints.locked(connection, run.run_id)
@@ -84,7 +84,7 @@ class Outside:
                     raise Conflict(f"run {run.run_id} takes no more attempts; recall lessons to start another")
                 if row.held_until > time.time():
                     raise Conflict(f"run {run.run_id} is busy with another report; wait for its answer")
-                held = Checkpoint.take(self.journal, connection, row, self.open_days)
+                held = HeldRun.take(self.journal, connection, row, self.open_days)
                 charged = [events.Charged("actor", usage)] if usage else []
                 attempt = [*_briefing(held.work), *charged, events.Acted(output), events.Judged(verdict)]
                 held.append(connection, [events.Reopened(), *attempt])
@@ -95,13 +95,13 @@ class Outside:
 
         return await self._go_on(await call(take), 1 if final else MOST_ATTEMPTS)
 
-    async def _go_on(self, held: Checkpoint, attempts: int) -> Turn:
+    async def _go_on(self, held: HeldRun, attempts: int) -> NextTurn:
         options: dict[str, Any] = {"attempts": attempts, "stop": (), "memory": self.memory, "sinks": self.sinks}
         result = await resume(Reflexion(_wait_for_the_agent, wait_for_feedback, self.reflector, **options), held)
-        return Turn(result, Progress.of(held.work.history).brief if result.waiting else None)
+        return NextTurn(result, Progress.of(held.work.history).brief if result.waiting else None)
 
 
-def _briefing(work: Work) -> list[events.Event]:
+def _briefing(work: SavedRun) -> list[events.Event]:
     """An attempt needs a brief, and the agent got none if its last request was cut off."""
     result = work.result
     return [] if result.waiting else [events.Briefed(Brief.after(result.task, result.trials, Reflexion.window))]

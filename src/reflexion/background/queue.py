@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import NoReturn, Self
 
 from reflexion.background import checkpoints, review
-from reflexion.background.checkpoints import OPEN_DAYS, Checkpoint
+from reflexion.background.checkpoints import OPEN_DAYS, HeldRun
 from reflexion.background.resuming import journal_of, resume
-from reflexion.background.work import UNCHECKED, Work
+from reflexion.background.work import SavedRun
 from reflexion.core import events
-from reflexion.core.errors import Halt, InputError, describe, require_count
+from reflexion.core.errors import CheckPending, InputError, describe, require_count
 from reflexion.core.result import Result
-from reflexion.core.threads import call, on_shared_loop, wait_for
+from reflexion.core.threads import call, wait_for
 from reflexion.core.values import Attempt, Task, Verdict
 from reflexion.journal import listing
 from reflexion.loop import Reflexion
@@ -87,14 +87,14 @@ class Background:
         await asyncio.gather(*workers, return_exceptions=True)
 
     def __enter__(self) -> Self:
-        return wait_for(on_shared_loop(self.__aenter__(), "agents"))
+        return wait_for(self.__aenter__())
 
     def __exit__(self, *_: object) -> None:
-        wait_for(on_shared_loop(self.__aexit__(), "agents"))
+        wait_for(self.__aexit__())
 
-    def _create(self, task: str | Task, *, held: bool, interactive: bool = False) -> Checkpoint:
-        work = Work(task if isinstance(task, Task) else Task(task), interactive=interactive)
-        return Checkpoint.create(self._journal, self._name, work, self._loop.setting, self._days, held=held)
+    def _create(self, task: str | Task, *, held: bool, interactive: bool = False) -> HeldRun:
+        work = SavedRun(task if isinstance(task, Task) else Task(task), interactive=interactive)
+        return HeldRun.create(self._journal, self._name, work, self._loop.setting, self._days, held=held)
 
     async def _work(self) -> None:
         slots, expired_at = asyncio.Semaphore(self._concurrency), -math.inf
@@ -117,7 +117,7 @@ class Background:
                 slots.release()
                 await asyncio.sleep(_POLL)
 
-    async def _finish(self, held: Checkpoint) -> None:
+    async def _finish(self, held: HeldRun) -> None:
         try:
             if held.tries >= _MOST_DEATHS:
                 await call(held, events.Ended("error", f"its process died {held.tries} times", run_id=held.run_id))
@@ -128,4 +128,4 @@ class Background:
 
 
 async def _check_later(task: Task, attempt: Attempt) -> NoReturn:
-    raise Halt(UNCHECKED, reason="waiting")
+    raise CheckPending("the answer is out, and its check follows", reason="waiting")

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from reflexion.background import checkpoints
-from reflexion.background.checkpoints import Checkpoint
-from reflexion.core import ambient
+from reflexion.background.checkpoints import HeldRun
 from reflexion.core.budget import Budget
 from reflexion.core.contracts import Evaluator, Sink, StopRule, judge, prepare
 from reflexion.core.errors import Halt, InputError, StoreError
@@ -34,7 +33,7 @@ def journal_of(loop: Reflexion) -> Journal:
     return journals[0]
 
 
-async def resume(loop: Reflexion, held: Checkpoint) -> Result:
+async def resume(loop: Reflexion, held: HeldRun) -> Result:
     work = held.work
     sinks: list[Sink] = [held, *(sink for sink in loop.sinks if not isinstance(sink, Journal))]
     loop = replace(_with_fresh_limits(loop, result_of(work.history[: work.since])), sinks=sinks)
@@ -42,8 +41,7 @@ async def resume(loop: Reflexion, held: Checkpoint) -> Result:
         loop = replace(loop, evaluator=_UnlessOverruled(loop.evaluator, overruled))
     renewing = asyncio.create_task(_keep_holding(held))
     try:
-        with ambient.resuming(tuple(work.history)):
-            result = await loop.run(work.task)
+        result = await loop.resume(work.task, tuple(work.history))
     finally:
         renewing.cancel()
     if held.unsaved:  # the queue goes on from what was saved, and may come to another result than this
@@ -68,7 +66,7 @@ class _UnlessOverruled:
         return await judge(self.evaluator, task, attempt)
 
 
-async def _keep_holding(held: Checkpoint) -> None:
+async def _keep_holding(held: HeldRun) -> None:
     while True:
         await asyncio.sleep(checkpoints.HOLD / 5)
         with suppress(StoreError):  # if it lasts, the next write finds out

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from reflexion.background import checkpoints
-from reflexion.background.work import Note
+from reflexion.background.work import PendingVerdict
 from reflexion.core import events
 from reflexion.core.errors import Conflict, InputError
 from reflexion.core.values import Verdict
 from reflexion.journal import Journal, RunSummary, listing
-from reflexion.journal.record import Record
+from reflexion.journal.record import RunRecord
 from reflexion.memory import Lessons
-from reflexion.memory.intake import LONGEST
+from reflexion.memory.storage import LONGEST
 from reflexion.store import tables
 
 
@@ -53,31 +53,31 @@ def ungraded(journal: Journal, user: str | None, limit: int) -> list[RunSummary]
     return [run for run in reversed(found) if not user or run.user == user]
 
 
-class Kept(NamedTuple):
+class QueueEntry(NamedTuple):
     state: checkpoints.State
     job: str
 
 
-def kept(journal: Journal, run_ids: list[str]) -> dict[str, Kept]:
+def kept(journal: Journal, run_ids: list[str]) -> dict[str, QueueEntry]:
     """Where each of these runs stands, if it has a checkpoint."""
     columns = tables.checkpoints.c
     query = select(columns.run_id, columns.state, columns.job).where(columns.run_id.in_(run_ids))
     with journal.store.reading() as connection:
-        return {run_id: Kept(state, job) for run_id, state, job in connection.execute(query)}
+        return {run_id: QueueEntry(state, job) for run_id, state, job in connection.execute(query)}
 
 
 def _mark(
     journal: Journal, lessons: Lessons | None, run_id: str, verdict: Verdict, attempt: int | None, by: str | None
 ) -> None:
     """The verdict goes on the record and into the lessons' outcomes. Nothing confirms its comment, so that waits."""
-    record = Record(journal.store, journal.redact, journal.events(run_id))
+    record = RunRecord(journal.store, journal.redact, journal.events(run_id))
     before = record.result
     if lessons and before.project:
         lessons = lessons.within(before.project)
     if before.stop_reason == "unfinished":
         raise Conflict(f"run {run_id} is still under way; give your verdict once it has ended")
     judged = before if before.unchecked else replace(before, unjudged=None)
-    note = Note.on(judged, before.attempt if attempt is None else attempt, verdict)
+    note = PendingVerdict.on(judged, before.attempt if attempt is None else attempt, verdict)
     if verdict.passed or before.passed or before.unchecked:
         news: list[events.Event] = [events.Reopened(verdict, note.attempt)]
         if note.attempt > len(before.trials):

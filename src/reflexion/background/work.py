@@ -11,11 +11,9 @@ from reflexion.core.text import plural
 from reflexion.core.values import Reflection, Task, Verdict
 from reflexion.journal import verbatim
 
-UNCHECKED = "the answer is out, and its check follows"
-
 
 @dataclass
-class Work:
+class SavedRun:
     """`since` is how many events came before a person last sent the run back: its limits count from there.
 
     An `interactive` run stays open to feedback even after it has passed.
@@ -34,31 +32,31 @@ class Work:
     def shown(self) -> int:
         """The attempt that feedback is about by default: one that waits for it, the answer, or the best."""
         result = self.result
-        answers = (n for n, e in enumerate(self.history) if isinstance(e, events.Ended) and e.detail == UNCHECKED)
-        if (position := next(answers, None)) and not result.waiting:
-            return result_of(self.history[: position + 1]).attempt
+        if not result.waiting:
+            for position, event in enumerate(self.history):
+                if isinstance(event, events.Ended) and event.stop_code == "check_pending":
+                    return result_of(self.history[: position + 1]).attempt
         return result.attempt
 
     def dump(self) -> str:
-        data = {"task": verbatim.pack_task(self.task), **verbatim.pack_events(self.history)}
-        return json.dumps(data | {"since": self.since, "interactive": self.interactive})
+        """All but the events, which have rows of their own."""
+        return json.dumps({"task": verbatim.pack_task(self.task), "since": self.since, "interactive": self.interactive})
 
     @classmethod
-    def load(cls, run_id: str, text: str) -> "Work":
+    def load(cls, text: str) -> "SavedRun":
         data: dict[str, Any] = json.loads(text)
-        task = verbatim.unpack_task(data["task"])
-        return cls(task, verbatim.unpack_events(data | {"run_id": run_id}, task), data["since"], data["interactive"])
+        return cls(verbatim.unpack_task(data["task"]), [], data["since"], data["interactive"])
 
 
 @dataclass(frozen=True)
-class Note:
+class PendingVerdict:
     """A person's verdict on the attempt that they saw. With `attempt` 0 there was none: they ask for a retry."""
 
     attempt: int
     verdict: Verdict
 
     @classmethod
-    def on(cls, result: Result, attempt: int, verdict: Verdict) -> "Note":
+    def on(cls, result: Result, attempt: int, verdict: Verdict) -> "PendingVerdict":
         made = len(result.trials) + bool(result.unjudged)
         if not 0 <= attempt <= made:
             raise InputError(f"run {result.run_id} has {plural(made, 'attempt')}, and no attempt {attempt}")
@@ -66,7 +64,7 @@ class Note:
             raise Conflict(f"run {result.run_id} has no output to judge; wait for one, or try again without a comment")
         if verdict.passed and attempt <= len(result.trials) and result.trials[attempt - 1].attempt.output is None:
             raise Conflict(f"attempt {attempt} of run {result.run_id} gave no output, so there is none to accept")
-        is_superseded = result.waiting and result.detail != UNCHECKED and 0 < attempt <= len(result.trials)
+        is_superseded = result.waiting and result.stop_code != "check_pending" and 0 < attempt <= len(result.trials)
         if is_superseded and not verdict.passed and not result.passed:
             heard = result.trials[attempt - 1].verdict.feedback
             if verdict.feedback not in ("", heard):

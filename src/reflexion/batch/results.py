@@ -12,19 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from reflexion.batch.orders import is_settled
-from reflexion.batch.spool import Spool
+from reflexion.batch.disk_dict import DiskDict
+from reflexion.batch.work_items import is_settled
 from reflexion.core.ambient import warn
 from reflexion.core.budget import NOTHING, Usage, usage_of
 from reflexion.core.errors import InputError, StoreError
-from reflexion.core.files import PathLike
-from reflexion.core.folders import private_opener
 from reflexion.core.limits import MB, RESULT_LINE_BYTES, too_large
 from reflexion.core.result import UNCHECKED, Result
 from reflexion.core.text import plain
+from reflexion.folders import private_opener
+from reflexion.parsing.files import PathLike
 
 
-def line_of(result: Result, fingerprint: str, earlier: Entry | None) -> dict[str, Any]:
+def line_of(result: Result, fingerprint: str, earlier: ResultEntry | None) -> dict[str, Any]:
     """A run that an error or the total budget ended is not `done`, and is run again when the batch resumes."""
     done, before = is_settled(result), plain(earlier and earlier.spent)
     if earlier and earlier.run_id == result.run_id:  # a fleet takes the same run up again, with what it has spent
@@ -33,7 +33,7 @@ def line_of(result: Result, fingerprint: str, earlier: Entry | None) -> dict[str
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResultEntry:
     """What a batch needs to know of a line. `spent` includes the task's earlier runs."""
 
     fingerprint: str
@@ -48,7 +48,7 @@ class Entry:
     from_memory: bool
 
     @classmethod
-    def of(cls, line: Mapping[str, Any]) -> Entry:
+    def of(cls, line: Mapping[str, Any]) -> ResultEntry:
         spent = sum((usage_of(usage) for usage in (*line["usage"].values(), line["spent_before"]) if usage), NOTHING)
         error = line["stop_reason"] == "error"
         outcome = (line["done"], line["passed"], len(line["trials"]), error)
@@ -59,14 +59,14 @@ class Entry:
 class ResultsFile:
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self.path, self._file = path, file
-        self._index, self._outdated = Spool(), False
+        self._index, self._outdated = DiskDict(), False
 
     def spent(self) -> Usage:
         return sum((usage_of(entry["spent"]) for _, entry in self._index.values()), NOTHING)
 
-    def get(self, task_id: str) -> Entry | None:
+    def get(self, task_id: str) -> ResultEntry | None:
         known = self._index.get(task_id)
-        return Entry(**{**known[1], "spent": usage_of(known[1]["spent"])}) if known else None
+        return ResultEntry(**{**known[1], "spent": usage_of(known[1]["spent"])}) if known else None
 
     def line(self, task_id: str) -> dict[str, Any] | None:
         if not (known := self._index.get(task_id)):
@@ -134,7 +134,7 @@ class ResultsFile:
     def _note(self, start: int, line: Mapping[str, Any]) -> None:
         task_id = str(line["id"])
         self._outdated |= self._index.get(task_id) is not None
-        self._index.put(task_id, (start, plain(Entry.of(line))))
+        self._index.put(task_id, (start, plain(ResultEntry.of(line))))
 
 
 def _encoded(line: Mapping[str, Any]) -> bytes:

@@ -8,16 +8,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reflexion.batch import fingerprint, intake
-from reflexion.batch.orders import ALONE, History, Order
-from reflexion.batch.results import Entry, ResultsFile, line_of, open_results
-from reflexion.batch.scheduling import Many
+from reflexion.batch import fingerprint, loading
+from reflexion.batch.results import ResultEntry, ResultsFile, line_of, open_results
+from reflexion.batch.scheduling import BatchOptions
+from reflexion.batch.work_items import ONLY_ARM, History, WorkItem
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike
 from reflexion.core.result import Result, result_of
-from reflexion.core.threads import wait_for
+from reflexion.core.threads import call, wait_for
 from reflexion.core.values import Task
+from reflexion.parsing.files import PathLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Batch(Many):
+class Batch(BatchOptions):
     """Runs `loop` on many tasks, `concurrency` at a time, at no more than `rate` model calls a minute.
 
     `budget` is for all of them together. One task's error is that task's result. A dead key, or ten errors in a row,
@@ -54,7 +54,7 @@ class Batch(Many):
 
     async def run(
         self,
-        tasks: intake.Tasks,
+        tasks: loading.Tasks,
         *,
         out: PathLike | None = None,
         accept_changes: bool = False,
@@ -66,17 +66,16 @@ class Batch(Many):
         Each is passed to `on_result`, and added to the file `out`, from which the same call resumes. Results there
         from a job or a task that has changed are refused. With `accept_changes`, only changed tasks run again.
         """
-        tasks = intake.opened(tasks)
+        tasks = await call(loading.open_tasks, tasks)
         with open_results(out) if out is not None else nullcontext() as results:
-            sitting = _Sitting(self, results, accept_changes, on_result, on_progress)
-            return await sitting.run(tasks)
+            return await _BatchRun(self, results, accept_changes, on_result, on_progress).run(tasks)
 
-    def run_sync(self, tasks: intake.Tasks, **options: Any) -> Summary:
+    def run_sync(self, tasks: loading.Tasks, **options: Any) -> Summary:
         """`run`, from ordinary code or from under a running event loop."""
         return wait_for(self.run(tasks, **options))
 
 
-class _Sitting:
+class _BatchRun:
     """The state of one call of `Batch.run`."""
 
     def __init__(
@@ -93,29 +92,29 @@ class _Sitting:
         spent = results.spent() if results else NOTHING
         if results and spent.cost is None and batch.budget and batch.budget.money:
             raise InputError(f"a money cap cannot count the results in {results.path}, which have no price; cap tokens")
-        self._crew = batch._crew({ALONE: batch.loop}, spent)
+        self._executor = batch._executor({ONLY_ARM: batch.loop}, spent)
         self._summary = Summary()
 
     async def run(self, tasks: Iterable[str | Task]) -> Summary:
         once_only = isinstance(tasks, Iterator)
         if not once_only:
-            with self._crew.pool.shared():
+            with self._executor.pool.shared():
                 for place, task in self._pending(tasks, count=True):
-                    await intake.admit(self._loop, place, task)
+                    await loading.check_task(self._loop, place, task)
         self._report()
-        await self._crew.do((self._order(task) for _, task in self._pending(tasks, count=once_only)), self._take)
+        await self._executor.do((self._item(task) for _, task in self._pending(tasks, count=once_only)), self._take)
         if self._summary.finished != self._summary.tasks:
-            self._summary = replace(self._summary, stopped=self._crew.stopped)
+            self._summary = replace(self._summary, stopped=self._executor.stopped)
         elif not self._summary.errors:
-            await self._crew.dismiss()
+            await self._executor.clean_up()
         self._report()
-        if self._crew.fatal:
-            raise self._crew.fatal
+        if self._executor.fatal:
+            raise self._executor.fatal
         return self._summary
 
     def _pending(self, tasks: Iterable[str | Task], *, count: bool) -> Iterator[tuple[str, Task]]:
         total = 0
-        for total, (place, task) in enumerate(intake.placed(tasks), start=1):  # noqa: B007
+        for total, (place, task) in enumerate(loading.with_places(tasks), start=1):  # noqa: B007
             entry = self._entry(task)
             if not entry or not entry.done or not self._stands(entry, place, task):
                 yield place, task
@@ -123,10 +122,10 @@ class _Sitting:
                 self._count(entry, resumed=True)
         self._summary = replace(self._summary, tasks=total)
 
-    def _entry(self, task: Task) -> Entry | None:
+    def _entry(self, task: Task) -> ResultEntry | None:
         return self._results.get(str(task.id)) if self._results else None
 
-    def _stands(self, entry: Entry, place: str, task: Task) -> bool:
+    def _stands(self, entry: ResultEntry, place: str, task: Task) -> bool:
         """Whether an earlier result may be kept."""
         changed = fingerprint.changed(entry.fingerprint, fingerprint.of_task(self._job, task))
         if changed and self._results and not self._accept_changes:
@@ -137,15 +136,15 @@ class _Sitting:
             )
         return "task" not in changed
 
-    def _order(self, task: Task) -> Order:
-        return Order(task, suspect=bool((earlier := self._entry(task)) and earlier.error))
+    def _item(self, task: Task) -> WorkItem:
+        return WorkItem(task, suspect=bool((earlier := self._entry(task)) and earlier.error))
 
-    async def _take(self, order: Order, histories: Sequence[History]) -> None:
-        result = replace(result_of(histories[0]), task=(task := order.task))
-        entry = Entry.of(line := line_of(result, fingerprint.of_task(self._job, task), self._entry(task)))
+    async def _take(self, item: WorkItem, histories: Sequence[History]) -> None:
+        result = replace(result_of(histories[0]), task=(task := item.task))
+        entry = ResultEntry.of(line := line_of(result, fingerprint.of_task(self._job, task), self._entry(task)))
         if not (entry.done or entry.error or result.trials or result.spent.calls):
             return
-        if entry.error and not self._crew.fatal:
+        if entry.error and not self._executor.fatal:
             logging.getLogger("reflexion").warning("task %s ended in an error: %s", task.id, result.detail)
         if self._results:
             self._results.add(line)
@@ -154,7 +153,7 @@ class _Sitting:
             self._on_result(result)
         self._report()
 
-    def _count(self, entry: Entry, *, resumed: bool = False) -> None:
+    def _count(self, entry: ResultEntry, *, resumed: bool = False) -> None:
         now = self._summary
         self._summary = replace(
             now,
@@ -168,6 +167,6 @@ class _Sitting:
         )
 
     def _report(self) -> None:
-        self._summary = replace(self._summary, spent=self._crew.pool.spent)
+        self._summary = replace(self._summary, spent=self._executor.pool.spent)
         if self._on_progress:
             self._on_progress(self._summary)

@@ -2,14 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from reflexion.batch.orders import ALONE, Crew, Log, Order, Take, is_open
-from reflexion.batch.sharing import Attempts
-from reflexion.core import ambient
+from reflexion.batch.sharing import SharedAttempts
+from reflexion.batch.work_items import ONLY_ARM, EventLog, Executor, OnFinished, WorkItem, is_open
+from reflexion.core import events
 from reflexion.core.budget import NOTHING, Budget, Usage
 from reflexion.core.errors import InputError, ModelError, SandboxError, describe, expect_kind, require_count
 from reflexion.core.pool import Pool, cut_short
@@ -23,7 +22,7 @@ _IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
-class Many:
+class BatchOptions:
     """`concurrency` tasks are under way at once. `rate` is the most model calls a minute, and `budget` is for all."""
 
     loop: Reflexion
@@ -31,7 +30,8 @@ class Many:
     concurrency: int = 4
     rate: float | None = None
     budget: Budget | None = None
-    _hire: "Callable[[Many, Mapping[str, Reflexion], Usage], Crew] | None" = field(default=None, repr=False)
+    # What runs the work, if not this process. The command line puts a fleet here.
+    _executor_factory: "ExecutorFactory | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         expect_kind(self.loop, Reflexion, "loop", "Reflexion(actor, evaluator, reflector)")
@@ -40,10 +40,13 @@ class Many:
         if self.rate is not None and not (isinstance(self.rate, int | float) and self.rate > 0):
             raise InputError(f"rate must be a number of calls a minute above 0, not {self.rate!r}")
 
-    def _crew(self, loops: Mapping[str, Reflexion], spent: Usage = NOTHING) -> Crew:
-        if self._hire:
-            return self._hire(self, loops, spent)
+    def _executor(self, loops: Mapping[str, Reflexion], spent: Usage = NOTHING) -> Executor:
+        if self._executor_factory:
+            return self._executor_factory(self, loops, spent)
         return Scheduler(self.concurrency, self.rate, self.budget, spent, loops)
+
+
+ExecutorFactory: TypeAlias = Callable[[BatchOptions, Mapping[str, Reflexion], Usage], Executor]
 
 
 class Scheduler:
@@ -65,30 +68,30 @@ class Scheduler:
     def stopped(self) -> str:
         return describe(self.fatal) if self.fatal else self.pool.reached() or ""
 
-    async def do(self, orders: Iterable[Order], take: Take) -> None:
-        async def work(order: Order) -> None:
-            await self.carry_out(order, log := Log())
-            await take(order, log.histories)
+    async def do(self, orders: Iterable[WorkItem], take: OnFinished) -> None:
+        async def work(item: WorkItem) -> None:
+            await self.run_item(item, log := EventLog())
+            await take(item, log.histories)
 
         await self.each(orders, work)
 
-    async def dismiss(self) -> None:
+    async def clean_up(self) -> None:
         """It keeps nothing."""
 
-    async def carry_out(self, order: Order, log: Log) -> None:
+    async def run_item(self, item: WorkItem, log: EventLog) -> None:
         """Go on from the events that `log` holds."""
-        attempts, suspect = Attempts(order.earlier), order.suspect
-        for number, arm in enumerate(order.arms):
+        attempts, suspect = SharedAttempts(item.earlier), item.suspect
+        for number, arm in enumerate(item.arms):
             loop, so_far = self._loops[arm], log.histories[number] if log.histories[number:] else []
-            loop = replace(loop, attempts=order.attempts or loop.attempts)
-            loop = loop if arm == ALONE else attempts.shared_by(loop, so_far)
+            loop = replace(loop, attempts=item.attempts or loop.attempts)
+            loop = loop if arm == ONLY_ARM else attempts.shared_by(loop, so_far)
             if is_open(so_far):
-                with ambient.resuming(tuple(so_far)) if so_far else nullcontext():
-                    result = await self.run(replace(loop, sinks=[*loop.sinks, log]), order.task, suspect=suspect)
+                loop = replace(loop, sinks=[*loop.sinks, log])
+                result = await self.run(loop, item.task, tuple(so_far), suspect=suspect)
             else:
                 result = result_of(so_far)
             suspect |= result.stop_reason == "error"
-            if ends_the_order(result, self):
+            if ends_the_item(result, self):
                 return
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
@@ -111,10 +114,12 @@ class Scheduler:
                 for _ in range(self._concurrency):
                     group.create_task(worker())
 
-    async def run(self, loop: Reflexion, task: Task, *, suspect: bool = False) -> Result:
+    async def run(
+        self, loop: Reflexion, task: Task, history: Sequence[events.Event] = (), *, suspect: bool = False
+    ) -> Result:
         """The run's result, after an error too."""
         try:
-            result = await loop.run(task)
+            result = await (loop.resume(task, history) if history else loop.run(task))
         except Exception as error:
             self._errors_in_a_row += not suspect
             if is_fatal(error):
@@ -128,8 +133,8 @@ class Scheduler:
         return result
 
 
-def ends_the_order(result: Result, crew: Crew) -> bool:
-    return cut_short(result) or bool(crew.fatal and result.stop_reason == "error")
+def ends_the_item(result: Result, executor: Executor) -> bool:
+    return cut_short(result) or bool(executor.fatal and result.stop_reason == "error")
 
 
 def is_fatal(error: Exception) -> bool:

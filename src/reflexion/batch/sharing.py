@@ -13,7 +13,7 @@ from reflexion.loop import Reflexion
 
 
 @dataclass
-class _Kept:
+class _SharedAttempt:
     """One attempt: what happened while it was made and while it was checked, and what came of each."""
 
     acting: list[events.Stepped | events.Charged] = field(default_factory=list)
@@ -22,31 +22,31 @@ class _Kept:
     verdict: Verdict | None = None
 
 
-class Attempts:
+class SharedAttempts:
     """The attempts at one task, starting with those of the run `earlier`. The arms must take their turns in order."""
 
     def __init__(self, earlier: Sequence[events.Event] = ()) -> None:
-        self._kept: dict[object, _Kept] = {}
+        self._kept: dict[object, _SharedAttempt] = {}
         self._earlier = earlier
 
     def shared_by(self, loop: Reflexion, so_far: Sequence[events.Event]) -> Reflexion:
         """`loop` for one run, of which the events `so_far` have happened."""
         for history in (self._earlier, so_far):
-            turn = _Turn(loop, self._kept)
+            turn = _ReplayingActor(loop, self._kept)
             for event in history:
                 turn.hear(event)
         self._earlier = ()
-        return replace(loop, actor=turn, evaluator=_Check(turn, loop.evaluator), sinks=[turn.hear])
+        return replace(loop, actor=turn, evaluator=_ReplayingEvaluator(turn, loop.evaluator), sinks=[turn.hear])
 
 
-class _Turn:
+class _ReplayingActor:
     """One run's actor and sink. `now` is the attempt under way, which is a replay if it has its verdict."""
 
-    def __init__(self, loop: Reflexion, kept: dict[object, _Kept]) -> None:
+    def __init__(self, loop: Reflexion, kept: dict[object, _SharedAttempt]) -> None:
         self._loop, self._kept = loop, kept
         self.instructions = getattr(loop.actor, "instructions", "")
         self._run_id = ""
-        self.now = _Kept()
+        self.now = _SharedAttempt()
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self._loop.actor)
@@ -66,7 +66,7 @@ class _Turn:
         if isinstance(event, events.Briefed):
             key = _key(event.brief)
             if key not in self._kept or self._kept[key].verdict is None:
-                self._kept[key] = _Kept()
+                self._kept[key] = _SharedAttempt()
             self.now = self._kept[key]
         elif self.now.verdict is None:
             match event:
@@ -79,8 +79,8 @@ class _Turn:
 
 
 @dataclass(frozen=True)
-class _Check:
-    turn: _Turn
+class _ReplayingEvaluator:
+    turn: _ReplayingActor
     evaluator: Evaluator
 
     @property

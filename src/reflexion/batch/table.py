@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from reflexion.batch.results import Entry, ResultsFile
+from reflexion.batch.results import ResultEntry, ResultsFile
 from reflexion.core.values import Task
 
 _FIELDS = 200  # past these, an output stays whole in one cell
@@ -25,7 +25,7 @@ def rows(results: ResultsFile, tasks: Iterable[Task]) -> Iterator[dict[str, Any]
 
 
 def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, Any]:
-    entry, cells = Entry.of(line), _cells(line["output"])
+    entry, cells = ResultEntry.of(line), _cells(line["output"])
     best = line["trials"][line["attempt"] - 1] if line.get("attempt") and not entry.unchecked else {}
     feedback = best.get("verdict", {}).get("feedback", "") if entry.done else line["detail"]
     return {

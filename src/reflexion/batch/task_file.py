@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reflexion.batch.spool import Spool
+from reflexion.batch.disk_dict import DiskDict
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.files import PathLike
 from reflexion.core.limits import require_shallow_text
-from reflexion.core.records import NoHeader, Row, fold, listed, read_records
 from reflexion.core.text import shorten
 from reflexion.core.values import Task
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import NoHeader, Row, fold, listed, read_records
 
 _FIELDS = ("prompt", "id", "target", "user", "tags", "images", "metadata")
 _MAPPING = "name the column of the tasks, as in --column prompt=question"
@@ -21,7 +21,7 @@ _MAPPING = "name the column of the tasks, as in --column prompt=question"
 class TaskFile:
     """The tasks of a file as they were when it was read. They wait on disk, and can be gone through again and again."""
 
-    def __init__(self, rows: Spool) -> None:
+    def __init__(self, rows: DiskDict) -> None:
         self._rows = rows
 
     def __len__(self) -> int:
@@ -50,7 +50,7 @@ def read_tasks(
     `tags` and `images` are added to each. `reshape` is given each record first.
     """
     names = _names(columns or {})
-    rows, found = Spool(), set[str]()
+    rows, found = DiskDict(), set[str]()
     try:
         records = read_records(path, "the task file", [names["prompt"]], [names[field] for field in _FIELDS[1:]])
         for number, (place, record) in enumerate(records, start=1):

@@ -13,10 +13,10 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.errors import InputError, ReflexionError, describe
-from reflexion.core.files import PathLike
-from reflexion.core.records import read_records
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import read_records
 
 _DEPTHS = ("", "*/", "*/*/")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from reflexion.batch import Compare
-from reflexion.batch.from_job import comparison
 from reflexion.bench.suites import Suite
+from reflexion.compare.from_job import comparison_of
 from reflexion.core.errors import InputError, require_count
 from reflexion.core.values import Attempt, Task
 from reflexion.jobs import parts
@@ -59,8 +59,13 @@ def experiment(
         "Grader": suite.grading,
         "Paper": suite.published,
     }
-    usual = "once" if actor == "expert" else "once,feedback" + ",critic" * bool(job.model or job.critic) + ",auto"
-    compare = comparison(suite.with_memory(), loop, arms or suite.arms or usual, grader=Grader(suite))
+    if actor == "expert":
+        usual = "once"
+    elif job.model or job.critic:
+        usual = "once,feedback,critic,auto"
+    else:
+        usual = "once,feedback,auto"
+    compare = comparison_of(suite.with_memory(), loop, arms or suite.arms or usual, grader=Grader(suite))
     return Experiment(compare, tasks, about)
 
 

@@ -7,10 +7,10 @@ from reflexion.bench.suites import Suite
 from reflexion.bench.suites.alfworld import ALFWorld
 from reflexion.core.ambient import warn
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike
-from reflexion.core.records import all_records, fold
 from reflexion.core.text import as_text, shorten
 from reflexion.core.values import Attempt, Task
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import all_records, fold
 
 _IDS = ("task_id", "id", "_id")
 _ANSWERS = ("completion", "output", "solution", "prediction", "code", "query", "answer", "canonical_solution")
@@ -55,7 +55,8 @@ def _read(suite: Suite, path: PathLike) -> list[tuple[Task, str]]:
             example = next(iter(known), "")
             raise InputError(f'{place}: {suite.name} has no task "{shorten(task_id, 60)}"; its ids are like {example}')
         answers.append((Task("?", id=task_id), as_text(row[keys[1]])))
-        own += [keys[1]] * (row[keys[1]] == known[task_id].get(keys[1]))
+        if row[keys[1]] == known[task_id].get(keys[1]):
+            own.append(keys[1])
     if not answers:
         raise InputError(f"{path} holds no answers; give it a line for each, with task_id and completion")
     if len(own) == len(answers):

@@ -1,6 +1,7 @@
 """`reflexion batch`"""
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,14 +11,13 @@ from typer import Exit, Option
 from reflexion.cli import fleet, options
 from reflexion.cli.job_options import MANY, PRODUCTION, takes_a_job
 from reflexion.cli.learned import Learned
-from reflexion.cli.running import record_keeping
 from reflexion.cli.stored import write_records
 from reflexion.cli.terminal import err, print_json, styled
+from reflexion.core.budget import Budget
 from reflexion.core.errors import InputError
-from reflexion.core.files import require_writable
-from reflexion.core.pool import IN_ALL
 from reflexion.core.result import Result
 from reflexion.core.text import plain, plural, shorten
+from reflexion.parsing.files import require_writable
 
 if TYPE_CHECKING:
     from reflexion.batch import Summary
@@ -53,7 +53,7 @@ def batch(
     if csv:
         _require_a_table(out, csv)
     tasks = from_job.tasks(job, file)
-    runner = Batch(jobs.build(job, **record_keeping(job, story=False)), **from_job.pacing(job))
+    runner = Batch(jobs.Runtime(job).loop(), **from_job.pacing(job))
     runner = fleet.sent(runner, temporal, queue, job, tasks, out.name if out else "")
     latest: Summary | None = None
     failures = count()
@@ -81,15 +81,18 @@ def batch(
             end = runner.run_sync(tasks, out=out, accept_changes=accept_changes, on_result=take, on_progress=follow)
     except BaseException:
         if latest:
-            _print_totals(latest, out, as_json, why="")
+            _print_totals(replace(latest, stopped=""), out, as_json, at_a_cap=False)
         raise
-    _print_totals(end, out, as_json, why=end.stopped)
+    caps = runner.budget or Budget()
+    _print_totals(end, out, as_json, at_a_cap=bool(end.stopped and (caps.seconds or caps.reached(end.spent))))
     if job.learns:
         learned.print(err)
     if out and csv:
         with open_results(out) as results:
             write_records(table.rows(results, tasks), csv, "row", as_csv=True)
-    raise Exit(3 if end.errors else 0 if end.passed + end.unchecked == end.tasks else 1)
+    if end.errors:
+        raise Exit(3)
+    raise Exit(0 if end.passed + end.unchecked == end.tasks else 1)
 
 
 def _require_a_table(out: Path | None, csv: Path) -> None:
@@ -100,7 +103,7 @@ def _require_a_table(out: Path | None, csv: Path) -> None:
     require_writable(csv)
 
 
-def _print_totals(summary: "Summary", out: Path | None, as_json: bool, why: str) -> None:
+def _print_totals(summary: "Summary", out: Path | None, as_json: bool, *, at_a_cap: bool) -> None:
     total = summary.tasks or 0
     left = total - summary.finished
     lines = [f"Passed {summary.passed:,} of {plural(total, 'task')}, {summary.first_try:,} at the first try."]
@@ -108,15 +111,23 @@ def _print_totals(summary: "Summary", out: Path | None, as_json: bool, why: str)
         lines = [f"Answered {summary.unchecked:,} of {plural(total, 'task')}, with no check."]
     if summary.from_memory:
         lines.append(f"{summary.from_memory:,} came from memory, with no model call.")
-    lines += [f"{summary.errors:,} ended in an error."] * bool(summary.errors)
-    lines += [f"{left:,} not done{f': {why}' * bool(why)}."] * bool(left)
+    if summary.errors:
+        lines.append(f"{summary.errors:,} ended in an error.")
+    if left and summary.stopped:
+        lines.append(f"{left:,} not done: {summary.stopped}.")
+    elif left:
+        lines.append(f"{left:,} not done.")
     err.print(styled(" ".join(lines), "bold green" if summary.passed + summary.unchecked == total else "bold red"))
-    each = f"; {summary.spent.tokens / summary.passed:,.0f} tokens for each pass" if summary.passed else ""
-    err.print(
-        styled(f"{summary.spent} in {plural(summary.spent.calls, 'call')}{each * bool(summary.spent.tokens)}", "dim")
-    )
+    bill = f"{summary.spent} in {plural(summary.spent.calls, 'call')}"
+    if summary.passed and summary.spent.tokens:
+        bill += f"; {summary.spent.tokens / summary.passed:,.0f} tokens for each pass"
+    err.print(styled(bill, "dim"))
     if out:
-        again = f" Run the same command again{' with a higher cap' * why.endswith(IN_ALL)} to do the rest."
-        err.print(styled(f"The results are in {out}." + again * bool(left or summary.errors)))
+        ending = f"The results are in {out}."
+        if at_a_cap:
+            ending += " Run the same command again with a higher cap to do the rest."
+        elif left or summary.errors:
+            ending += " Run the same command again to do the rest."
+        err.print(styled(ending))
         if as_json:
             print_json(plain(summary))

@@ -9,9 +9,9 @@ from reflexion.cli import bench_parts, options
 from reflexion.cli.comparing import run_comparison
 from reflexion.cli.job_options import CHECKS, MANY, takes_a_job
 from reflexion.cli.terminal import out, print_json
-from reflexion.core.intervals import rate
 from reflexion.core.text import plain, plural
 from reflexion.core.threads import wait_for
+from reflexion.figures.intervals import rate
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
@@ -71,7 +71,7 @@ def _add(name: str, purpose: str, signals: str, actors: str) -> None:
         if as_json:
             print_json(plain(result))
         else:
-            rest = f" The set has {plural(result.unanswered, 'other task')}." * bool(result.unanswered)
+            rest = f" The set has {plural(result.unanswered, 'other task')}." if result.unanswered else ""
             out.print(f"Passed {rate(result.passed, result.total)}: {result.passed / result.total:.1%}.{rest}")
 
     app.command(name, help=purpose)(bench)

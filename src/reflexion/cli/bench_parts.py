@@ -9,9 +9,9 @@ from typer import Exit, Option
 from reflexion.cli import options
 from reflexion.cli.job_options import CHECKS, MANY, takes_a_job
 from reflexion.cli.terminal import err, out, print_json, print_prose, print_table, styled
-from reflexion.core.intervals import rate
 from reflexion.core.text import plural, shorten
 from reflexion.core.threads import wait_for
+from reflexion.figures.intervals import rate
 
 if TYPE_CHECKING:
     from reflexion.bench.parts.calibration import Calibration

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from typer import Exit
 
 from reflexion.cli.terminal import err, out, print_block, print_json, print_prose, print_table, styled
-from reflexion.core.files import require_writable, write_file
 from reflexion.core.text import plain, plural
 from reflexion.core.values import Task
+from reflexion.parsing.files import require_writable, write_file
 
 if TYPE_CHECKING:
     from reflexion.batch import Compare, Report
@@ -42,7 +42,7 @@ def run_comparison(
     def follow(report: Report) -> None:
         nonlocal latest
         latest = report
-        stage = "plain retry catches up, " * (report.tasks == report.planned)
+        stage = "plain retry catches up, " if report.tasks == report.planned else ""
         show(report.tasks, report.planned, f"{stage}{report.paid}")
 
     try:

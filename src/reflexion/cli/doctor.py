@@ -1,6 +1,5 @@
 """`reflexion doctor`"""
 
-import asyncio
 import os
 import platform
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from reflexion.cli import options
 from reflexion.cli.stored import named_store
 from reflexion.cli.terminal import print_json, print_table
 from reflexion.core.errors import InputError, ReflexionError, StoreError
+from reflexion.core.threads import wait_for
 
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "REFLEXION_API_KEY")
 
@@ -68,7 +68,7 @@ def _store(location: str | None, job: Path | None) -> str:
 def _sandbox() -> str:
     from reflexion.sandbox import Sandbox
 
-    return asyncio.run(Sandbox().choose())
+    return wait_for(Sandbox().choose())
 
 
 def _local_model() -> str:
@@ -89,5 +89,5 @@ def _job(path: Path) -> str:
     from reflexion.core.contracts import prepare
     from reflexion.core.values import Task
 
-    asyncio.run(prepare(Task("any", target="any"), jobs.build(jobs.load(path)).evaluator))
+    wait_for(prepare(Task("any", target="any"), jobs.build(jobs.load(path)).evaluator))
     return f"{path} is ready to run"

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from reflexion.cli import options
 from reflexion.cli.job_options import FIX, takes_a_job
-from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
+from reflexion.cli.running import display, read_task, reporting_a_partial_result
 from reflexion.cli.story import print_ending
 from reflexion.cli.terminal import err, print_block, print_json, print_result, styled
 from reflexion.core import events
@@ -17,7 +17,7 @@ from reflexion.core.text import clip, encodable, shorten
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
-    from reflexion.recipes.repair.patch import Patch
+    from reflexion.repair.patch import Patch
 
 
 @takes_a_job(
@@ -38,8 +38,7 @@ def fix(
 ) -> None:
     """Mend the project in this folder until its check passes. It works in a copy, and prints the diff."""
     from reflexion import jobs
-    from reflexion.recipes.repair.check import UNDONE
-    from reflexion.recipes.repair.recipe import REQUEST
+    from reflexion.repair.recipe import REQUEST
 
     def report(result: Result) -> None:
         print_ending(err, result, escalate=False, learns=job.learns)
@@ -54,10 +53,9 @@ def fix(
     given = read_task(request, job, REQUEST)
     if job.check:
         err.print(styled(_rights(job), "dim"))
-    keeping, heard = record_keeping(job), list[events.Event]()
-    keeping["sinks"] += [heard.append, _show_the_failure]
+    heard: list[events.Event] = []
     with reporting_a_partial_result(report):
-        result = jobs.fix(job, given, **keeping)
+        result = jobs.Runtime(job).fix(given, [*display(job), heard.append, _show_the_failure])
     if result is None:
         err.print("The check passes already, so there is nothing to mend.")
         if as_json:
@@ -65,10 +63,11 @@ def fix(
         return
     report(result)
     if not result.passed:
-        err.print(
-            "Your files are unchanged." + " The diff is the best attempt, which did not pass." * bool(result.output)
-        )
-        if any(UNDONE in trial.verdict.feedback for trial in result.trials):
+        if result.output:
+            err.print("Your files are unchanged. The diff is the best attempt, which did not pass.")
+        else:
+            err.print("Your files are unchanged.")
+        if any(trial.attempt.output is not None and trial.attempt.output.undone for trial in result.trials):
             err.print(
                 "Edits to tests or their settings were undone. If such a file should change, name it with --allow."
             )
@@ -89,7 +88,13 @@ def _ending(patch: "Patch", applied: bool) -> str:
     command = f"git -C {root} apply" if (patch.root / ".git").exists() else f"patch -p1 -d {root}"
     if not applied:
         return f"Your files are unchanged. To change them, use --apply, or give the diff to: {command}"
-    names = (name + " (new)" * (not one.before) + " (deleted)" * (not one.after) for name, one in patch.changes.items())
+    names = []
+    for name, change in patch.changes.items():
+        if not change.before:
+            name += " (new)"
+        if not change.after:
+            name += " (deleted)"
+        names.append(name)
     return f"Changed {shorten(', '.join(names), 1000)}. To undo it, give the diff to: {command} -R"
 
 

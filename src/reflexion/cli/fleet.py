@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,15 +15,14 @@ from reflexion.cli import options
 from reflexion.cli.stored import named_store
 from reflexion.cli.terminal import err, styled
 from reflexion.core.errors import InputError, missing_extra
-from reflexion.core.threads import wait_for
 from reflexion.core.values import Task
 
 if TYPE_CHECKING:
-    from reflexion.batch.fleet.connection import Temporal
-    from reflexion.batch.scheduling import Many
+    from reflexion.batch.scheduling import BatchOptions
+    from reflexion.fleet.connection import Temporal
     from reflexion.jobs import Job
 
-M = TypeVar("M", bound="Many")
+M = TypeVar("M", bound="BatchOptions")
 
 _QUEUE = "reflexion"
 _LANES = 64
@@ -40,33 +40,33 @@ def worker(
 ) -> None:
     """Work on the batches and comparisons that clients send through Temporal."""
     server = _temporal(temporal, queue)
-    from reflexion.batch.fleet.step import Steps
-    from reflexion.batch.fleet.worker import work
-    from reflexion.monitoring import otlp
+    from reflexion.fleet.step import StepRunner
+    from reflexion.fleet.worker import work
 
-    steps = Steps(named_store(store, job), otlp.sinks())
+    steps = StepRunner(named_store(store, job))
     ready = f"Working on the queue {server.queue} at {server.address}, with the store {steps.store.name}."
     with suppress(KeyboardInterrupt):
-        wait_for(work(server, steps, concurrency, grace, lambda: err.print(styled(ready))))
+        # Temporal gets a loop of its own, so that no run can hold up a heartbeat.
+        asyncio.run(work(server, steps, concurrency, grace, lambda: err.print(styled(ready))))
 
 
-def sent(many: M, address: str | None, queue: str | None, job: Job, tasks: Iterable[Task], name: str = "") -> M:
+def sent(runner: M, address: str | None, queue: str | None, job: Job, tasks: Iterable[Task], name: str = "") -> M:
     """`many` with the fleet at `address` as its crew, if one is given."""
     if address is None:
         if queue is not None:
             raise InputError("--queue is for a fleet; add --temporal ADDRESS")
-        return many
+        return runner
     server = _temporal(address, queue)
-    from reflexion.batch.fleet.client import Fleet
+    from reflexion.fleet.client import Fleet
 
-    in_order = job.cache and many.concurrency == 1
+    in_order = job.cache and runner.concurrency == 1
     lanes = job.batch.concurrency or (1 if in_order else _LANES)
-    return replace(many, concurrency=lanes, _hire=Fleet(server, job, tasks, name).crew)
+    return replace(runner, concurrency=lanes, _executor_factory=Fleet(server, job, tasks, name).executor)
 
 
 def _temporal(address: str, queue: str | None) -> Temporal:
     if not find_spec("temporalio"):
         raise missing_extra("a fleet", "temporal")
-    from reflexion.batch.fleet.connection import Temporal
+    from reflexion.fleet.connection import Temporal
 
     return Temporal(address, queue or _QUEUE)

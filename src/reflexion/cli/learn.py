@@ -15,12 +15,12 @@ from reflexion.cli.stored import confirm_replacing
 from reflexion.cli.terminal import complain, err, out, print_json, print_prose, print_table, styled
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError
-from reflexion.core.files import require_writable, write_file
 from reflexion.core.text import plain, plural
+from reflexion.parsing.files import require_writable, write_file
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
-    from reflexion.learn.report import Report
+    from reflexion.learn.report import LearnReport
 
 _CONFUSIONS = 5
 
@@ -96,7 +96,7 @@ def _estimate(usage: Usage) -> str:
     )
 
 
-def _print(report: Report) -> None:
+def _print(report: LearnReport) -> None:
     print_prose(report.method, "dim")
     headings, *rows = report.table()
     if rows:

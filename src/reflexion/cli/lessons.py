@@ -40,12 +40,11 @@ def _open(
     store: str | None, job: Path | None, project: str | None = None, *, create: bool = False, **settings: object
 ) -> Lessons:
     from reflexion import jobs
-    from reflexion.store import Store
 
     given = {name: value for name, value in settings.items() if value is not None}
     places = {name: value for name, value in (("store", store), ("project", project)) if value is not None}
     plan = jobs.load(job, {"lessons": given, **places})
-    return jobs.lessons(plan, Store(plan.store) if create else existing_store(plan.store))
+    return jobs.Runtime(plan, None if create else existing_store(plan.store)).lessons()
 
 
 def _pick(lessons: Lessons, lesson_id: str, user: str | None) -> StoredLesson:

@@ -21,10 +21,8 @@ def mcp(job: "Job") -> None:
     from reflexion import jobs, mcp_server
     from reflexion.core.values import Task
     from reflexion.jobs import parts
-    from reflexion.journal import Journal
-    from reflexion.monitoring import otlp
 
-    user, journal = Task("any", user=job.user).user, Journal(job.store)
-    memory = jobs.lessons(job, journal.store, parts.writer(job)).without_examples()  # an agent reports only a summary
-    outside = jobs.outside(job, journal, memory, otlp.sinks())
-    mcp_server.create(outside, user, job.tags).run()
+    user = Task("any", user=job.user).user
+    runtime = jobs.Runtime(job)
+    memory = runtime.lessons(parts.writer(job)).without_examples()  # an agent reports only a summary
+    mcp_server.create(runtime.outside(memory), user, job.tags).run()

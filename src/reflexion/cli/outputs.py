@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.errors import InputError
 
 _SQLITE = b"SQLite format 3\0"

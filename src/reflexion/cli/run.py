@@ -7,7 +7,7 @@ from typer import Argument, Exit
 
 from reflexion.cli import options
 from reflexion.cli.job_options import PRODUCTION, takes_a_job
-from reflexion.cli.running import read_task, record_keeping, reporting_a_partial_result
+from reflexion.cli.running import display, read_task, reporting_a_partial_result
 from reflexion.cli.story import print_ending
 from reflexion.cli.terminal import err, print_json, print_result
 from reflexion.core.result import Result
@@ -34,7 +34,7 @@ def run(
             print_result(as_text(result.output))
 
     given = read_task(task, job)
-    loop = jobs.build(job, **record_keeping(job))
+    loop = jobs.Runtime(job).loop(display(job))
     with reporting_a_partial_result(report):
         result = loop.run_sync(given)
     report(result)

@@ -1,4 +1,4 @@
-"""What `run`, `fix` and `batch` share: reading the task, keeping the record, and telling how it ended."""
+"""What `run`, `fix` and `batch` share: reading the task, showing the run, and telling how it ended."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from reflexion.cli.story import Status, Story
 from reflexion.cli.terminal import err
+from reflexion.core.contracts import Sink
 from reflexion.core.errors import InputError
-from reflexion.core.files import read_file, read_stream
 from reflexion.core.result import Result
 from reflexion.core.values import Task
+from reflexion.parsing.files import read_file, read_stream
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
@@ -28,17 +29,11 @@ def read_task(argument: str | None, job: Job, default: str | None = None) -> Tas
     return Task(prompt or _text(argument), user=job.user, tags=job.tags, images=job.images)
 
 
-def record_keeping(job: Job, *, story: bool = True) -> dict[str, Any]:
-    """The `memory`, `sinks` and `store` of a job's loop."""
-    from reflexion import jobs
-    from reflexion.journal import Journal
-    from reflexion.monitoring import otlp
-    from reflexion.store import Store
-
-    store = Store(job.store)
-    status = [] if job.human else [Status(err)]  # its line would write over the person's answer
-    sinks = [Journal(store), *otlp.sinks(), *([Story(err), *status] if story else [])]
-    return {"sinks": sinks} | jobs.learning(job, store)
+def display(job: Job) -> list[Sink]:
+    """The sinks that show a run at the terminal."""
+    if job.human:
+        return [Story(err)]  # a status line would write over the person's answer
+    return [Story(err), Status(err)]
 
 
 @contextmanager

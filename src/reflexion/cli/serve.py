@@ -70,7 +70,10 @@ def serve(
     location = store or _their_store(named)
     service = Service(Store(location), named, settings)
     server = Server(service, host, port, tls_cert, tls_key)
-    out.print(styled(f"Serving {service.store.name} at {server.url}" + f" (jobs: {', '.join(named)})" * bool(named)))
+    headline = f"Serving {service.store.name} at {server.url}"
+    if named:
+        headline += f" (jobs: {', '.join(named)})"
+    out.print(styled(headline))
     if code := tokens.owners_link(service.store):
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:

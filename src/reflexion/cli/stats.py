@@ -11,8 +11,8 @@ from typer import Option
 from reflexion.cli import options
 from reflexion.cli.stored import existing_store
 from reflexion.cli.terminal import err, out, print_block, print_json, print_prose, print_table
-from reflexion.core.intervals import rate
 from reflexion.core.text import plain, plural
+from reflexion.figures.intervals import rate
 
 if TYPE_CHECKING:
     from reflexion.monitoring.stats import Stats
@@ -28,13 +28,13 @@ def stats(
     as_json: options.Json = False,
 ) -> None:
     """Show success, spending, lessons and alerts, and what auto has learned."""
-    from reflexion.core.scopes import scope_of
     from reflexion.monitoring import alerts
     from reflexion.monitoring.stats import stats
-    from reflexion.reflectors.auto.stored import Stored
+    from reflexion.reflectors.auto.stored import StoredHistory
+    from reflexion.store.scopes import scope_of
 
     opened, user = existing_store(store, job), scope_of(user) or None
-    found, tallies = stats(opened, user, days), Stored(opened).tallies()
+    found, tallies = stats(opened, user, days), StoredHistory(opened).tallies()
     due = [alert for alert in alerts.due(opened) if user in (None, alert.user)]
     if as_json:
         moves = [vars(situation) | {"move": move} | vars(tally) for situation, move, tally in tallies]
@@ -49,7 +49,8 @@ def stats(
 
 def _print_figures(found: Stats, days: float) -> None:
     total = found.total
-    print_prose(f"{plural(total.runs, 'run')} in the last {days:g} day{'s' * (days != 1)}", "bold")
+    unit = "day" if days == 1 else "days"
+    print_prose(f"{plural(total.runs, 'run')} in the last {days:g} {unit}", "bold")
     facts = {}
     if total.runs:
         facts["passed"] = rate(total.passed, total.runs)
@@ -62,8 +63,11 @@ def _print_figures(found: Stats, days: float) -> None:
             f" {total.tokens_per_solved:,.0f} tokens per solved task"
         )
     for role, spent in total.usage.items():
-        unpriced = f", and {plural(spent.unpriced_calls, 'call')} without a price" * bool(spent.unpriced_calls)
-        facts[role] = plural(spent.tokens, "token") + f", ${spent.cost:.4f}{unpriced}" * bool(spent.cost)
+        facts[role] = plural(spent.tokens, "token")
+        if spent.cost:
+            facts[role] += f", ${spent.cost:.4f}"
+            if spent.unpriced_calls:
+                facts[role] += f", and {plural(spent.unpriced_calls, 'call')} without a price"
     facts["lessons"] = ", ".join(f"{count:,} {status}" for status, count in found.lessons.items())
     for label, text in facts.items():
         print_block(out, label, "dim", text)

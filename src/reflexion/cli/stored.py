@@ -13,9 +13,9 @@ from typer import confirm
 
 from reflexion.cli.terminal import err, out, print_json, styled
 from reflexion.core.errors import InputError, StoreError
-from reflexion.core.folders import private_opener
-from reflexion.core.records.writing import csv_lines, json_lines
 from reflexion.core.text import harmless, plural
+from reflexion.folders import private_opener
+from reflexion.parsing.records.writing import csv_lines, json_lines
 
 if TYPE_CHECKING:
     from reflexion.store import Store

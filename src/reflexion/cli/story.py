@@ -29,7 +29,11 @@ class Story:
             self._depths[event.run_id] = self._depths.get(event.parent_id, -1) + 1
         if isinstance(event, events.Briefed):
             title = ("inner " * self._depths[event.run_id] + "attempt").capitalize()
-            course = " (revising)" if event.brief.last_output is not None else " (afresh)" * (event.brief.attempt > 1)
+            course = ""
+            if event.brief.last_output is not None:
+                course = " (revising)"
+            elif event.brief.attempt > 1:
+                course = " (afresh)"
             self._console.print(Text.assemble((f"{title} {event.brief.attempt}", "bold"), (course, "dim")))
         for label, style, text in self._blocks(event):
             print_block(self._console, label, style, text if self._whole else clip(text, 1200))
@@ -51,13 +55,14 @@ class Story:
             case events.Acted(output):
                 yield "output", "dim", as_text(output)
             case events.Judged(verdict) if verdict.passed:
-                yield "passed", "bold green", f"score {verdict.score:.2f}" + " (self-checked)" * verdict.self_checked
+                caveat = " (self-checked)" if verdict.self_checked else ""
+                yield "passed", "bold green", f"score {verdict.score:.2f}{caveat}"
             case events.Judged(verdict):
                 yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"
             case events.Reflected(reflection):
                 if reflection.why:
                     yield "next", "cyan", reflection.why
-                if reflection.source == "feedback" and not reflection.why.startswith("feedback"):
+                if reflection.source == "feedback" and reflection.move != "feedback":
                     yield "reflection", "cyan", "(the check's own words)"
                 elif reflection.source != "feedback" and reflection.text:
                     yield "reflection", "cyan", reflection.text
@@ -107,5 +112,7 @@ def print_ending(console: Console, result: Result, *, escalate: bool, learns: bo
         learned.add(result)
         learned.print(console)
     roles = "; ".join(f"{role} {usage}" for role, usage in result.usage.items())
-    cost = f"{result.spent} in {plural(result.spent.calls, 'call')}" + (f" ({roles})" * (len(result.usage) > 1))
+    cost = f"{result.spent} in {plural(result.spent.calls, 'call')}"
+    if len(result.usage) > 1:
+        cost += f" ({roles})"
     console.print(styled(f"{cost}, {result.seconds:.1f} s\nRun {result.run_id}", "dim"))

@@ -8,43 +8,57 @@ import secrets
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 
 from reflexion.core import events, pool
 from reflexion.core.budget import NOTHING, Budget, Usage
-from reflexion.core.errors import Halt, InputError, describe
+from reflexion.core.errors import Halt, InputError, StopCode, TotalBudgetSpent, describe
+from reflexion.core.outbox import Outbox
 from reflexion.core.result import Progress, Result
 from reflexion.core.setting import Setting
+from reflexion.core.threads import CLEAN_UP
 from reflexion.core.values import Step, Task, Trial
 
 _log = logging.getLogger("reflexion")
 _current: ContextVar[tuple[Run, str] | None] = ContextVar("reflexion_run", default=None)
-_history: ContextVar[Sequence[events.Event]] = ContextVar("reflexion_history", default=())
 
 
 class Run:
-    """The state of one run. As a context manager it tells of the start and the end, and puts the result on an error."""
+    """The state of one run. As a context manager it tells of the start and the end, and puts the result on an error.
+
+    With a `history`, it goes on from those events, and its sinks hear the first of them again.
+    """
 
     def __init__(
-        self, task: Task, setting: Setting, budget: Budget | None, sinks: Sequence[Callable[[events.Event], None]]
+        self,
+        task: Task,
+        setting: Setting,
+        budget: Budget | None,
+        sinks: Sequence[Callable[[events.Event], None]],
+        history: Sequence[events.Event] = (),
     ) -> None:
         self.task = replace(task, target=None)
         self.setting = setting
         self.budget = budget or Budget()
-        self._outer = _current.get()
-        parent = self._outer[0] if self._outer else None
-        inherited = tuple(parent._sinks) if parent else ()
-        self._sinks: list[Callable[[events.Event], None]] = [
-            *inherited,
-            *(sink for sink in sinks if sink not in inherited),
-        ]
+        self._outer: tuple[Run, str] | None = None if history else _current.get()
+        self._sinks: list[Callable[[events.Event], None]] = list(sinks)
+        self._outbox: Outbox = Outbox()
+        self._asked: Counter[str] = Counter()
+        parent_id = None
+        if self._outer:
+            parent = self._outer[0]
+            parent_id = parent.result.run_id
+            self._sinks = [*parent._sinks, *(sink for sink in sinks if sink not in parent._sinks)]
+            self._outbox = parent._outbox
+            self._asked = parent._asked
+        history = history or [start(task, setting, parent_id)]
+        self._started = history[0]
+        self._progress = Progress.of(history)
         self._lock = threading.RLock()  # sync parts report from their threads
-        parent_id = parent.result.run_id if parent else None
-        history = (() if parent else _history.get()) or [start(task, setting, parent_id)]
-        self._started, self._progress = history[0], Progress.of(history)
-        self._asked: Counter[str] = parent._asked if parent else Counter()
+        self._raised_by_a_sink: BaseException | None = None
 
     @property
     def result(self) -> Result:
@@ -63,56 +77,89 @@ class Run:
         """The calls that the memory has paid for in this run, also before a restart."""
         return tuple(self._progress.memory_calls)
 
-    def __enter__(self) -> Run:
+    async def __aenter__(self) -> Run:
         self._token = _current.set((self, "actor"))
         self.emit(self._started)
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         _current.reset(self._token)
+        was_cancelled = not isinstance(error, Exception | None)
         if isinstance(error, Exception):
             self.stop("error", describe(error))
-        elif error and not self.stopped:
+        elif was_cancelled and not self.stopped:
             self.stop("interrupted")
-        self.emit(events.Ended(self.result.stop_reason, self.result.detail))
+        stop_code = "cancelled" if was_cancelled else self.result.stop_code
+        self.emit(events.Ended(self.result.stop_reason, self.result.detail, stop_code))
         if error:
             vars(error)["result"] = self.result
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CLEAN_UP if was_cancelled else None):
+                await self._wait_for_the_sinks()
 
     @property
     def stopped(self) -> bool:
         return self.result.stop_reason != "unfinished"
 
-    def stop(self, reason: str, detail: str = "") -> None:
+    def stop(self, reason: str, detail: str = "", stop_code: StopCode = "") -> None:
         """Settle why the run ends. The sinks hear of it last, after the memory has learned."""
         with self._lock:
-            self._progress.add(events.Ended(reason, detail))
+            self._progress.add(events.Ended(reason, detail, stop_code))
 
     def listen(self, sink: Callable[[events.Event], None]) -> None:
         """Add a sink for the rest of the run. It goes first, so that the others hear its warnings before the end."""
-        with self._lock:
-            self._sinks.insert(0, sink)
+        self._sinks.insert(0, sink)
 
     def emit(self, event: events.Event) -> None:
-        """Apply `event` and tell the sinks. A sink that fails hears no more of this run, which goes on."""
+        """Apply `event` and send it to the sinks. Sync code waits until they have it, and async code does not."""
         event = replace(event, run_id=self._started.run_id)
+        is_from_a_sink = self._outbox.is_delivering_here
         with self._lock:
             self._progress.add(event)
-            faults = []
-            for sink in tuple(self._sinks):
-                try:
-                    sink(event)
-                except Exception as error:
-                    self._sinks.remove(sink)
-                    faults.append(f"{getattr(sink, '__name__', type(sink).__name__)} failed ({describe(error)})")
-            for fault in faults:
-                self.warn(f"{fault}, so it misses the rest of this run")
+            if self._sinks and not is_from_a_sink:
+                self._outbox.put(partial(self._deliver, event))
+        if is_from_a_sink:
+            self._deliver(event)
+        else:
+            self._outbox.wait_unless_async()
 
-    def warn(self, message: str) -> None:
+    async def tell(self, event: events.Event) -> None:
+        """Emit `event`, and wait until the sinks have it."""
+        self.emit(event)
+        await self._wait_for_the_sinks()
+
+    def warn(self, message: str, code: str = "") -> None:
         for run, _ in self.lineage():
             if message not in run.result.warnings:
                 if not run._outer:
                     _log.warning("%s", message)
-                run.emit(events.Warned(message))
+                run.emit(events.Warned(message, code))
+
+    def _deliver(self, event: events.Event) -> None:
+        """A sink that fails hears no more of this run, which goes on."""
+        faults = []
+        for sink in tuple(self._sinks):
+            try:
+                sink(event)
+            except Exception as error:
+                self._drop(sink)
+                faults.append(f"{getattr(sink, '__name__', type(sink).__name__)} failed ({describe(error)})")
+            except BaseException as error:
+                self._drop(sink)
+                self._raised_by_a_sink = error
+        for fault in faults:
+            self.warn(f"{fault}, so it misses the rest of this run")
+
+    def _drop(self, sink: Callable[[events.Event], None]) -> None:
+        with suppress(ValueError):  # it may have failed on a warning meanwhile
+            self._sinks.remove(sink)
+
+    async def _wait_for_the_sinks(self) -> None:
+        await self._outbox.wait()
+        error = self._raised_by_a_sink
+        if error:
+            self._raised_by_a_sink = None
+            raise error
 
     @contextmanager
     def role(self, name: str) -> Iterator[None]:
@@ -135,16 +182,17 @@ class Run:
         except Exception as error:
             if (isinstance(error, Halt) or pool.current().is_fatal(error)) and not self.stopped:
                 raise
-            self.warn(f"the {role} failed ({describe(error)}), so {consequence}")
+            self.warn(f"the {role} failed ({describe(error)}), so {consequence}", f"{role}_failed")
 
     @asynccontextmanager
     async def until_halted(self) -> AsyncIterator[None]:
         """Stop the run when the block raises `Halt`, or the budget's seconds are up."""
         try:
             async with asyncio.timeout(self.budget.seconds) as timeout:
+                await self._wait_for_the_sinks()
                 yield
         except Halt as halt:
-            self.stop(halt.reason or "guardrail", str(halt))
+            self.stop(halt.reason or "guardrail", str(halt), halt._stop_code)
         except TimeoutError:
             if not timeout.expired():
                 raise
@@ -162,7 +210,7 @@ class Run:
             if reached := run.budget.reached(run.result.spent.with_replays):
                 raise Halt(reached, reason="budget")
         if reached := pool.current().reached():
-            raise Halt(reached, reason="budget")
+            raise TotalBudgetSpent(reached, reason="budget")
 
     def place(self, role: str, request: str) -> str:
         runs = [(run.task.id, run.task.user, len(run.trials), role) for run, role in self.lineage(role)]
@@ -185,17 +233,6 @@ def start(task: Task, setting: Setting, parent_id: str | None = None) -> events.
         has_target=task.target is not None,
         run_id=run_id,
     )
-
-
-@contextmanager
-def resuming(history: Sequence[events.Event]) -> Iterator[None]:
-    """The run in the block goes on from the events in `history`. Its sinks hear the first of them again."""
-    outer, earlier = _current.set(None), _history.set(history)
-    try:
-        yield
-    finally:
-        _history.reset(earlier)
-        _current.reset(outer)
 
 
 def current() -> Run | None:
@@ -259,9 +296,9 @@ def place(request: str) -> str:
     return found[0].place(found[1], request) if found else request
 
 
-def warn(message: str) -> None:
+def warn(message: str, code: str = "") -> None:
     """Tell the user of something that went wrong but need not end the run."""
     if run := current():
-        run.warn(message)
+        run.warn(message, code)
     else:
         _log.warning("%s", message)

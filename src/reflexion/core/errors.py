@@ -1,14 +1,12 @@
 """The three kinds of failure: a failed attempt, a halt, and an error."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, TypeAlias
 
-if TYPE_CHECKING:
-    from reflexion.core.result import Result
+# What a stop reason alone does not say. "cancelled": the run was stopped from outside, perhaps while it was learning.
+StopCode: TypeAlias = Literal["", "total_budget", "check_pending", "cancelled"]
 
 
 class AttemptFailed(Exception):
@@ -21,15 +19,29 @@ class Halt(Exception):
     `reason` becomes the `stop_reason`. By default it is `gave_up` from a reflector and `guardrail` from elsewhere.
     """
 
+    _stop_code: StopCode = ""
+
     def __init__(self, message: str = "", *, reason: str | None = None) -> None:
         super().__init__(message)
-        self.reason = reason or (message if message in ("budget", "guardrail", "gave_up") else None)
+        self.reason = reason
+
+
+class TotalBudgetSpent(Halt):
+    """The budget that the runs of a batch share is used up."""
+
+    _stop_code = "total_budget"
+
+
+class CheckPending(Halt):
+    """The answer goes out now, and the run goes on later with its check."""
+
+    _stop_code = "check_pending"
 
 
 class ReflexionError(Exception):
-    """A fault that is not the agent's: it is never scored. `result` holds what the run had done by then."""
+    """A fault that is not the agent's: it is never scored. `result` is the `Result` of the run so far, or None."""
 
-    result: Result | None = None
+    result: Any = None
 
 
 class InputError(ReflexionError, ValueError):
@@ -58,6 +70,10 @@ class StoreError(ReflexionError):
 
 class Unavailable(StoreError):
     """The store is down, locked or full, so the same request may work later. A write may have gone through."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}; {fix}" if fix else cause)
+        self.cause = cause
 
 
 def describe(error: BaseException) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from reflexion.core.budget import Usage
+from reflexion.core.errors import StopCode
 from reflexion.core.values import Brief, Lesson, Reflection, Step, Task, Verdict
 
 __all__ = [
@@ -119,13 +120,17 @@ class NotLearned(_Event):
 
 @dataclass(frozen=True)
 class Warned(_Event):
+    """`code` is set for the warnings that a program may need to tell apart, such as `retry` or `memory_failed`."""
+
     message: str
+    code: str = ""
 
 
 @dataclass(frozen=True)
 class Ended(_Event):
     stop_reason: str
     detail: str = ""
+    stop_code: StopCode = ""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ from contextvars import ContextVar
 from reflexion.core.budget import NOTHING, Budget, Usage
 from reflexion.core.result import Result
 
-IN_ALL = " in all"
-
 
 class Pacer:
     """Lets waiters through evenly, `rate` of them a minute."""
@@ -56,12 +54,10 @@ class Pool:
 
     def reached(self) -> str | None:
         """Which cap is reached, in words, or None."""
-        return self._reached(self.spent, time.monotonic() - self._started_at)
-
-    def _reached(self, spent: Usage, seconds: float) -> str | None:
-        if self.budget.seconds and seconds >= self.budget.seconds:
-            return f"the limit was {self.budget.seconds:g} s{IN_ALL}"
-        return (reached := self.budget.reached(spent)) and reached + IN_ALL
+        if self.budget.seconds and time.monotonic() - self._started_at >= self.budget.seconds:
+            return f"the limit was {self.budget.seconds:g} s in all"
+        reached = self.budget.reached(self.spent)
+        return reached and f"{reached} in all"
 
     @contextmanager
     def shared(self) -> Iterator[None]:
@@ -83,4 +79,4 @@ def current() -> Pool:
 
 def cut_short(result: Result) -> bool:
     """Whether the run was ended by the pool's budget, and not by its own."""
-    return result.stop_reason == "budget" and result.detail.endswith(IN_ALL)
+    return result.stop_code == "total_budget"

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from reflexion.core import events
 from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.errors import StopCode
 from reflexion.core.text import plain, plural
 from reflexion.core.values import Attempt, Brief, Lesson, Step, Task, Trial, bullets, reflections_of
 
@@ -62,6 +63,7 @@ class Result:
     checked: bool = True
     has_target: bool = False
     example_id: str | None = None
+    stop_code: StopCode = ""
 
     @property
     def waiting(self) -> bool:
@@ -146,8 +148,10 @@ class Result:
         if self.passed:
             caveat = ": self-checked, not verified" if self.self_checked else ""
             return f"Passed at attempt {self.attempt}{origin}{caveat}."
+        if self.waiting and self.unjudged:
+            return f"Waiting for a verdict on attempt {len(self.trials) + 1}."
         if self.waiting:
-            return f"Waiting for {'a verdict on ' * bool(self.unjudged)}attempt {len(self.trials) + 1}."
+            return f"Waiting for attempt {len(self.trials) + 1}."
         why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
         return f"Not passed after {plural(len(self.trials), 'attempt')}: {why}."
 
@@ -231,8 +235,8 @@ class Progress:
                 change = {"not_learned": (*result.not_learned, NotLearned(reason, text))}
             case events.Warned(message):
                 change = {"warnings": (*result.warnings, message)}
-            case events.Ended(stop_reason, detail):
-                change = {"stop_reason": stop_reason, "detail": detail}
+            case events.Ended(stop_reason, detail, stop_code):
+                change = {"stop_reason": stop_reason, "detail": detail, "stop_code": stop_code}
             case events.Reopened():
                 change = self._reopen(event)
         self.result = replace(result, seconds=event.at - self._started_at, **change)
@@ -246,7 +250,13 @@ class Progress:
             overruled = (trial.verdict.passed or trial.overruled) and not event.verdict.passed
             trials[event.attempt - 1] = replace(trial, verdict=event.verdict, overruled=overruled)
         unjudged = None if event.verdict and event.verdict.passed else result.unjudged
-        return {"stop_reason": "unfinished", "detail": "", "trials": tuple(trials), "unjudged": unjudged}
+        return {
+            "stop_reason": "unfinished",
+            "detail": "",
+            "stop_code": "",
+            "trials": tuple(trials),
+            "unjudged": unjudged,
+        }
 
 
 def result_of(history: Sequence[events.Event]) -> Result:

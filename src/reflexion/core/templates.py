@@ -16,7 +16,7 @@ _TASK_SHARE = 4
 
 
 @cache
-def beside(module_file: str, name: str) -> str:
+def read_prompt(module_file: str, name: str) -> str:
     """The text of the prompt file `name` that lies beside a module."""
     return Path(module_file).with_name(name).read_text(encoding="utf-8").strip()
 

@@ -1,6 +1,10 @@
-"""Crossing between sync and async code."""
+"""The bridge between sync and async code: `call` runs sync code in a thread, and `wait_for` async code on a loop.
+
+That event loop is shared, and lasts as long as the process, because a connection belongs to the loop that opened it.
+"""
 
 import asyncio
+import concurrent.futures
 import contextvars
 import inspect
 import os
@@ -8,17 +12,19 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
-from weakref import WeakSet
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-_passing_loops: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
-_shared_loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}
-_shared_loops_lock = threading.Lock()
+CLEAN_UP = 5  # seconds that cancelled work gets to tidy up
+_BLOCKED_AFTER = 5  # seconds in which a loop takes up no new work
+
+_loops: dict[tuple[int, int], asyncio.AbstractEventLoop] = {}  # by process and number
+_blocked: set[asyncio.AbstractEventLoop] = set()
+_lock = threading.Lock()
 
 
-def _in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
+def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
     # Not a pool: its threads are joined at exit, so an agent that hangs would outlast a budget and Ctrl-C.
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -40,58 +46,120 @@ async def call(function: Callable[..., T | Awaitable[T]], *arguments: Any) -> T:
     if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__):
         answer = function(*arguments)
     else:
-        answer = await asyncio.wrap_future(_in_thread(function, *arguments))
-    return await answer if inspect.isawaitable(answer) else answer
+        answer = await asyncio.wrap_future(in_thread(function, *arguments))
+    if inspect.isawaitable(answer):
+        return await answer
+    return answer
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run `coroutine` on an event loop of its own. Ctrl-C cancels it, and is raised once it has cleaned up."""
-    future, cancel = _on_own_loop(coroutine)
+    """Run `coroutine` on the shared loop. Ctrl-C cancels it, and is raised once it has cleaned up."""
+    own_loop = running_loop()
+    if own_loop and _is_ours(own_loop):  # an async part calls blocking code of ours
+        _mark_blocked(own_loop)
+    work = _Submission(coroutine)
     try:
-        return future.result()
+        while not concurrent.futures.wait([work.outcome], _BLOCKED_AFTER).done and work.outcome.cancel():
+            _mark_blocked(work.loop)  # perhaps by a part that waits for this very thread
+            work = _Submission(coroutine)
+        return work.outcome.result()
     except KeyboardInterrupt as interrupt:
-        cancel()
-        vars(interrupt)["result"] = getattr(future.exception(), "result", None)
+        if work.cancel():
+            vars(interrupt)["result"] = getattr(work.outcome.exception(), "result", None)
         raise
 
 
-async def apart(coroutine: Coroutine[Any, Any, T], patience: float) -> T:
-    """Await a `coroutine` that may block its event loop. Once cancelled, it has `patience` seconds to clean up."""
-    future, cancel = _on_own_loop(coroutine)
-    outcome = asyncio.wrap_future(future)
+async def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Await `coroutine` on the shared loop, so that its connections outlive the caller's loop."""
+    if _is_ours(asyncio.get_running_loop()):
+        return await coroutine
+    work = _Submission(coroutine)
+    outcome = asyncio.wrap_future(work.outcome)
     try:
         return await asyncio.shield(outcome)
     except asyncio.CancelledError:
-        cancel()
-        await asyncio.wait([asyncio.gather(outcome, return_exceptions=True)], timeout=patience)
+        if work.cancel():
+            await asyncio.wait([asyncio.gather(outcome, return_exceptions=True)], timeout=CLEAN_UP)
         raise
 
 
-def _on_own_loop(coroutine: Coroutine[Any, Any, T]) -> tuple[Future[T], Callable[[], None]]:
-    _passing_loops.add(loop := asyncio.new_event_loop())
-    task = loop.create_task(coroutine)
-
-    def work() -> T:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.get_loop().run_until_complete(task)
-
-    def cancel() -> None:
-        with suppress(RuntimeError):  # the loop has closed already
-            loop.call_soon_threadsafe(task.cancel)
-
-    return _in_thread(work), cancel
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
-async def on_shared_loop(coroutine: Coroutine[Any, Any, T], name: str = "io") -> T:
-    """Run `coroutine` on a lasting event loop of this process, so that its connections outlive the caller's loop."""
-    with _shared_loops_lock:
-        if (loop := _shared_loops.get((os.getpid(), name))) is None:
-            loop = _shared_loops[os.getpid(), name] = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name=f"reflexion-{name}", daemon=True).start()
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+class PerLoop(Generic[T]):
+    """A client with connections, of which a loop that stands in for the shared one needs its own."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self.first = make()
+        self._make = make
+        self._made: dict[asyncio.AbstractEventLoop, T] = {}
+
+    def here(self) -> T:
+        loop = asyncio.get_running_loop()
+        if not self._made:
+            self._made[loop] = self.first
+        elif loop not in self._made:
+            self._made[loop] = self._make()
+        return self._made[loop]
 
 
-async def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a user's agent on the user's own event loop or, where the loop is one of `wait_for`'s, on a shared one."""
-    passing = asyncio.get_running_loop() in _passing_loops
-    return await (on_shared_loop(coroutine, "agents") if passing else coroutine)
+class _Submission(Generic[T]):
+    """A coroutine that was handed to the shared loop. Until it has started, its `outcome` can be cancelled."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
+        self.outcome: Future[T] = Future()
+        self.loop = _shared_loop()
+        self._coroutine = coroutine
+        self.loop.call_soon_threadsafe(self._start)
+
+    def cancel(self) -> bool:
+        """Returns whether it had started, and so will have an outcome."""
+        if self.outcome.cancel():
+            self._coroutine.close()
+            return False
+        self.loop.call_soon_threadsafe(lambda: self._task.cancel())
+        return True
+
+    def _start(self) -> None:
+        if self.outcome.set_running_or_notify_cancel():
+            self._task = self.loop.create_task(self._coroutine)
+            self._task.add_done_callback(self._finish)
+
+    def _finish(self, task: asyncio.Task[T]) -> None:
+        try:
+            self.outcome.set_result(task.result())
+        except BaseException as error:
+            self.outcome.set_exception(error)
+
+
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    """The first loop that is not blocked. There is a second only if a user's async part has blocked the first."""
+    with _lock:
+        number = 0
+        while _loops.get((os.getpid(), number)) in _blocked:
+            number += 1
+        key = (os.getpid(), number)
+        if key not in _loops:
+            _loops[key] = asyncio.new_event_loop()
+            threading.Thread(target=_keep_running, args=(_loops[key],), name="reflexion", daemon=True).start()
+        return _loops[key]
+
+
+def _is_ours(loop: asyncio.AbstractEventLoop) -> bool:
+    return loop in list(_loops.values())
+
+
+def _mark_blocked(loop: asyncio.AbstractEventLoop) -> None:
+    """The mark goes as soon as the loop runs again."""
+    _blocked.add(loop)
+    loop.call_soon_threadsafe(_blocked.discard, loop)
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(KeyboardInterrupt, SystemExit):  # the task that raised it passes it on to its caller
+            loop.run_forever()

@@ -12,7 +12,7 @@ from typing import Any
 from reflexion.core.errors import AttemptFailed, InputError
 from reflexion.core.images import Image, ImageLike, load_all
 from reflexion.core.limits import NESTING, TooDeep, require_shallow, require_shallow_text, require_task_size
-from reflexion.core.templates import Draft, beside
+from reflexion.core.templates import Draft, read_prompt
 from reflexion.core.text import as_text, clip, plain, shorten
 
 # How many characters of each kind of data a brief shows.
@@ -178,7 +178,7 @@ class Verdict:
 class Reflection:
     """Advice for the next attempt, which revises the last output or starts afresh.
 
-    `source` says who gave it, and `why` why that was the move. Neither is shown to the actor.
+    `source` says who gave it, `move` which of `Auto`'s moves led to it, and `why` why. The actor sees none of them.
     """
 
     text: str
@@ -186,6 +186,7 @@ class Reflection:
     revise: bool = True
     source: str = ""
     why: str = ""
+    move: str = ""
 
     def __str__(self) -> str:
         return self.text
@@ -313,7 +314,7 @@ def snapshot(output: Any) -> Any:
 
 
 def brief_template() -> str:
-    return beside(__file__, "brief.txt")
+    return read_prompt(__file__, "brief.txt")
 
 
 def reflections_of(trials: Iterable[Trial]) -> list[str]:

@@ -5,7 +5,7 @@ import builtins
 import re
 from collections.abc import Mapping
 
-from reflexion.core.replies.code import parse_python
+from reflexion.parsing.replies.code import parse_python
 
 # Ways to the values in a test's frame, or to the harness.
 _PRYING = {

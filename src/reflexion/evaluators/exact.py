@@ -10,10 +10,10 @@ from typing import Any
 
 from reflexion.core.errors import InputError
 from reflexion.core.limits import parse_json
-from reflexion.core.replies import final_answer, json_text
 from reflexion.core.text import as_text, plain, shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.quantities import last_quantity_in, quantity_of
+from reflexion.parsing.replies import final_answer, json_text
 
 _WORKED_SOLUTION = re.compile(r"(?:\A|\s)#### *\S[^\n]*\s*\Z|\\boxed\{")
 _QUOTES = "\"'`*_“”‘’"

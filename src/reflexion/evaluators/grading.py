@@ -8,12 +8,12 @@ from itertools import count, pairwise
 from typing import Any
 
 from reflexion.core.errors import ModelError
-from reflexion.core.replies.grades import Grade, json_fields, planted, read_fields, read_grade
 from reflexion.core.templates import Draft
 from reflexion.core.text import shorten
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
 from reflexion.models.protocol import takes
+from reflexion.parsing.replies.grades import Grade, json_fields, planted, read_fields, read_grade
 
 
 @dataclass(frozen=True)

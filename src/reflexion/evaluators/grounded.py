@@ -7,8 +7,7 @@ from itertools import accumulate
 
 from reflexion.core.contracts import prepare
 from reflexion.core.errors import InputError
-from reflexion.core.replies import sentences
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.text import clip, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Check, Step, Task, Verdict
@@ -16,6 +15,7 @@ from reflexion.evaluators.grading import Grading
 from reflexion.evaluators.reporting import list_failures
 from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Model, Request, resolve
+from reflexion.parsing.replies import sentences
 
 Sources = Mapping[str, str] | Sequence[str]
 
@@ -48,7 +48,7 @@ class Grounded:
     _model: Model | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        replacement(self.template, beside(__file__, "grounded.txt"))
+        replacement(self.template, read_prompt(__file__, "grounded.txt"))
         object.__setattr__(self, "_model", self.model and resolve(self.model))
         if self._model:
             refuse_weak_judge(self._model)
@@ -83,7 +83,7 @@ class Grounded:
         evidence = "\n\n".join(f"[{name}] {text}" for name, text in sources.items())
         if self._model:
             parts = {"sources": clip(evidence, _SOURCES_LIMIT), "claim": claim}
-            draft = Draft(self.template or beside(__file__, "grounded.txt"), parts)
+            draft = Draft(self.template or read_prompt(__file__, "grounded.txt"), parts)
             grading = Grading(self._model, draft, Request("", temperature=0), f"{evidence}\n{claim}")
             grade = (await grading.of(_SUPPORT))["support"]
             fault = None if grade.score > 0.5 else shorten(grade.reason, 300)

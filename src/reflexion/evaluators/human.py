@@ -9,10 +9,10 @@ from typing import Any
 
 from reflexion.core.contracts import expect
 from reflexion.core.errors import Halt, InputError, require_threshold
-from reflexion.core.replies.grades import read_grade
 from reflexion.core.text import harmless, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
+from reflexion.parsing.replies.grades import read_grade
 
 _Grade = bool | float | str
 _Answer = _Grade | tuple[_Grade, str] | Verdict

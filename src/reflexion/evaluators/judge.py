@@ -5,8 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from statistics import fmean
 
 from reflexion.core.errors import InputError, require_count, require_threshold
-from reflexion.core.replies.grades import Grade
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.grading import Grading
@@ -14,6 +13,7 @@ from reflexion.evaluators.reporting import list_failures
 from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Request
 from reflexion.models.names import UsesModel
+from reflexion.parsing.replies.grades import Grade
 
 Criteria = str | Sequence[str] | Mapping[str, str]
 DOES_THE_TASK = "It does all that the task asks, and does it correctly."
@@ -41,7 +41,7 @@ class Judge(UsesModel):
         require_count("samples", self.samples, least=1)
         if self.threshold is not None:
             require_threshold(self.threshold)
-        replacement(self.template, beside(__file__, "judge.txt"))
+        replacement(self.template, read_prompt(__file__, "judge.txt"))
         object.__setattr__(self, "_named", named(self.criteria))
         super().__post_init__()
         self._require_a_fit_model()
@@ -57,7 +57,9 @@ class Judge(UsesModel):
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         if not attempt.text.strip():
             return Verdict(False, feedback="The answer is empty.")
-        draft = Draft(self.template or beside(__file__, "judge.txt"), {"task": task.prompt, "output": attempt.text})
+        draft = Draft(
+            self.template or read_prompt(__file__, "judge.txt"), {"task": task.prompt, "output": attempt.text}
+        )
         temperature = 0 if self.temperature is None and self.samples == 1 else self.temperature
         settings = Request("", system=self.instructions, images=task.images, temperature=temperature, seed=self.seed)
         grading = Grading(self.resolved, draft, settings, attempt.text, scores=self.threshold is not None)

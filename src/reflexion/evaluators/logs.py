@@ -2,10 +2,10 @@
 
 import re
 
-from reflexion.core.reports import read_document, read_lines
-from reflexion.core.reports.junit import read_junit
 from reflexion.core.text import clip, shorten
 from reflexion.core.values import Check, Verdict
+from reflexion.parsing.reports import read_document, read_lines
+from reflexion.parsing.reports.junit import read_junit
 
 _LONGEST = 4000
 _LONGEST_LINE = 400

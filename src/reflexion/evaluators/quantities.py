@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from reflexion.core.replies import sentences
+from reflexion.parsing.replies import sentences
 
 _CURRENCY = r"[$¢£¥\u20a0-\u20bf]"
 _QUANTITY = re.compile(

@@ -10,14 +10,14 @@ from functools import partial
 
 from reflexion.core import ambient
 from reflexion.core.errors import ModelError, require_count
-from reflexion.core.replies import without_thinking
-from reflexion.core.replies.code import parse_python, python_code
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.values import Attempt, Check, Step, Task, Verdict
 from reflexion.evaluators.tests import Tests
 from reflexion.models import Request
 from reflexion.models.asking import ask
 from reflexion.models.names import UsesModel
+from reflexion.parsing.replies import without_thinking
+from reflexion.parsing.replies.code import parse_python, python_code
 from reflexion.sandbox import Sandbox
 
 _MODULES = ("math", "re", "collections", "itertools", "datetime", "pytest")
@@ -45,7 +45,7 @@ class SelfTests(UsesModel):
 
     def __post_init__(self) -> None:
         require_count("count", self.count, least=1)
-        replacement(self.template, beside(__file__, "self_tests.txt"))
+        replacement(self.template, read_prompt(__file__, "self_tests.txt"))
         super().__post_init__()
 
     async def prepare(self, task: Task) -> None:
@@ -68,7 +68,7 @@ class SelfTests(UsesModel):
         asked_for = set(re.findall(r"(\w+)\(", task.prompt)) - set(dir(builtins))
         shown = [line for name, line in signatures.items() if name in asked_for or not asked_for]
         parts = {"task": task.prompt, "signatures": "\n".join(shown), "count": str(self.count)}
-        draft = Draft(self.template or beside(__file__, "self_tests.txt"), parts)
+        draft = Draft(self.template or read_prompt(__file__, "self_tests.txt"), parts)
         settings = Request("", images=task.images, temperature=self.temperature, seed=self.seed)
         valid = partial(valid_asserts, solution=asked_for | signatures.keys())
 

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike, read_file
-from reflexion.core.replies import python_code
 from reflexion.core.text import plural
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.cheating import cheat_in
 from reflexion.evaluators.harness.report import SEAL_FILE
 from reflexion.evaluators.harness.rewrite import has_test_functions, is_assertion
 from reflexion.evaluators.reporting import list_failures
+from reflexion.parsing.files import PathLike, read_file
+from reflexion.parsing.replies import python_code
 from reflexion.sandbox import Outcome, Sandbox
 
 _HARNESS = Path(__file__).with_name("harness")

@@ -1,11 +1,8 @@
 """From a job to a loop."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from reflexion import evaluators, recipes
-from reflexion.background.checkpoints import OPEN_DAYS
-from reflexion.background.outside import Outside
 from reflexion.core.contracts import Evaluator, Memory, Sink
 from reflexion.core.errors import InputError
 from reflexion.core.result import Result
@@ -13,10 +10,8 @@ from reflexion.core.setting import kind_of
 from reflexion.core.values import Task
 from reflexion.jobs import parts
 from reflexion.jobs.job import Job
-from reflexion.journal import Journal
 from reflexion.loop import Reflexion
 from reflexion.memory import FromMemory, Lessons, Playbook, embedders
-from reflexion.models import Model
 from reflexion.sandbox import Sandbox
 from reflexion.store import Store
 
@@ -81,12 +76,6 @@ def fix(
     )
 
 
-def lessons(job: Job, store: Store, writer: Model | None = None) -> Lessons:
-    """The lessons in `store`, with the job's settings. Managing them takes no model, so none is set up."""
-    settings = job.lessons.model_dump(exclude_unset=True, exclude={"writer", "embedder", "embedder_url"})
-    return Lessons(store, writer=writer, project=job.project, embedder=embedder(job), **settings)
-
-
 def embedder(job: Job) -> embedders.Embedder | None:
     if job.lessons.embedder_url:
         return embedders.Hosted(job.lessons.embedder, base_url=job.lessons.embedder_url)
@@ -96,28 +85,3 @@ def embedder(job: Job) -> embedders.Embedder | None:
 def example_limits(job: Job) -> dict[str, int]:
     """Those of `examples` and `example_tokens` that the job sets."""
     return job.lessons.model_dump(exclude_none=True, include={"examples", "example_tokens"})
-
-
-def memory(job: Job, store: Store) -> Lessons | Playbook:
-    """What the job's runs recall: its playbook, or else the store's lessons with their writer."""
-    if job.playbook:
-        return Playbook(job.playbook, embedder=embedder(job), **example_limits(job))
-    return lessons(job, store, parts.writer(job))
-
-
-def learning(job: Job, store: Store) -> dict[str, Any]:
-    """The `memory` and `store` for `build` and `fix`."""
-    if job.memory:
-        return {"memory": memory(job, store), "store": store}
-    if job.answer_from_memory:
-        raise InputError("--answer-from-memory needs a memory; leave out --no-memory")
-    return {}
-
-
-def outside(
-    job: Job, journal: Journal, memory: Memory, sinks: Sequence[Sink] = (), open_days: float = OPEN_DAYS
-) -> Outside:
-    """For agents that act and check elsewhere. They ask for a reflection, so auto, which may give none, is not used."""
-    if job.reflect == "auto":
-        job = job.model_copy(update={"reflect": "critic" if job.critic or job.model else "feedback"})
-    return Outside(journal, memory if job.memory else None, parts.reflector(job), sinks, open_days)

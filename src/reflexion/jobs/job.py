@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.files import PathLike, read_file
 from reflexion.core.limits import JOB_FILE_BYTES, NESTING, TooDeep, require_shallow
 from reflexion.core.text import shorten
+from reflexion.parsing.files import PathLike, read_file
 
 # tomllib takes time and memory by the square of a dotted key's parts, so these are found first.
 _DEEP_KEY = re.compile(

@@ -10,11 +10,11 @@ from reflexion.actors.prompt import Extract
 from reflexion.core.budget import Budget
 from reflexion.core.contracts import Actor, Evaluator, Reflector
 from reflexion.core.errors import InputError
-from reflexion.core.files import read_file
 from reflexion.core.stop import DEFAULT_STOP, NoProgress
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.jobs.job import Job
 from reflexion.models.names import is_bare, is_local
+from reflexion.parsing.files import read_file
 from reflexion.sandbox import Sandbox
 from reflexion.store import Store
 
@@ -117,7 +117,7 @@ def _instructions(job: Job, schema: evaluators.Schema | None) -> str:
     if not schema:
         return job.instructions.strip()
     compact = json.dumps(schema.json_schema, ensure_ascii=False, separators=(",", ":"))
-    return f"{job.instructions}\n\n{beside(__file__, 'schema.txt').replace('{schema}', compact)}".strip()
+    return f"{job.instructions}\n\n{read_prompt(__file__, 'schema.txt').replace('{schema}', compact)}".strip()
 
 
 def _extract(job: Job) -> Extract:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
@@ -10,16 +10,17 @@ from sqlalchemy import Connection, Row, select
 from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
 from reflexion.core.events import Ended, Event, Started
-from reflexion.core.files import PathLike
 from reflexion.core.result import Result, result_of
+from reflexion.core.values import Task
 from reflexion.journal import codec, listing
 from reflexion.journal.listing import RunSummary
-from reflexion.journal.record import Record
+from reflexion.journal.writer import RunWriter
+from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
 from reflexion.store import Store
-from reflexion.store.faults import across_restarts, decoding
+from reflexion.store.faults import decoding
 from reflexion.store.lookup import find_id
-from reflexion.store.tables import checkpoints, events, runs
+from reflexion.store.tables import checkpoint_events, checkpoints, events, runs
 
 _AT_A_TIME = 500  # runs erased in one transaction, so that others need not wait long
 
@@ -33,12 +34,15 @@ class Journal:
     def __init__(self, location: PathLike | Store | None = None, *, redact: Redactor | None = None) -> None:
         self.store = location if isinstance(location, Store) else Store(location)
         self.redact = redact or Redactor()
-        self._open: dict[str, Writer] = {}
+        self._open: dict[str, RunWriter] = {}
 
     def __call__(self, event: Event) -> None:
         # Taken out first: if this write fails, the loop sends nothing more of the run.
-        writer = Writer(self, []) if isinstance(event, Started) else self._open.pop(event.run_id)
-        writer.commit(event, writer.write)
+        if isinstance(event, Started):
+            writer = RunWriter(self.store, self.redact, [])
+        else:
+            writer = self._open.pop(event.run_id)
+        writer.commit(lambda connection: writer.append(connection, [event]))
         if not isinstance(event, Ended):
             self._open[event.run_id] = writer
 
@@ -83,7 +87,7 @@ class Journal:
             ids: Sequence[str] = [run.run_id for run in outer]
             with self.store.writing() as connection:
                 while ids:
-                    for column in (runs.c.id, events.c.run_id, checkpoints.c.run_id):
+                    for column in (runs.c.id, events.c.run_id, checkpoints.c.run_id, checkpoint_events.c.key):
                         connection.execute(column.table.delete().where(column.in_(ids)))
                     ids = connection.scalars(select(runs.c.id).where(runs.c.parent_id.in_(ids))).all()
             erased += len(outer)
@@ -93,46 +97,26 @@ class Journal:
         self.store.close()
 
 
-class Writer:
-    """Appends to one run, and to `history`, the list of its stored events."""
-
-    def __init__(self, journal: Journal, history: list[Event]) -> None:
-        self._journal, self._history = journal, history
-        self._record = Record(journal.store, journal.redact, history)
-
-    @property
-    def result(self) -> Result:
-        return self._record.result
-
-    def write(self, connection: Connection, event: Event) -> None:
-        self._history.append(event)
-        self._record.write(connection, event)
-
-    def commit(self, event: Event, write: Callable[[Connection, Event], None]) -> None:
-        """Have `write` store the next event in a transaction of its own: once, though the server restarts meanwhile."""
-        store, position = self._journal.store, len(self._history)
-
-        def transact() -> None:
-            with store.writing() as connection:
-                if len(self._history) > position:
-                    stored = select(events.c.kind).filter_by(run_id=event.run_id, position=position)
-                    if connection.execute(stored).first():
-                        return
-                    del self._history[position:]
-                    self._record = Record(store, self._journal.redact, self._history)
-                write(connection, event)
-
-        across_restarts(transact)
+def events_from(store: Store, started: Started, position: int) -> list[Event]:
+    """The events of a run from `position` on, for a reader who has the earlier ones."""
+    with store.reading() as connection:
+        rows = event_rows(connection, started.run_id, position)
+    return _decoded(store, started.run_id, rows, started.task)
 
 
-def event_rows(connection: Connection, run_id: str) -> Sequence[Row[Any, Any]]:
-    query = select(events.c.kind, events.c.data).filter_by(run_id=run_id).order_by(events.c.position)
-    return connection.execute(query).all()
+def event_rows(connection: Connection, run_id: str, position: int = 0) -> Sequence[Row[Any, Any]]:
+    query = select(events.c.kind, events.c.data).filter_by(run_id=run_id).where(events.c.position >= position)
+    return connection.execute(query.order_by(events.c.position)).all()
 
 
 def decoded(store: Store, run_id: str, rows: Sequence[Row[Any, Any]]) -> list[Event]:
+    """A whole run's events."""
+    return _decoded(store, run_id, rows, None)
+
+
+def _decoded(store: Store, run_id: str, rows: Sequence[Row[Any, Any]], task: Task | None) -> list[Event]:
     with decoding(f"the record of run {run_id}", "restore the store from a backup, or do without that run"):
-        history = codec.decode(run_id, [(kind, json.loads(store.unseal(data, run_id))) for kind, data in rows])
-        if not isinstance(history[0], Started):
+        history = codec.decode(run_id, [(kind, json.loads(store.unseal(data, run_id))) for kind, data in rows], task)
+        if task is None and not isinstance(history[0], Started):
             raise ValueError("its start is missing")
     return history

@@ -36,7 +36,7 @@ _UNDECIDED = {
 }
 
 
-class Record:
+class RunRecord:
     """Appends to a run whose stored events are `history`, within the caller's transactions."""
 
     def __init__(self, store: Store, redact: Redactor, history: Sequence[Event] = ()) -> None:

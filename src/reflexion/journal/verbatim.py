@@ -22,11 +22,15 @@ def unpack_task(data: dict[str, Any]) -> Task:
     return Task(**{**data, "images": images})
 
 
-def pack_events(history: Sequence[events.Event]) -> dict[str, Any]:
+def pack_event(event: events.Event) -> tuple[str, dict[str, Any]]:
     """Without the task. Prompts and replies are left out too: they are the bulk of a run, and the journal has them."""
-    rows = [codec.encode(_slim(event), lambda data: data) for event in history]
-    del rows[0][1]["task"]
-    return {"run_id": history[0].run_id, "events": rows}
+    kind, data = codec.encode(_slim(event), lambda data: data)
+    data.pop("task", None)
+    return kind, data
+
+
+def pack_events(history: Sequence[events.Event]) -> dict[str, Any]:
+    return {"run_id": history[0].run_id, "events": [pack_event(event) for event in history]}
 
 
 def unpack_events(data: dict[str, Any], task: Task) -> list[events.Event]:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.records import Row
 from reflexion.core.text import shorten
+from reflexion.parsing.records import Row
 
 SYSTEM, REPLY, UNUSABLE = "system message", "last reply", "unusable chat"  # the columns that a chat adds
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")

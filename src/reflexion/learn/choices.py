@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from reflexion.learn.ledger import Paid
-from reflexion.learn.rows import Row
-from reflexion.learn.trying import Shown
+from reflexion.learn.ledger import RowOutcome
+from reflexion.learn.row_runner import Shown
+from reflexion.learn.rows import TrainingRow
 
 NOTHING, RULES, FIXED, NEAREST, BOTH = "nothing", "rules", "fixed examples", "nearest examples", "both"
 # In standard errors of the difference on the same rows.
@@ -23,8 +23,8 @@ class Choice:
     """`outcomes` are those of the first held-out rows. One that is `dropped` was too far behind to be tried on more."""
 
     name: str
-    shown: Callable[[Row], Shown]
-    outcomes: list[Paid] = field(default_factory=list)
+    shown: Callable[[TrainingRow], Shown]
+    outcomes: list[RowOutcome] = field(default_factory=list)
     dropped: bool = False
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from reflexion.core.budget import Usage
-from reflexion.learn.rows import Row
+from reflexion.learn.rows import TrainingRow
 from reflexion.learn.rules import IN_ONE_CALL
 from reflexion.loop import Reflexion
 from reflexion.memory.policy import Policy
@@ -15,7 +15,7 @@ _REPLY, _FRAME, _WRITING = 100, 10, 250  # tokens, guessed
 
 
 def at_most(
-    loop: Reflexion, rows: Sequence[Row], policy: Policy, *, bare: int, with_examples: int, writing: int
+    loop: Reflexion, rows: Sequence[TrainingRow], policy: Policy, *, bare: int, with_examples: int, writing: int
 ) -> Usage:
     """For so many calls of the actor without examples and with them, and of the writer. A judge's come on top."""
     task = _mean_tokens([row.task.prompt for row in rows]) + _FRAME

@@ -8,14 +8,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.budget import NOTHING, Budget, Usage, usage_of
 from reflexion.core.errors import StoreError
 from reflexion.core.text import plain
 
 
 @dataclass(frozen=True)
-class Paid:
+class RowOutcome:
     """The outcome of a task or of a call to the writer. `serving` is the actor's tokens, and all texts are redacted."""
 
     text: str
@@ -36,13 +36,13 @@ class Ledger:
         self._budget = budget
         self._started_at = time.monotonic()
         self._counted: set[str] = set()
-        self._entries: dict[str, Paid] = {}
+        self._entries: dict[str, RowOutcome] = {}
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError, TypeError, KeyError):  # a line that a kill cut off is paid for again
                 key, entry = json.loads(line)
-                self._entries[key] = Paid(**entry | {"usage": usage_of(entry["usage"])})
+                self._entries[key] = RowOutcome(**entry | {"usage": usage_of(entry["usage"])})
 
-    def get(self, key: str) -> Paid | None:
+    def get(self, key: str) -> RowOutcome | None:
         entry = self._entries.get(key)
         if entry and key not in self._counted:
             self._counted.add(key)
@@ -50,7 +50,7 @@ class Ledger:
             self.resumed += 1
         return entry
 
-    def add(self, key: str, entry: Paid) -> None:
+    def add(self, key: str, entry: RowOutcome) -> None:
         self._entries[key] = entry
         self._counted.add(key)
         self.spent += entry.usage.with_replays

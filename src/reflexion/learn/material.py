@@ -9,12 +9,12 @@ import numpy as np
 from reflexion.core.values import Example, Lesson
 from reflexion.learn import choices
 from reflexion.learn.choices import Choice
-from reflexion.learn.rows import Row
+from reflexion.learn.rows import TrainingRow
 from reflexion.learn.splitting import Split
 from reflexion.memory.embedders import Embedder
 from reflexion.memory.examples import choosing, voting
 from reflexion.memory.examples.likeness import Likeness, or_by_spelling
-from reflexion.memory.examples.pool import Pool, fitted
+from reflexion.memory.examples.pool import ExamplePool, fitted
 from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.playbook import vector_cache
 from reflexion.memory.policy import Policy
@@ -22,18 +22,20 @@ from reflexion.memory.vectors import Matrix
 from reflexion.redact import Redactor
 
 
-def embedded(examples: Sequence[Example], embedder: Embedder | None, on_progress: Callable[[int, int], object]) -> Pool:
+def embedded(
+    examples: Sequence[Example], embedder: Embedder | None, on_progress: Callable[[int, int], object]
+) -> ExamplePool:
     """The vectors are those that a playbook of these examples will look for."""
     prompts = [example.prompt for example in examples]
     return or_by_spelling(lambda one: vector_cache.pool_of(examples, Likeness.of(prompts, one), on_progress), embedder)
 
 
 @dataclass
-class Material:
+class PromptMaterial:
     """`examples` are by task id, and `everything` holds them in that order, unless there are none."""
 
     examples: Mapping[str | None, Example]
-    everything: Pool | None
+    everything: ExamplePool | None
     split: Split
     policy: Policy
     redact: Redactor
@@ -67,13 +69,13 @@ class Material:
             by_answer.setdefault(example.answer, example)
         return list(dict.fromkeys([*by_answer.values(), *ordered]))[: self.policy.examples]
 
-    def nearest(self, row: Row, size: int | None = None) -> list[Example]:
+    def nearest(self, row: TrainingRow, size: int | None = None) -> list[Example]:
         """From the first `size` training examples, or from all."""
         pool = self._pool(size)
         cosines = pool.cosines_with(self._vector_of(row))
         return choosing.to_show(pool, cosines, self.policy.examples, self.policy.example_tokens)
 
-    def vote(self, row: Row, size: int | None = None) -> str:
+    def vote(self, row: TrainingRow, size: int | None = None) -> str:
         pool = self._pool(size)
         found = voting.vote(pool, pool.cosines_with(self._vector_of(row)))
         return found.answer if found else ""
@@ -90,16 +92,16 @@ class Material:
         return [self._positions[row.task.id] for row in self.split.training if row.task.id in self._positions]
 
     @cached_property
-    def _pools(self) -> dict[int | None, Pool]:
+    def _pools(self) -> dict[int | None, ExamplePool]:
         return {}
 
-    def _pool(self, size: int | None) -> Pool:
+    def _pool(self, size: int | None) -> ExamplePool:
         assert self.everything is not None
         if size not in self._pools:
             self._pools[size] = self.everything.only(self._training[:size])
         return self._pools[size]
 
-    def _vector_of(self, row: Row) -> Matrix:
+    def _vector_of(self, row: TrainingRow) -> Matrix:
         assert self.everything is not None
         if row.task.id in self._positions:
             vector = self.everything.vectors[self._positions[row.task.id]]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflexion.core.text import clip
-from reflexion.learn.rows import Row
-from reflexion.learn.trying import Trying
+from reflexion.learn.row_runner import RowRunner
+from reflexion.learn.rows import TrainingRow
 from reflexion.redact import Redactor
 
 MOST_PROBES = 40  # labelled rows that are tried in order to find mistakes
@@ -31,20 +31,20 @@ class Mistake:
         return "\n".join(f"{name}: {text}" for name, text in parts.items() if text)
 
 
-def logged(rows: Sequence[Row]) -> list[Mistake]:
+def logged(rows: Sequence[TrainingRow]) -> list[Mistake]:
     """Those with a comment come first, since they say the most."""
     telling = [row for row in rows if row.comment or (row.rejected and row.answer)]
     telling.sort(key=lambda row: not row.comment)
     return [Mistake(row.task.prompt, row.rejected, row.answer, row.comment) for row in telling]
 
 
-def by_probing(trying: Trying, rows: Sequence[Row], wanted: int, share: float) -> list[Mistake]:
+def by_probing(runner: RowRunner, rows: Sequence[TrainingRow], wanted: int, share: float) -> list[Mistake]:
     """Try labelled rows with nothing shown, until there are enough mistakes or `share` of the budget is spent."""
     found: list[Mistake] = []
-    for some in trying.rounds(rows[:MOST_PROBES], "finding mistakes"):
+    for some in runner.rounds(rows[:MOST_PROBES], "finding mistakes"):
         if len(found) >= wanted:
             break
-        outcomes = trying.run(some, lambda row: [], share=share)
+        outcomes = runner.run(some, lambda row: [], share=share)
         for row in some:
             outcome = outcomes.get(row.task.id)
             if outcome and not outcome.passed:
@@ -52,12 +52,14 @@ def by_probing(trying: Trying, rows: Sequence[Row], wanted: int, share: float) -
     return found[: max(wanted, 0)]
 
 
-def by_solving(trying: Trying, rows: Sequence[Row], share: float) -> tuple[list[tuple[Row, str]], list[Mistake]]:
+def by_solving(
+    runner: RowRunner, rows: Sequence[TrainingRow], share: float
+) -> tuple[list[tuple[TrainingRow, str]], list[Mistake]]:
     """With a check in place of labels, the agent must find each answer. Gives those, and its mistakes on the way."""
     solved = []
     found = []
-    for some in trying.rounds(rows, "solving tasks"):
-        outcomes = trying.run(some, lambda row: [], retry=True, share=share)
+    for some in runner.rounds(rows, "solving tasks"):
+        outcomes = runner.run(some, lambda row: [], retry=True, share=share)
         for row in some:
             outcome = outcomes.get(row.task.id)
             if outcome and outcome.passed:

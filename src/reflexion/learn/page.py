@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from html import escape
 from string import Template
 
-from reflexion.batch.compare import plots
-from reflexion.batch.compare.page import style, table
-from reflexion.core.templates import beside
+from reflexion.compare import plots
+from reflexion.compare.page import style, table
+from reflexion.core.templates import read_prompt
 from reflexion.core.text import plural
-from reflexion.learn.report import Report
+from reflexion.learn.report import LearnReport
 
 
-def page(report: Report) -> str:
+def page(report: LearnReport) -> str:
     headings, *rows = [[escape(cell) for cell in row] for row in report.table()]
-    return Template(beside(__file__, "page.html")).substitute(
+    return Template(read_prompt(__file__, "page.html")).substitute(
         style=style(),
         method=escape(report.method),
         summary=escape(report.summary),
@@ -27,7 +27,7 @@ def page(report: Report) -> str:
     )
 
 
-def _curve(report: Report) -> str:
+def _curve(report: LearnReport) -> str:
     if not report.curves:
         return ""
     lines = {}
@@ -41,7 +41,7 @@ def _curve(report: Report) -> str:
     return f'<div class="plots">{plot}</div>{legend}'
 
 
-def _confusions(report: Report) -> str:
+def _confusions(report: LearnReport) -> str:
     if not report.confusions:
         return ""
     rows = [[escape(one.right), escape(one.given), f"{one.times:,}"] for one in report.confusions]

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from reflexion.core.budget import Usage
-from reflexion.core.intervals import rate, wilson
 from reflexion.core.text import plain, plural
+from reflexion.figures.intervals import rate, wilson
 from reflexion.learn import choices
 from reflexion.learn.confusions import Confusion
 from reflexion.memory.examples.voting import Cutoff
 
 
 @dataclass(frozen=True)
-class Score:
+class ChoiceScore:
     """`tokens` are for one task. A choice that was `dropped` was too far behind to be tried on all the rows."""
 
     name: str
@@ -27,14 +27,14 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     examples: int
     right: int
     rows: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class LearnReport:
     """`kept` names one of `scores`, of which the first is for no playbook; it is None if nothing was compared.
 
     `resumed` counts the calls' outcomes that an earlier command had paid for. They are part of `spent`.
@@ -45,9 +45,9 @@ class Report:
     rules: list[str]
     kept: str | None
     is_certain: bool
-    scores: list[Score]
-    vote: Score
-    curves: dict[str, list[Point]]
+    scores: list[ChoiceScore]
+    vote: ChoiceScore
+    curves: dict[str, list[CurvePoint]]
     confusions: list[Confusion]
     precision: float
     from_memory: Cutoff | None
@@ -116,5 +116,5 @@ class Report:
         return {"summary": self.summary, **plain(self)}
 
     @property
-    def _kept_score(self) -> Score:
+    def _kept_score(self) -> ChoiceScore:
         return next(score for score in self.scores if score.name == self.kept)

@@ -8,14 +8,14 @@ from typing import Any
 
 from reflexion.batch.task_file import read_tasks
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.files import PathLike
 from reflexion.core.limits import HELD_RECORDS
-from reflexion.core.records import Row as TableRow
-from reflexion.core.records import fold
 from reflexion.core.text import as_text
 from reflexion.core.values import Task
 from reflexion.learn import chats
 from reflexion.learn.grades import is_good
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import Row as TableRow
+from reflexion.parsing.records import fold
 
 # What each of a log's columns may be called, unless --column names it.
 _LOG_COLUMNS = {
@@ -29,7 +29,7 @@ _LABELS = ("label", "ideal", "answer", "completion", "expected")
 
 
 @dataclass(frozen=True)
-class Row:
+class TrainingRow:
     """The task's `target` is the confirmed answer, if there is one. `rejected` is an output that was not right."""
 
     task: Task
@@ -46,22 +46,22 @@ class Row:
 
 
 @dataclass
-class Rows:
+class TrainingRows:
     """`instructions` are the system message that all of the chats share. `left_out` counts rows by the reason."""
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[TrainingRow] = field(default_factory=list)
     instructions: str = ""
     left_out: Counter[str] = field(default_factory=Counter)
 
 
-def read_rows(path: PathLike, columns: Mapping[str, str]) -> Rows:
+def read_rows(path: PathLike, columns: Mapping[str, str]) -> TrainingRows:
     """`columns` maps a task's fields, and a log's, to the file's own names."""
     log_names = {fold(name): fold(column) for name, column in columns.items() if fold(name) in _LOG_COLUMNS}
     task_names = {name: column for name, column in columns.items() if fold(name) not in _LOG_COLUMNS}
     tasks = read_tasks(path, task_names, reshape=chats.as_a_task if task_names else _with_a_prompt)
     if len(tasks) > HELD_RECORDS:
         raise InputError(f"{path} is over the limit of {HELD_RECORDS:,} rows; learn from a sample of it")
-    found = Rows()
+    found = TrainingRows()
     seen: set[str] = set()
     for place, task in tasks.placed():
         cells = {fold(name): value for name, value in task.metadata.items()}
@@ -89,7 +89,7 @@ def _with_a_prompt(record: Any) -> Any:
     return record
 
 
-def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
+def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> TrainingRow:
     log = {}
     for name, usual in _LOG_COLUMNS.items():
         present = [column for column in ([names[name]] if name in names else usual) if column in cells]
@@ -100,7 +100,9 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
     if "output" not in log and not (reply and has_a_judgement):
         if task.target is None and "correction" not in log and "grade" in log:
             raise InputError('there is a grade, but no "output"; name its column, as in --column output=reply')
-        return Row(replace(task, target=_label(task, cells, log) or reply or None), comment=_text(log, "comment"))
+        return TrainingRow(
+            replace(task, target=_label(task, cells, log) or reply or None), comment=_text(log, "comment")
+        )
     output = _text(log, "output") or reply
     was_good = is_good(_text(log, "grade"))
     answer = _text(log, "correction") or task.target
@@ -110,9 +112,9 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Row:
         answer = output or None
     is_rejected = as_text(answer).strip() != output and (answer is not None or was_good is False)
     if was_good and not is_rejected:
-        return Row(replace(task, target=answer))  # its comment is praise
+        return TrainingRow(replace(task, target=answer))  # its comment is praise
     comment = _text(log, "comment")
-    return Row(replace(task, target=answer), output if is_rejected or comment else "", comment)
+    return TrainingRow(replace(task, target=answer), output if is_rejected or comment else "", comment)
 
 
 def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:
@@ -135,7 +137,7 @@ def _text(log: Mapping[str, Any], name: str) -> str:
     return "" if name != "output" and text.casefold() in _NO_VALUE else text
 
 
-def _take_instructions(found: Rows) -> None:
+def _take_instructions(found: TrainingRows) -> None:
     """System messages that differ between the chats are part of their tasks."""
     messages = {row.task.metadata.get(chats.SYSTEM, "") for row in found.rows}
     if len(messages) == 1:
@@ -146,7 +148,7 @@ def _take_instructions(found: Rows) -> None:
         found.rows[number] = replace(row, task=replace(row.task, prompt=prompt))
 
 
-def _merge_repeats(found: Rows) -> None:
+def _merge_repeats(found: TrainingRows) -> None:
     """A task that is answered several times keeps one answer: a correction, or else the commonest, or else the last."""
     by_task = defaultdict(list)
     for number, row in enumerate(found.rows):

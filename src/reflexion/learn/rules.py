@@ -8,11 +8,11 @@ from reflexion.core.contracts import prepare
 from reflexion.core.text import clip
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Attempt, Brief, Task, Trial, Verdict, bullets
-from reflexion.learn.ledger import Ledger, Paid, key_of
+from reflexion.learn.ledger import Ledger, RowOutcome, key_of
 from reflexion.learn.mistakes import Mistake
 from reflexion.memory.extract import pieces, screening
 from reflexion.memory.extract.answers import Answers
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.extract.writer import rules_in
 from reflexion.memory.lesson import normalised
@@ -59,14 +59,14 @@ class RuleWriter:
             "mistakes": "\n\n".join(mistake.told(self.redact) for mistake in mistakes),
             "known": bullets(self.rules),
         }
-        draft = templates.Draft(templates.beside(__file__, "rules.txt"), parts)
+        draft = templates.Draft(templates.read_prompt(__file__, "rules.txt"), parts)
         key = key_of(self.model.name, draft.render(), self.seed)
         paid = self.ledger.get(key)
         budget = self.ledger.left(share)
         if not paid and budget:
             with pool.Pool(budget).shared():
                 reply = wait_for(self._ask(draft))
-            paid = Paid(self.redact("\n".join(rules_in(reply.text, reply.cut_off))), reply.usage)
+            paid = RowOutcome(self.redact("\n".join(rules_in(reply.text, reply.cut_off))), reply.usage)
             self.ledger.add(key, paid)
         return paid.text.splitlines() if paid else []
 
@@ -81,7 +81,7 @@ class RuleWriter:
         brief = Brief(Task(mistake.prompt))
         failed = Trial(brief, Attempt(mistake.rejected), Verdict(False, feedback=mistake.said))
         fix = Fix(failed, Trial(brief, Attempt(mistake.accepted), Verdict(True)), answers, ())
-        if screening.fault_of(Draft(rule, "writer"), fix, self.redact):
+        if screening.fault_of(DraftRule(rule, "writer"), fix, self.redact):
             return True
         in_the_comment = {name for name in pieces.names(mistake.said) if name.istitle()}
         of_this_task = (answers.names_in_task | in_the_comment) - set(pieces.words(self.instructions))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflexion.core.values import Example
-from reflexion.learn.rows import Row
+from reflexion.learn.rows import TrainingRow
 from reflexion.memory.examples import duplicates
 from reflexion.memory.examples.likeness import Likeness
 
@@ -16,12 +16,12 @@ MOST_HELD_OUT = 300  # more would cost much, and narrow the intervals little
 class Split:
     """Both are in a seeded random order. The `set_aside` rows, near duplicates of held-out ones, are in neither."""
 
-    training: list[Row]
-    held_out: list[Row]
+    training: list[TrainingRow]
+    held_out: list[TrainingRow]
     set_aside: int
 
 
-def split(rows: Sequence[Row], share: float, seed: int) -> Split:
+def split(rows: Sequence[TrainingRow], share: float, seed: int) -> Split:
     """A row's place depends on its own text, so adding rows to a file moves few of the others."""
     rows = sorted(rows, key=lambda row: hashlib.sha256(ascii((seed, row.task.prompt)).encode()).digest())
     candidates = range(min(round(share * len(rows)), MOST_HELD_OUT))

@@ -16,13 +16,13 @@ from reflexion.learn import choices, comparing, confusions, estimate, mistakes, 
 from reflexion.learn.choices import Choice
 from reflexion.learn.comparing import Comparison
 from reflexion.learn.ledger import Ledger
-from reflexion.learn.material import Material, embedded
+from reflexion.learn.material import PromptMaterial, embedded
 from reflexion.learn.mistakes import Mistake
-from reflexion.learn.report import Point, Report, Score
-from reflexion.learn.rows import Row, Rows
+from reflexion.learn.report import ChoiceScore, CurvePoint, LearnReport
+from reflexion.learn.row_runner import Progress, RowRunner
+from reflexion.learn.rows import TrainingRow, TrainingRows
 from reflexion.learn.rules import IN_ONE_CALL, RuleWriter
 from reflexion.learn.splitting import split
-from reflexion.learn.trying import Progress, Trying
 from reflexion.memory.examples import voting
 from reflexion.memory.examples.screening import safe_example
 from reflexion.memory.kinds import title_of
@@ -44,7 +44,7 @@ _FOR_PROBING, _FOR_SOLVING, _FOR_WRITING = 0.15, 0.5, 0.15
 class Study:
     """Making one reads no model and spends nothing. What is wrong with the job or the rows shows here."""
 
-    def __init__(self, job: Job, found: Rows, folder: Path, holdout: float) -> None:
+    def __init__(self, job: Job, found: TrainingRows, folder: Path, holdout: float) -> None:
         if not 0 <= holdout < 1:
             raise InputError(f"--holdout is a share of the rows, from 0 to below 1, as in 0.2; not {holdout:g}")
         writing.require_folder(folder)
@@ -93,35 +93,35 @@ class Study:
             return ["answers count only if they equal their label, and these labels are long; add --judge CRITERIA"]
         return []
 
-    def run(self, progress: Progress) -> Report:
+    def run(self, progress: Progress) -> LearnReport:
         """Writes the playbook."""
-        trying = None
+        runner = None
         if self._loop:
-            trying = Trying(self._loop, from_job.pacing(self._job), self._ledger, self._redact, progress)
+            runner = RowRunner(self._loop, from_job.pacing(self._job), self._ledger, self._redact, progress)
         for row in self._gradable:
             self._keep(row, row.answer)
-        found = self._find_mistakes(trying) if trying else self._logged_mistakes()
+        found = self._find_mistakes(runner) if runner else self._logged_mistakes()
         progress("writing rules", 0, 1)
         rules = self._write_rules(found)
         pool = None
         if self._examples:
             pool = embedded(list(self._examples.values()), self._embedder, partial(progress, "reading examples"))
-        material = Material(self._examples, pool, self._split, self._policy, self._redact)
+        material = PromptMaterial(self._examples, pool, self._split, self._policy, self._redact)
         comparison = Comparison()
-        if trying and self._can_measure:
-            comparison = comparing.compare(trying, material.choices(rules), self._split.held_out)
+        if runner and self._can_measure:
+            comparison = comparing.compare(runner, material.choices(rules), self._split.held_out)
         section = self._section(comparison.kept, rules, material)
         writing.write(self._folder, [section])
         curve = []
-        if trying and comparison.kept and comparison.kept.name in (choices.NEAREST, choices.BOTH):
-            curve = comparing.curve_of_the_agent(trying, material, comparison.rows)
+        if runner and comparison.kept and comparison.kept.name in (choices.NEAREST, choices.BOTH):
+            curve = comparing.curve_of_the_agent(runner, material, comparison.rows)
         return self._report(comparison, curve, section, material)
 
     @property
     def _can_measure(self) -> bool:
         return len(self._split.held_out) >= comparing.FEWEST_ROWS
 
-    def _keep(self, row: Row, answer: str) -> None:
+    def _keep(self, row: TrainingRow, answer: str) -> None:
         example = safe_example(row.task.prompt, answer, self._redact)
         if example:
             self._examples[row.task.id] = example
@@ -131,16 +131,16 @@ class Study:
     def _logged_mistakes(self) -> list[Mistake]:
         return mistakes.logged([*self._remarks, *(row for row in self._split.training if row.answer)])
 
-    def _find_mistakes(self, trying: Trying) -> list[Mistake]:
+    def _find_mistakes(self, runner: RowRunner) -> list[Mistake]:
         """Rules from probing are guesses, so there is none where they could not be measured."""
         training = self._split.training
-        solved, found = mistakes.by_solving(trying, [row for row in training if not row.answer], _FOR_SOLVING)
+        solved, found = mistakes.by_solving(runner, [row for row in training if not row.answer], _FOR_SOLVING)
         for row, answer in solved:
             self._keep(row, answer)
         found = self._logged_mistakes() + found
         if self._writer and self._can_measure:
             labelled = [row for row in training if row.answer]
-            found += mistakes.by_probing(trying, labelled, _ENOUGH_MISTAKES - len(found), _FOR_PROBING)
+            found += mistakes.by_probing(runner, labelled, _ENOUGH_MISTAKES - len(found), _FOR_PROBING)
         return found
 
     def _write_rules(self, found: list[Mistake]) -> list[str]:
@@ -162,7 +162,7 @@ class Study:
             self._notes.append(f"The screening refused {plural(writer.refused, 'rule')} of the writer's.")
         return writer.rules
 
-    def _section(self, kept: Choice | None, rules: list[str], material: Material) -> Section:
+    def _section(self, kept: Choice | None, rules: list[str], material: PromptMaterial) -> Section:
         """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
         has_comments = any(row.comment for row in self._found.rows)
         name = kept.name if kept else choices.BOTH if has_comments else choices.NEAREST
@@ -177,7 +177,9 @@ class Study:
             section.unshown = [example for example in self._examples.values() if example not in section.examples]
         return section
 
-    def _report(self, comparison: Comparison, curve: list[Point], section: Section, material: Material) -> Report:
+    def _report(
+        self, comparison: Comparison, curve: list[CurvePoint], section: Section, material: PromptMaterial
+    ) -> LearnReport:
         compared = comparison.choices
         kept = comparison.kept
         labelled = [row for row in self._split.held_out if row.answer] if material.training_size else []
@@ -189,14 +191,14 @@ class Study:
         precision = self._job.answer_from_memory or _USUAL_PRECISION
         votes = voting.held_out_votes(material.everything) if material.everything else []
         curves = {"the agent, with the nearest examples": curve, _VOTE: comparing.curve_of_the_vote(material, labelled)}
-        return Report(
+        return LearnReport(
             playbook=str(self._folder),
             holds=counted([section]),
             rules=section.rules,
             kept=kept.name if kept else None,
             is_certain=bool(kept and kept.is_surely_better_than(compared[0])),
-            scores=[Score(one.name, one.right, len(one.outcomes), one.tokens, one.dropped) for one in compared],
-            vote=Score(_VOTE, len(labelled) - len(wrong_votes), len(labelled)),
+            scores=[ChoiceScore(one.name, one.right, len(one.outcomes), one.tokens, one.dropped) for one in compared],
+            vote=ChoiceScore(_VOTE, len(labelled) - len(wrong_votes), len(labelled)),
             curves={name: points for name, points in curves.items() if len(points) > 1},
             confusions=confusions.commonest((self._redact(right), self._redact(given)) for right, given in wrong),
             precision=precision,

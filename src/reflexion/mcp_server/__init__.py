@@ -11,9 +11,9 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
-from reflexion.background.outside import Outside, Turn
+from reflexion.background.outside import NextTurn, Outside
 from reflexion.core.errors import InputError, NotFound, ReflexionError
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.core.text import clip
 from reflexion.core.threads import call
 from reflexion.core.values import Task, Verdict
@@ -30,7 +30,7 @@ _Output = Annotated[str, Field(max_length=_LONGEST, description="What you produc
 _Feedback = Annotated[str, Field(max_length=_LONGEST, description="What the test, check or user said, word for word.")]
 
 
-class Reply(BaseModel):
+class ToolReply(BaseModel):
     run_id: str
     lessons: list[str] = Field(description="Advice from earlier tasks. Follow what applies.")
     reflection: str | None
@@ -43,7 +43,7 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
     outside = replace(outside, check="coding agent")  # all work in one project answers to the same checks
     server: MCPServer[Any] = MCPServer(
         "reflexion",
-        instructions=beside(__file__, "instructions.txt"),
+        instructions=read_prompt(__file__, "instructions.txt"),
         version=version("reflexion-loop"),
         log_level=None,
     )
@@ -62,7 +62,7 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
         return run.run_id
 
     @server.tool(annotations=_ONLY_ADDS)
-    async def recall_lessons(task: _Task) -> Reply:
+    async def recall_lessons(task: _Task) -> ToolReply:
         """Call this before you start a task. It gives what was learned on similar tasks, and a run_id."""
         with _explained():
             return _reply(await outside.start(Task(task, user=user, tags=tags)))
@@ -74,7 +74,7 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
         run_id: _RunId = "",
         task: _Task = "",
         reflection: Annotated[str, Field(max_length=2000, description="Your own: the cause, and one change.")] = "",
-    ) -> Reply:
+    ) -> ToolReply:
         """Call this when an attempt has failed a test or was rejected. It gives advice and lessons for the next one."""
         with _explained():
             verdict = Verdict(False, feedback=feedback)
@@ -87,7 +87,7 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
         run_id: _RunId = "",
         task: _Task = "",
         feedback: _Feedback = "",
-    ) -> Reply:
+    ) -> ToolReply:
         """Call this once, with your last attempt. A fix that passed becomes a lesson, and lessons are measured."""
         with _explained():
             verdict = Verdict(passed, feedback=feedback)
@@ -96,9 +96,9 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
     return server
 
 
-def _reply(turn: Turn) -> Reply:
+def _reply(turn: NextTurn) -> ToolReply:
     told = turn.to_dict()
-    return Reply(
+    return ToolReply(
         run_id=told["run_id"],
         lessons=[lesson["text"] for lesson in told["lessons"]],
         reflection=told["reflection"] and clip(told["reflection"], _LONGEST_ADVICE),

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from reflexion.core.result import NotLearned, Result
-from reflexion.core.scopes import scope_of
 from reflexion.core.text import clip, shorten
 from reflexion.memory import upkeep
 from reflexion.memory.extract import guesses, pieces, screening, sources
 from reflexion.memory.extract.complaints import Complaint
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
-from reflexion.memory.intake import Intake
 from reflexion.memory.kinds import kinds_of
 from reflexion.memory.lesson import Origin, StoredLesson
-from reflexion.memory.shelf import Shelf
-from reflexion.memory.sightings import ANY_COMPLAINT, Sighting, Sightings, of_other_tasks, with_one_more
+from reflexion.memory.lesson_rows import LessonRows
+from reflexion.memory.seen_complaints import ANY_COMPLAINT, SeenComplaint, SeenComplaints, of_other_tasks, with_one_more
+from reflexion.memory.storage import Storage
+from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons
 
 _SAME_RULE = 0.7  # of their words, for two rules on one complaint
@@ -39,15 +39,15 @@ class Coverage:
 
 
 class Admission:
-    def __init__(self, rows: Shelf, intake: Intake, result: Result, fix: Fix) -> None:
+    def __init__(self, rows: LessonRows, storage: Storage, result: Result, fix: Fix) -> None:
         self._rows = rows
-        self._intake = intake
+        self._storage = storage
         self._result = result
         self._fix = fix
         self._task = rows.store.digest(fix.answers.task.encode(errors="replace").decode())
         self.fix_id = f"{result.run_id}/{fix.failed.brief.attempt}/{fix.fixed.brief.attempt}"
-        work = f"{intake.project} {kinds_of(result)[:1]} {intake.facets_of(result.task)}"
-        self.sightings = Sightings(rows, scope_of(result.task.user), work, [one.shape for one in fix.complaints])
+        work = f"{storage.project} {kinds_of(result)[:1]} {storage.facets_of(result.task)}"
+        self.sightings = SeenComplaints(rows, scope_of(result.task.user), work, [one.shape for one in fix.complaints])
         self.kept: list[StoredLesson] = []
         self.refused: list[NotLearned] = []
         self._lessons = self._read_lessons()
@@ -75,14 +75,14 @@ class Admission:
         was_taken_back = bool(record.lessons.get(complaint.topic))
         return was_taken_back or record.is_worth_asking(complaint.topic)
 
-    def admit(self, drafts: Sequence[Draft], room: int) -> None:
+    def admit(self, drafts: Sequence[DraftRule], room: int) -> None:
         """Count the lessons that cover a complaint once more, and store each new rule that passes."""
         for complaint in self._fix.complaints:
             if not complaint.is_finding:
                 self.kept += [self._confirm(lesson) for lesson in self._answers_to(complaint)]
         for draft in drafts:
             draft = replace(draft, complaint=draft.complaint or self._complaint_behind(draft))
-            fault = screening.fault_of(draft, self._fix, self._intake.redact)
+            fault = screening.fault_of(draft, self._fix, self._storage.redact)
             if not fault and draft.is_a_guess:
                 draft, fault = self._hold_against_other_tasks(draft)
             elif not fault:
@@ -90,7 +90,7 @@ class Admission:
             if not fault and len({lesson.id for lesson in self.kept}) >= room:
                 fault = "the run has left as many lessons as one may"
             if fault:
-                self.refused.append(NotLearned(fault, shorten(self._intake.redact(draft.text), screening.LONGEST)))
+                self.refused.append(NotLearned(fault, shorten(self._storage.redact(draft.text), screening.LONGEST)))
             else:
                 self._keep(draft)
 
@@ -127,7 +127,7 @@ class Admission:
         found = self._rows.where(lessons.c.id.in_(ids)) if ids else []
         return {lesson.id: lesson for lesson in found if not upkeep.was_taken_back(lesson)}
 
-    def _ids_under(self, record: Sighting) -> list[str]:
+    def _ids_under(self, record: SeenComplaint) -> list[str]:
         return [one for ids in record.lessons.values() for one in ids]
 
     def _answers_to(self, complaint: Complaint) -> list[StoredLesson]:
@@ -136,7 +136,7 @@ class Admission:
         said = sources.statement(complaint.text, self._fix.answers)
         return [lesson for lesson in found if not (_is_the_checks(lesson) and _sets_another_limit(lesson.rule, said))]
 
-    def _complaint_behind(self, draft: Draft) -> Complaint | None:
+    def _complaint_behind(self, draft: DraftRule) -> Complaint | None:
         """The one that has most words in common with the rule. Of equals, one that has no rule yet, and the longest."""
 
         def closeness(complaint: Complaint) -> tuple[float, bool, int]:
@@ -146,7 +146,7 @@ class Admission:
         others = [complaint for complaint in self._fix.complaints if not complaint.is_finding]
         return max(others, key=closeness, default=None)
 
-    def _doubt_about(self, draft: Draft) -> str | None:
+    def _doubt_about(self, draft: DraftRule) -> str | None:
         """Why the rule must wait for another task, or is no rule at all."""
         record = self.sightings[draft.complaint.shape if draft.complaint else ANY_COMPLAINT]
         doubtful = screening.doubtful_words(draft, self._fix)
@@ -162,7 +162,7 @@ class Admission:
         self._waiting.add(draft.complaint.topic if draft.complaint else "")
         return "it has a name or a value that may be this task's alone, so it waits for another task"
 
-    def _hold_against_other_tasks(self, guess: Draft) -> tuple[Draft, str | None]:
+    def _hold_against_other_tasks(self, guess: DraftRule) -> tuple[DraftRule, str | None]:
         """The wording to keep, or why the guess must wait. One with doubtful words can only bear out another."""
         whole_kind = self.sightings[ANY_COMPLAINT]
         record = self.sightings[guess.complaint.shape if guess.complaint else ANY_COMPLAINT]
@@ -178,7 +178,7 @@ class Admission:
             self._waiting.add(guess.complaint.topic if guess.complaint else "")
         return guess, doubt or "a small model wrote it, so it waits until another task gives the same rule"
 
-    def _retire_outdated(self, draft: Draft, record: Sighting) -> None:
+    def _retire_outdated(self, draft: DraftRule, record: SeenComplaint) -> None:
         """Retire the check's earlier words on this complaint, if it now asks for something else in their place."""
         for old in [self._lessons[one] for one in self._ids_under(record) if one in self._lessons]:
             if old.status != "active" or not _is_the_checks(old):
@@ -191,7 +191,7 @@ class Admission:
                 reason = f"superseded in run {self._result.run_id}"
                 self._lessons[old.id] = upkeep.retire(self._rows, old, reason)
 
-    def _keep(self, draft: Draft) -> None:
+    def _keep(self, draft: DraftRule) -> None:
         old = self._same_as(draft)
         if old and draft.source == "finding" and old.version == 1:
             old = upkeep.reword(self._rows, old, sources.in_common(old.text, draft.text))
@@ -205,7 +205,7 @@ class Admission:
             if lesson.id not in ids:
                 ids.append(lesson.id)
 
-    def _same_as(self, draft: Draft) -> StoredLesson | None:
+    def _same_as(self, draft: DraftRule) -> StoredLesson | None:
         """The lesson that says this already. Rules that are merely alike are one only within one complaint."""
         if draft.source == "finding" and draft.complaint:
             return next(iter(self._answers_to(draft.complaint)), None)
@@ -216,22 +216,22 @@ class Admission:
         return next((lesson for lesson in rivals if pieces.likeness(draft.text, lesson.rule) >= _SAME_RULE), None)
 
     def _confirm(self, old: StoredLesson) -> StoredLesson:
-        again = self._lesson(Draft(old.text, "check"))
+        again = self._lesson(DraftRule(old.text, "check"))
         return self._put(again, self._rows.get(old.id))
 
     def _put(self, lesson: StoredLesson, twin: StoredLesson | None = None) -> StoredLesson:
         return upkeep.put_learned(self._rows, lesson, self._result.run_id, self._fix.fixed.brief.attempt, twin)
 
-    def _lesson(self, draft: Draft) -> StoredLesson:
-        intake, result, fix = self._intake, self._result, self._fix
+    def _lesson(self, draft: DraftRule) -> StoredLesson:
+        storage, result, fix = self._storage, self._result, self._fix
         task = result.task
-        lesson = intake.make(draft.text, task.prompt, task.user, task.tags, intake.metadata_of(task))
+        lesson = storage.make(draft.text, task.prompt, task.user, task.tags, storage.metadata_of(task))
         origin = Origin(
             run_id=result.run_id,
             failed_attempt=fix.failed.brief.attempt,
-            feedback=clip(intake.redact(fix.failed.verdict.feedback), 1000),
+            feedback=clip(storage.redact(fix.failed.verdict.feedback), 1000),
             fixed_attempt=fix.fixed.brief.attempt,
-            prompt=clip(intake.redact(str(fix.fixed.brief)), 2000),
+            prompt=clip(storage.redact(str(fix.fixed.brief)), 2000),
             models=result.models,
             source=draft.source,
         )
@@ -241,7 +241,7 @@ class Admission:
             topic=draft.complaint.topic if draft.complaint else "",
             origin=origin,
             facets=(*lesson.facets, *kinds),
-            status="pending" if intake.policy.approval else "active",
+            status="pending" if storage.policy.approval else "active",
         )
 
 

@@ -11,7 +11,7 @@ from reflexion.core.result import Result
 from reflexion.core.threads import call
 from reflexion.core.values import FROM_MEMORY, Brief, Step, Task
 from reflexion.memory.examples import voting
-from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.vectors import Matrix
 
 _DRIFT = 0.1  # the share of new or lost examples at which the cutoff is set anew
@@ -19,7 +19,7 @@ _CUTOFFS_KEPT = 64
 
 
 class HasExamples(Protocol):
-    def compare(self, run: Result) -> tuple[Pool, Matrix] | None: ...
+    def compare(self, run: Result) -> tuple[ExamplePool, Matrix] | None: ...
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ class _Cutoffs:
     """A cutoff takes seconds to find, so it stands while a store's examples change only a little."""
 
     def __init__(self) -> None:
-        self._found: list[tuple[Pool, voting.Cutoff | None]] = []
+        self._found: list[tuple[ExamplePool, voting.Cutoff | None]] = []
         self._lock = threading.Lock()
 
-    def of(self, pool: Pool, precision: float) -> voting.Cutoff | None:
+    def of(self, pool: ExamplePool, precision: float) -> voting.Cutoff | None:
         with self._lock:
             for earlier, cutoff in self._found:
                 if earlier is pool or _are_much_the_same(earlier, pool):
@@ -91,6 +91,6 @@ class _Cutoffs:
             return cutoff
 
 
-def _are_much_the_same(one: Pool, other: Pool) -> bool:
+def _are_much_the_same(one: ExamplePool, other: ExamplePool) -> bool:
     changed = set(one.examples) ^ set(other.examples)
     return one.likeness.key == other.likeness.key and len(changed) <= _DRIFT * len(one.examples)

@@ -20,10 +20,10 @@ from numpy.typing import ArrayLike
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, ModelError, describe, missing_extra
-from reflexion.core.terms import is_english_prose
 from reflexion.core.text import shorten
-from reflexion.core.threads import on_shared_loop, wait_for
+from reflexion.core.threads import PerLoop, wait_for
 from reflexion.models.providers import server_provider
+from reflexion.parsing.terms import is_english_prose
 
 if TYPE_CHECKING:
     from pydantic_ai.embeddings import EmbeddingResult
@@ -84,20 +84,25 @@ class Hosted:
     timeout: float = 60
 
     def __post_init__(self) -> None:
+        vars(self)["_models"] = PerLoop(self._new_model)
+
+    def _new_model(self) -> object:
         from pydantic_ai import UserError
         from pydantic_ai.embeddings import infer_embedding_model
         from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
 
         from reflexion.models.http_faults import limit_responses
 
+        model: object
         try:
             if self.base_url:
-                vars(self)["_model"] = OpenAIEmbeddingModel(self.name, provider=server_provider(self.base_url, None))
+                model = OpenAIEmbeddingModel(self.name, provider=server_provider(self.base_url, None))
             else:
-                vars(self)["_model"] = infer_embedding_model(self.name)
+                model = infer_embedding_model(self.name)
         except (UserError, ImportError, ValueError) as error:
             raise InputError(f'the embedder "{self.name}" cannot be used: {shorten(str(error), 200)}') from error
-        limit_responses(vars(self)["_model"])
+        limit_responses(model)
+        return model
 
     def __call__(self, texts: Sequence[str]) -> ArrayLike:
         rows = [row for at in range(0, len(texts), _AT_ONCE) for row in self._embed(texts[at : at + _AT_ONCE])]
@@ -109,7 +114,7 @@ class Hosted:
 
     def _embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         try:
-            answer = wait_for(on_shared_loop(asyncio.wait_for(self._request(texts), self.timeout)))
+            answer = wait_for(asyncio.wait_for(self._request(texts), self.timeout))
         except TimeoutError as error:
             raise ModelError(f"the embedder {self.name} did not answer within {self.timeout:g} s") from error
         except Exception as error:
@@ -128,7 +133,7 @@ class Hosted:
 
         inputs = [text[: lengths[0]] or " " for text in texts]  # OpenAI refuses an empty one
         try:
-            answer: EmbeddingResult = await vars(self)["_model"].embed(inputs, input_type="document")
+            answer: EmbeddingResult = await vars(self)["_models"].here().embed(inputs, input_type="document")
         except Exception as error:
             if len(lengths) == 1 or not is_too_long(error):
                 raise

@@ -2,8 +2,8 @@
 
 from sqlalchemy import select
 
-from reflexion.core.scopes import SHARED
-from reflexion.memory.shelf import Shelf
+from reflexion.memory.lesson_rows import LessonRows
+from reflexion.store.scopes import SHARED
 from reflexion.store.tables import (
     changes,
     clock,
@@ -18,7 +18,7 @@ from reflexion.store.tables import (
 )
 
 
-def erase_lessons(rows: Shelf, scope: str) -> int:
+def erase_lessons(rows: LessonRows, scope: str) -> int:
     """Erase a scope's lessons and examples, and return how many lessons there were."""
     which = lessons.c.scope == scope
     for table in (changes, outcomes, vectors):
@@ -29,7 +29,7 @@ def erase_lessons(rows: Shelf, scope: str) -> int:
     return rows.connection.execute(lessons.delete().where(which)).rowcount
 
 
-def erase_runs(rows: Shelf, scope: str) -> int:
+def erase_runs(rows: LessonRows, scope: str) -> int:
     """Erase a user's runs and tokens, and their traces on other scopes' lessons."""
     theirs, execute = runs.c.user == (scope or None), rows.connection.execute
     for table in personal if scope != SHARED else ():

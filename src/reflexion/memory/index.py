@@ -14,7 +14,7 @@ from sqlalchemy import select
 from reflexion.memory import vectors
 from reflexion.memory.keywords import Keywords, Scores
 from reflexion.memory.kinds import is_kind, project_facet
-from reflexion.memory.shelf import Shelf
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.store import tables
 from reflexion.store.faults import decoding
 
@@ -23,7 +23,7 @@ OF_SOME_KIND = "of some kind"  # the facet of every lesson that was learned in a
 Mask = NDArray[np.bool_]
 
 
-class Index:
+class LessonIndex:
     """An entry is one text of one active lesson. A lesson that changes gets new entries, and its old ones expire."""
 
     def __init__(self, scopes: Sequence[str], with_vectors: bool) -> None:
@@ -40,7 +40,7 @@ class Index:
     def mostly_dead(self) -> bool:
         return len(self.ids) > 1000 + 8 * len(self._entries)
 
-    def catch_up(self, rows: Shelf, revision: int) -> None:
+    def catch_up(self, rows: LessonRows, revision: int) -> None:
         changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
         query = select(*_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
         before = len(self.ids)
@@ -78,7 +78,7 @@ class Index:
             mask[np.array(self._facets.get(facet, ()), dtype=int)] = True
         return mask
 
-    def cosines(self, rows: Shelf, query: vectors.Matrix, allowed: Mask, limit: int) -> Scores:
+    def cosines(self, rows: LessonRows, query: vectors.Matrix, allowed: Mask, limit: int) -> Scores:
         """Each entry's cosine with `query`. On PostgreSQL, all but the nearest `limit` that are allowed get 0."""
         scores = np.zeros(len(self.ids))
         if not rows.store.is_postgres:

@@ -3,8 +3,8 @@
 import zlib
 
 from reflexion.core.result import Result
-from reflexion.core.terms import COMMON, terms
 from reflexion.core.text import shorten
+from reflexion.parsing.terms import COMMON, terms
 
 CHECK = "check "
 INSTRUCTIONS = "instructions "

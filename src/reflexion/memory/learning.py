@@ -10,15 +10,15 @@ from reflexion.core.errors import Halt, ModelError
 from reflexion.core.result import NotLearned, Result
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Trial
-from reflexion.memory import shelf
+from reflexion.memory import lesson_rows
 from reflexion.memory.admitting import Admission, Coverage
 from reflexion.memory.extract import screening, sources
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix, fixes_in
 from reflexion.memory.extract.writer import Writer
-from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import StoredLesson
-from reflexion.memory.sightings import ANY_COMPLAINT
+from reflexion.memory.seen_complaints import ANY_COMPLAINT
+from reflexion.memory.storage import Storage
 from reflexion.redact import Redactor
 from reflexion.store.faults import across_restarts
 
@@ -29,21 +29,21 @@ MOST_PER_RUN = 6
 class _Proposal:
     """`asked` is whether the writer answered. `reason` says why there may be nothing to keep."""
 
-    drafts: list[Draft]
+    drafts: list[DraftRule]
     asked: bool = False
     reason: str = ""
 
 
 @dataclass(frozen=True)
 class Learning:
-    intake: Intake
+    storage: Storage
     writer: Writer | None
     result: Result
 
     def lessons(self) -> list[StoredLesson]:
         """What the run has taught or confirmed. What it has not, and why, goes on its record."""
         kept: dict[str, StoredLesson] = {}
-        for fix in fixes_in([_without_long_secrets(trial, self.intake.redact) for trial in self.result.trials]):
+        for fix in fixes_in([_without_long_secrets(trial, self.storage.redact) for trial in self.result.trials]):
             for lesson in self._from(fix, MOST_PER_RUN - len(kept)):
                 kept[lesson.id] = lesson
         told = {lesson.id for lesson in self.result.learned}
@@ -67,7 +67,7 @@ class Learning:
         """Findings cost nothing. Then comes a reflection that stands in for the writer, the writer, and plain lines."""
         findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
         source = fix.reflection.source if fix.reflection else ""
-        own_rules = sources.from_reflection(fix, self.intake.redact) if source in ("agent", "person") else []
+        own_rules = sources.from_reflection(fix, self.storage.redact) if source in ("agent", "person") else []
         writer = None if self._any_usable(own_rules, fix) else self.writer
         coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))
         if fix.complaints and not coverage.open:
@@ -81,7 +81,7 @@ class Learning:
             return _Proposal(findings, reason=coverage.reason)
         return self._with_the_writer(writer, fix, coverage, findings)
 
-    def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[Draft]) -> _Proposal:
+    def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[DraftRule]) -> _Proposal:
         try:
             drafts = wait_for(_within_the_time(writer, fix, coverage))
         except Halt:
@@ -98,21 +98,21 @@ class Learning:
             drafts += self._without_a_model(fix, coverage, []).drafts
         return _Proposal(findings + drafts, asked=True, reason="" if drafts else "the writer's reply held no rule")
 
-    def _without_a_model(self, fix: Fix, coverage: Coverage, findings: list[Draft]) -> _Proposal:
+    def _without_a_model(self, fix: Fix, coverage: Coverage, findings: list[DraftRule]) -> _Proposal:
         lines = sources.from_plain_lines(fix, coverage.open)
         reason = "the check's words state no rule"
         if lines is None and not self.writer:
             reason = "the check printed more than a few plain lines, and there is no model to read them"
-        advice = sources.from_reflection(fix, self.intake.redact)
+        advice = sources.from_reflection(fix, self.storage.redact)
         return _Proposal([*findings, *(lines or ()), *advice], reason=reason)
 
-    def _any_usable(self, drafts: Sequence[Draft], fix: Fix) -> bool:
-        return any(not screening.fault_of(draft, fix, self.intake.redact) for draft in drafts)
+    def _any_usable(self, drafts: Sequence[DraftRule], fix: Fix) -> bool:
+        return any(not screening.fault_of(draft, fix, self.storage.redact) for draft in drafts)
 
     def _look_up(self, fix: Fix, may_ask: bool) -> Coverage:
         """To ask, a run must claim the complaints, so that runs which end together pay for one call."""
-        with shelf.writing(self.intake.store) as rows:
-            admission = Admission(rows, self.intake, self.result, fix)
+        with lesson_rows.writing(self.storage.store) as rows:
+            admission = Admission(rows, self.storage, self.result, fix)
             coverage = admission.coverage()
             if may_ask and (coverage.open or (fix.reflection and not fix.complaints)):
                 self._claim(admission, coverage)
@@ -138,8 +138,8 @@ class Learning:
                 record.claimed_at = time.time()
 
     def _store(self, fix: Fix, proposal: _Proposal, room: int) -> tuple[list[StoredLesson], list[NotLearned]]:
-        with self.intake.writing(self.result.task.user) as rows:
-            admission = Admission(rows, self.intake, self.result, fix)
+        with self.storage.writing(self.result.task.user) as rows:
+            admission = Admission(rows, self.storage, self.result, fix)
             admission.admit(proposal.drafts, room)
             admission.finish(proposal.asked)
             return admission.kept, admission.refused
@@ -162,7 +162,7 @@ def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
     return replace(trial, verdict=replace(trial.verdict, feedback=masked(trial.verdict.feedback), checks=checks))
 
 
-async def _within_the_time(writer: Writer, fix: Fix, coverage: Coverage) -> list[Draft]:
+async def _within_the_time(writer: Writer, fix: Fix, coverage: Coverage) -> list[DraftRule]:
     """Learning comes after the run's last attempt, and gets the seconds that its budget has left."""
     run = ambient.current()
     seconds = run.budget.seconds - run.result.seconds if run and run.budget.seconds else None

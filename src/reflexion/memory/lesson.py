@@ -59,6 +59,7 @@ class StoredLesson(Lesson):
 
     It applies to runs of the kinds of work in its `facets`, which also hold what filters look at, and to tasks like
     `tasks`. `topic` stands for the complaint that it answers. One without a `project` belongs to all in its store.
+    A retired one that `may_return` becomes active when it is learned again: it was not retired on its merits.
     """
 
     id: str = field(default_factory=lambda: secrets.token_hex(6))
@@ -67,6 +68,7 @@ class StoredLesson(Lesson):
     project: str = ""
     status: Status = "active"
     reason: str = ""
+    may_return: bool = False
     example: SampleFix | None = None
     topic: str = ""
     tasks: tuple[str, ...] = ()

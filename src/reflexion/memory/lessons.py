@@ -13,32 +13,32 @@ from sqlalchemy import ColumnElement, func, select
 
 from reflexion.core import ambient, events
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike
 from reflexion.core.result import Result
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.core.text import encodable, plain
 from reflexion.core.values import Example, Lesson
-from reflexion.memory import embedders, forgetting, measuring, shelf, transfer, upkeep, vectors
-from reflexion.memory.examples.experience import Experience
-from reflexion.memory.examples.index import Index
+from reflexion.memory import embedders, forgetting, lesson_rows, measuring, transfer, upkeep, vectors
+from reflexion.memory.examples.experience import RunExamples
+from reflexion.memory.examples.index import ExampleIndex
 from reflexion.memory.examples.managing import Examples
-from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.examples.rows import StoredExample
 from reflexion.memory.extract.small_writer import SmallWriter
 from reflexion.memory.extract.writer import Writer
-from reflexion.memory.intake import Intake, author
 from reflexion.memory.learning import Learning
 from reflexion.memory.lesson import Change, Outcome, Status, StoredLesson, facets_of
 from reflexion.memory.policy import Policy
 from reflexion.memory.project import current_project
 from reflexion.memory.recall import Recall
 from reflexion.memory.search import Search
+from reflexion.memory.storage import Storage, author
 from reflexion.memory.usefulness import Usefulness
 from reflexion.models import Model, resolve
 from reflexion.models.names import is_local
+from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
 from reflexion.store import Store
 from reflexion.store.faults import across_restarts
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons as table
 
 _VOTED_OUT = -3
@@ -72,20 +72,20 @@ class Lessons:
             project = current_project() if self._store.is_default else ""
         elif not isinstance(project, str) or not project.strip():
             raise InputError(f"a project needs a name, not {project!r}")
-        self._intake = Intake(
+        self._storage = Storage(
             self._store, self._embedder, redact or Redactor(), self._policy, encodable(project.strip())
         )
         self._search = Search(self._store, self._embedder, self._policy.half_life_days)
-        self._example_index = Index(self._store, self._embedder)
+        self._example_index = ExampleIndex(self._store, self._embedder)
 
     @property
     def examples(self) -> Examples:
-        return Examples(self._intake)
+        return Examples(self._storage)
 
     @property
     def project(self) -> str:
         """Empty where the whole store is one project."""
-        return self._intake.project
+        return self._storage.project
 
     @property
     def needs_approval(self) -> bool:
@@ -94,18 +94,18 @@ class Lessons:
     def within(self, project: str) -> Lessons:
         """The same lessons as another project sees them, or with "" those of all projects."""
         other = copy.copy(self)
-        other._intake = replace(self._intake, project=project)
+        other._storage = replace(self._storage, project=project)
         return other
 
     def without_examples(self) -> Lessons:
         """The same lessons, for work whose output is no answer that another task could follow, such as a diff."""
         other = copy.copy(self)
-        other._intake = replace(self._intake, policy=replace(self._policy, examples=0))
+        other._storage = replace(self._storage, policy=replace(self._policy, examples=0))
         return other
 
     def projects(self) -> builtins.list[str]:
         """The names of all projects that have lessons in the store."""
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             one_of_each = select(func.min(table.c.id)).where(table.c.project != "").group_by(table.c.project)
             return sorted(lesson.project for lesson in rows.where(table.c.id.in_(one_of_each)))
 
@@ -113,10 +113,10 @@ class Lessons:
         """The lessons and examples for a run's next attempt. What was shown and withheld goes on the record."""
         if any(trial.overruled for trial in so_far.trials):  # such a run may go on for long before it ends
             across_restarts(lambda: self._record(so_far))
-        lessons = across_restarts(lambda: Recall(self._search, self._intake).lessons_for(so_far))
+        lessons = across_restarts(lambda: Recall(self._search, self._storage).lessons_for(so_far))
         return [*lessons, *across_restarts(self._experience_of(so_far).to_show)]
 
-    def compare(self, run: Result) -> tuple[Pool, vectors.Matrix] | None:
+    def compare(self, run: Result) -> tuple[ExamplePool, vectors.Matrix] | None:
         """The examples of a run's kind of work, with how alike each is to its task."""
         return across_restarts(self._experience_of(run).compared)
 
@@ -126,16 +126,16 @@ class Lessons:
         run = ambient.current()
         if example and run and run.result.run_id == result.run_id:
             run.emit(events.Kept(example.id))
-        return Learning(self._intake, self._writer_now(), result).lessons()
+        return Learning(self._storage, self._writer_now(), result).lessons()
 
     def _record(self, result: Result) -> StoredExample | None:
-        with self._intake.writing(result.task.user) as rows:
+        with self._storage.writing(result.task.user) as rows:
             upkeep.take_back(rows, result)
             measuring.record(rows, result)
             return self._experience_of(result).record(rows)
 
-    def _experience_of(self, run: Result) -> Experience:
-        return Experience(self._example_index, self._intake, run)
+    def _experience_of(self, run: Result) -> RunExamples:
+        return RunExamples(self._example_index, self._storage, run)
 
     def _writer_now(self) -> Writer | None:
         run = ambient.current()
@@ -143,7 +143,7 @@ class Lessons:
         if model is None or isinstance(model, str):
             return None
         kind = SmallWriter if is_local(model.name) else Writer
-        return kind(model, self._intake.redact)
+        return kind(model, self._storage.redact)
 
     def add(
         self,
@@ -161,8 +161,8 @@ class Lessons:
 
         A `pending` one waits for `approve`.
         """
-        lesson = self._intake.make(text, task, user, tags, metadata or {}, ttl_days)
-        with self._intake.writing(lesson.user) as rows:
+        lesson = self._storage.make(text, task, user, tags, metadata or {}, ttl_days)
+        with self._storage.writing(lesson.user) as rows:
             return upkeep.put(rows, replace(lesson, status="pending") if pending else lesson, author(by), "added")
 
     def search(
@@ -175,8 +175,8 @@ class Lessons:
         metadata: Mapping[str, Any] | None = None,
     ) -> builtins.list[StoredLesson]:
         """The best `k` of the active lessons, the user's own or shared, that are related to `query`."""
-        facets = facets_of(*self._intake.labels(tags, metadata or {}))
-        query = self._intake.clean(str(query))
+        facets = facets_of(*self._storage.labels(tags, metadata or {}))
+        query = self._storage.clean(str(query))
         return self._search.find([query], scope_of(user), self.project, facets, k)[: max(k, 0)] if query else []
 
     def list(
@@ -192,29 +192,29 @@ class Lessons:
         conditions: builtins.list[ColumnElement[bool]] = (
             [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
         )
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             conditions.append(rows.within(self.project))
             return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit, offset=offset)
 
     def get(self, lesson_id: str) -> StoredLesson:
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             return rows.get(lesson_id)
 
     def history(self, lesson_id: str) -> builtins.list[Change]:
         """Every change to a lesson, oldest first."""
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             return rows.history(rows.get(lesson_id).id)
 
     def outcomes(self, lesson_id: str, limit: int | None = None) -> builtins.list[Outcome]:
         """The runs that recalled a lesson, newest first."""
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             return rows.outcomes(rows.get(lesson_id).id, limit=limit)
 
     def edit(self, lesson_id: str, text: str, *, by: str | None = None) -> StoredLesson:
         """Give a lesson a new text, as a new version whose usefulness is measured afresh."""
-        with self._intake.writing(self.get(lesson_id).user) as rows:
+        with self._storage.writing(self.get(lesson_id).user) as rows:
             old = rows.get(lesson_id)
-            new = replace(self._intake.make(text, None, old.user, (), {}), project=old.project)
+            new = replace(self._storage.make(text, None, old.user, (), {}), project=old.project)
             if new.text == old.text:
                 return old
             if (twin := rows.twin(new)) and twin.id != old.id:
@@ -226,20 +226,20 @@ class Lessons:
         """Raise or lower a lesson in the ranking. Three more votes down than up retire it."""
         if direction not in ("up", "down"):
             raise InputError(f'a vote is "up" or "down", not {direction!r}')
-        with shelf.writing(self._store) as rows:
+        with lesson_rows.writing(self._store) as rows:
             old = rows.get(lesson_id)
             new = rows.change(old, author(by), f"voted {direction}", votes=old.votes + (1 if direction == "up" else -1))
             return upkeep.retire(rows, new, "voted down") if new.votes <= _VOTED_OUT and new.status == "active" else new
 
     def approve(self, lesson_id: str, *, by: str | None = None) -> StoredLesson:
         """Make a pending lesson active, or give a retired one a fresh start."""
-        with shelf.writing(self._store) as rows:
+        with lesson_rows.writing(self._store) as rows:
             old = rows.get(lesson_id)
             if old.status == "active":
                 return old
             fields: dict[str, Any] = {"status": "active", "reason": "", "used_at": time.time()}
             if old.expires_at and old.expires_at <= time.time():
-                fields["expires_at"] = self._intake.expiry()
+                fields["expires_at"] = self._storage.expiry()
             if old.status == "retired":
                 fields |= {
                     "version": old.version + 1,
@@ -251,19 +251,19 @@ class Lessons:
 
     def retire(self, lesson_id: str, reason: str = "", *, by: str | None = None) -> StoredLesson:
         """Stop recalling a lesson. It stays in the store, so that it is not learned again."""
-        with shelf.writing(self._store) as rows:
-            reason = f"by hand: {self._intake.clean(reason)}".rstrip(": ")
+        with lesson_rows.writing(self._store) as rows:
+            reason = f"by hand: {self._storage.clean(reason)}".rstrip(": ")
             return upkeep.retire(rows, rows.get(lesson_id), reason, author(by))
 
     def prune(self, user: str | None = None, *, everyone: bool = False) -> builtins.list[StoredLesson]:
         """Retire what is expired, stale or over the cap, as every write to a scope does, and return it."""
-        with shelf.writing(self._store) as rows:
+        with lesson_rows.writing(self._store) as rows:
             scopes = rows.connection.scalars(select(table.c.scope).distinct()).all() if everyone else [scope_of(user)]
             return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self.project, self._policy)]
 
     def forget(self, user: str | None) -> tuple[int, int]:
         """Erase a user's lessons, examples and runs from the store and its files. Counts the lessons and the runs."""
-        with shelf.writing(self._store) as rows:
+        with lesson_rows.writing(self._store) as rows:
             erased = (
                 forgetting.erase_lessons(rows, scope_of(user)),
                 forgetting.erase_runs(rows, scope_of(user)),
@@ -277,7 +277,7 @@ class Lessons:
         """Make every lesson's vectors anew with this embedder, or with none drop them. Returns how many it made."""
         if self._embedder:
             vectors.embed(self._embedder, ["a trial"])  # the old vectors stay if the new embedder does not work
-        with shelf.writing(self._store) as rows:
+        with lesson_rows.writing(self._store) as rows:
             vectors.drop_all(rows)
         return vectors.embed_missing(self._store, self._embedder) if self._embedder else 0
 
@@ -285,7 +285,7 @@ class Lessons:
         """A user's own lessons, or everyone's, oldest first, with history and outcomes, in JSON's types."""
         for lesson in reversed(self.list(user, everyone=everyone)):
             if everyone or scope_of(lesson.user) == scope_of(user):
-                with shelf.reading(self._store) as rows:
+                with lesson_rows.reading(self._store) as rows:
                     record = {"history": rows.history(lesson.id), "outcomes": rows.outcomes(lesson.id)}
                 yield plain(lesson) | plain(record)
 
@@ -301,7 +301,7 @@ class Lessons:
 
         If the source shares some with all users, `before_sharing` is told how many first, and may raise to refuse.
         """
-        return transfer.take_in(self._intake, source, user, author(by), before_sharing)
+        return transfer.take_in(self._storage, source, user, author(by), before_sharing)
 
     def close(self) -> None:
         self._store.close()

@@ -6,20 +6,20 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, func, select
 
 from reflexion.core.result import Result
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.memory import harm, upkeep
 from reflexion.memory.extract.complaints import complaints_of
 from reflexion.memory.lesson import Outcome, StoredLesson
-from reflexion.memory.shelf import Shelf
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.usefulness import WINDOW, Usefulness
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import outcomes
 
 
-def recalled_by(rows: Shelf, run_id: str) -> Sequence[Row[Any]]:
+def recalled_by(rows: LessonRows, run_id: str) -> Sequence[Row[Any]]:
     return rows.connection.execute(select(outcomes).filter_by(run_id=run_id)).all()
 
 
-def record(rows: Shelf, result: Result) -> None:
+def record(rows: LessonRows, result: Result) -> None:
     """Write down how the run went for each lesson that it recalled. A run that was reopened may revise that."""
     for row in recalled_by(rows, result.run_id):
         lesson = rows.get(row.lesson_id)
@@ -30,7 +30,7 @@ def record(rows: Shelf, result: Result) -> None:
             _measure(rows, lesson)
 
 
-def chance_to_withhold(rows: Shelf, lesson: StoredLesson, user: str | None) -> float:
+def chance_to_withhold(rows: LessonRows, lesson: StoredLesson, user: str | None) -> float:
     """For a shared lesson, only the user's own outcomes decide. It is 1 where those show harm."""
     answers_a_complaint = bool(lesson.topic)
     if lesson.user != SHARED:
@@ -55,7 +55,7 @@ def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) ->
     return "failed"
 
 
-def _measure(rows: Shelf, lesson: StoredLesson) -> None:
+def _measure(rows: LessonRows, lesson: StoredLesson) -> None:
     counting = _counting(rows, lesson)
     judged = rows.outcomes(lesson.id, counting, limit=WINDOW)
     lesson = rows.update(lesson, usefulness=_usefulness(judged))
@@ -69,7 +69,7 @@ def _measure(rows: Shelf, lesson: StoredLesson) -> None:
     upkeep.retire(rows, lesson, f"harmful: {lesson.usefulness}")
 
 
-def _counting(rows: Shelf, lesson: StoredLesson) -> ColumnElement[bool]:
+def _counting(rows: LessonRows, lesson: StoredLesson) -> ColumnElement[bool]:
     """The outcomes that have a verdict. Those of an earlier version say nothing about this one."""
     history = rows.history(lesson.id) if lesson.version > 1 else []
     since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
@@ -77,7 +77,7 @@ def _counting(rows: Shelf, lesson: StoredLesson) -> ColumnElement[bool]:
 
 
 def _this_round(
-    rows: Shelf, lesson: StoredLesson, which: ColumnElement[bool], latest: list[Outcome]
+    rows: LessonRows, lesson: StoredLesson, which: ColumnElement[bool], latest: list[Outcome]
 ) -> tuple[list[Outcome], int]:
     """Those of the `latest` outcomes that the test for harm is now looking at, and the number of that round."""
     if len(latest) < harm.ROUND:

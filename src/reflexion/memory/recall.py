@@ -5,14 +5,14 @@ import time
 from dataclasses import dataclass
 
 from reflexion.core.result import Result
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.core.values import Lesson
-from reflexion.memory import measuring, shelf, showing
+from reflexion.memory import lesson_rows, measuring, selection
 from reflexion.memory.extract.complaints import complaints_of
-from reflexion.memory.intake import Intake
 from reflexion.memory.kinds import kinds_of
 from reflexion.memory.lesson import Outcome, StoredLesson
 from reflexion.memory.search import Search
+from reflexion.memory.storage import Storage
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
 
 _FROM_OTHER_WORK = 5  # lessons in a prompt, unless `k` is set
@@ -23,15 +23,15 @@ _SHORTLIST = 20
 @dataclass(frozen=True)
 class Recall:
     search: Search
-    intake: Intake
+    storage: Storage
 
     def lessons_for(self, so_far: Result) -> list[Lesson]:
-        chosen = self._recent(so_far) if self.intake.policy.mode == "recent" else self._related(so_far)
+        chosen = self._recent(so_far) if self.storage.policy.mode == "recent" else self._related(so_far)
         if not chosen:
             return []
         if not so_far.checked:
             return self._unmeasured(chosen, so_far)
-        with shelf.writing(self.intake.store) as rows:
+        with lesson_rows.writing(self.storage.store) as rows:
             shown = {row.lesson_id: row.shown for row in measuring.recalled_by(rows, so_far.run_id)}
             for lesson in chosen:
                 if lesson.id not in shown:
@@ -40,19 +40,21 @@ class Recall:
         if len(due) < len(shown):  # a lesson that was withheld is shown once the check asks for it
             needed = {complaint.topic for trial in so_far.trials for complaint in complaints_of(trial)}
             due.update(lesson.id for lesson in chosen if lesson.id in shown and lesson.topic in needed)
-        return [Lesson(showing.wording(lesson, so_far.task.prompt), lesson.id) for lesson in chosen if lesson.id in due]
+        return [
+            Lesson(selection.wording(lesson, so_far.task.prompt), lesson.id) for lesson in chosen if lesson.id in due
+        ]
 
     def _unmeasured(self, chosen: list[StoredLesson], so_far: Result) -> list[Lesson]:
         """A run that gets no verdict can tell nothing of a lesson, so none is withheld and no outcome is booked."""
-        with shelf.writing(self.intake.store) as rows:
+        with lesson_rows.writing(self.storage.store) as rows:
             harmless = [one for one in chosen if measuring.chance_to_withhold(rows, one, so_far.task.user) < 1]
             used = lessons.update().where(lessons.c.id.in_([lesson.id for lesson in harmless]))
             rows.connection.execute(used.values(used_at=time.time()))
-        return [Lesson(showing.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
+        return [Lesson(selection.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
 
-    def _decide(self, rows: shelf.Shelf, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:
+    def _decide(self, rows: lesson_rows.LessonRows, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:
         """Draw whether the run is shown the lesson, and put that on record."""
-        policy = self.intake.policy
+        policy = self.storage.policy
         chance = 0.0
         if policy.withhold and policy.mode != "recent":
             chance = measuring.chance_to_withhold(rows, lesson, so_far.task.user)
@@ -69,27 +71,27 @@ class Recall:
         return {lesson.id: show}
 
     def _recent(self, so_far: Result) -> list[StoredLesson]:
-        k = self.intake.policy.k or _RECENT
-        facets = self.intake.facets_of(so_far.task)
+        k = self.storage.policy.k or _RECENT
+        facets = self.storage.facets_of(so_far.task)
         alive = lessons.c.expires_at.is_(None) | (lessons.c.expires_at > time.time())
-        with shelf.reading(self.intake.store) as rows:
-            mine = lessons.c.scope.in_((scope_of(so_far.task.user), SHARED)) & rows.within(self.intake.project)
+        with lesson_rows.reading(self.storage.store) as rows:
+            mine = lessons.c.scope.in_((scope_of(so_far.task.user), SHARED)) & rows.within(self.storage.project)
             found = rows.where(mine, lessons.c.status == "active", alive, limit=None if facets else k)
         return [lesson for lesson in found if {*facets} <= {*lesson.facets}][:k][::-1]
 
     def _related(self, so_far: Result) -> list[StoredLesson]:
-        task, policy = so_far.task, self.intake.policy
+        task, policy = so_far.task, self.storage.policy
         feedback = so_far.trials[-1].verdict.feedback if so_far.trials else ""
-        queries = [self.intake.clean(text) for text in (task.prompt, feedback) if text.strip()]
+        queries = [self.storage.clean(text) for text in (task.prompt, feedback) if text.strip()]
         kinds = kinds_of(so_far)
-        facets = self.intake.facets_of(task)
+        facets = self.storage.facets_of(task)
         found = self.search.find(
-            queries, scope_of(task.user), self.intake.project, facets, policy.k or _SHORTLIST, kinds
+            queries, scope_of(task.user), self.storage.project, facets, policy.k or _SHORTLIST, kinds
         )
         own = [lesson for lesson in found if set(kinds) & set(lesson.facets)]
         others = [lesson for lesson in found if not set(kinds) & set(lesson.facets)]
-        chosen = showing.select(own, task.prompt, policy.k or len(own), policy.tokens)
-        chosen = showing.select(
+        chosen = selection.select(own, task.prompt, policy.k or len(own), policy.tokens)
+        chosen = selection.select(
             [*chosen, *others], task.prompt, policy.k or max(len(chosen), _FROM_OTHER_WORK), policy.tokens
         )
         # In the order in which they were learned, so that prompts keep the same start and caches hit.

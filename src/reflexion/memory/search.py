@@ -11,13 +11,13 @@ from sqlalchemy import select
 from reflexion.core.ambient import warn
 from reflexion.core.clock import DAY
 from reflexion.core.errors import ModelError
-from reflexion.core.scopes import SHARED
-from reflexion.memory import shelf, vectors
+from reflexion.memory import lesson_rows, vectors
 from reflexion.memory.embedders import THRESHOLD, Embedder
-from reflexion.memory.index import OF_SOME_KIND, Index
+from reflexion.memory.index import OF_SOME_KIND, LessonIndex
 from reflexion.memory.keywords import Scores
 from reflexion.memory.lesson import StoredLesson
 from reflexion.store import Store
+from reflexion.store.scopes import SHARED
 from reflexion.store.tables import clock, lessons
 
 _KEYWORD_SHARE = 0.2  # of the similarity, where there are vectors too
@@ -30,7 +30,7 @@ class Search:
 
     def __init__(self, store: Store, embedder: Embedder | None, half_life_days: float) -> None:
         self._store, self._embedder, self._half_life = store, embedder, half_life_days * DAY
-        self._indexes: dict[str, Index] = {}
+        self._indexes: dict[str, LessonIndex] = {}
         self._epoch = 0
         self._lock = threading.Lock()
 
@@ -54,7 +54,7 @@ class Search:
         embedded = self._embed(index, queries)
         with self._lock:
             index = self._index(scope)
-            with shelf.reading(self._store) as rows:
+            with lesson_rows.reading(self._store) as rows:
                 if not (allowed := index.allowed(project, facets)).any():
                     return []
                 related, shortlist = np.zeros(len(allowed)), 2 * k + 10
@@ -81,7 +81,7 @@ class Search:
         # Many shared words are enough by themselves: an embedder may not know a name, or a language.
         return np.maximum(fused, alone / 1.6)
 
-    def _embed(self, index: Index, queries: Sequence[str]) -> vectors.Matrix | None:
+    def _embed(self, index: LessonIndex, queries: Sequence[str]) -> vectors.Matrix | None:
         if self._embedder is None:
             return None
         try:
@@ -94,7 +94,7 @@ class Search:
             return None
 
     def _usable(
-        self, rows: shelf.Shelf, embedded: vectors.Matrix | None, queries: Sequence[str]
+        self, rows: lesson_rows.LessonRows, embedded: vectors.Matrix | None, queries: Sequence[str]
     ) -> list[vectors.Matrix | None]:
         """The queries' vectors, if the store has vectors to compare them with and the embedder knows their language."""
         if self._embedder is None or embedded is None:
@@ -104,14 +104,14 @@ class Search:
         reads = getattr(self._embedder, "reads", lambda text: True)
         return [vector if reads(query) else None for query, vector in zip(queries, embedded, strict=True)]
 
-    def _index(self, scope: str) -> Index:
-        with shelf.reading(self._store) as rows:
+    def _index(self, scope: str) -> LessonIndex:
+        with lesson_rows.reading(self._store) as rows:
             revision, epoch = rows.connection.execute(select(clock)).one()
             if epoch != self._epoch:
                 self._indexes, self._epoch = {}, epoch
             index = self._indexes.pop(scope, None)
             if index is None or index.mostly_dead:
-                index = Index((scope, SHARED), with_vectors=self._embedder is not None)
+                index = LessonIndex((scope, SHARED), with_vectors=self._embedder is not None)
             if index.revision != revision:
                 index.catch_up(rows, revision)
         self._indexes[scope] = index

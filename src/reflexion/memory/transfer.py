@@ -13,31 +13,32 @@ from pydantic import TypeAdapter, ValidationError
 
 from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike
 from reflexion.core.limits import require_shallow
-from reflexion.core.records import Line, NoHeader, Row, all_records, fold, listed
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.memory import upkeep
 from reflexion.memory.examples import managing
-from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import Change, Outcome, StoredLesson
 from reflexion.memory.policy import Policy
+from reflexion.memory.storage import Storage
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import Line, NoHeader, Row, all_records, fold, listed
+from reflexion.store import format_9
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
 
 _TEXT_COLUMNS = ("text", "lesson", "lessons", "rule", "lesson text")
 
 
 @dataclass(frozen=True)
-class _Past:
+class _HistoryAndOutcomes:
     history: tuple[Change, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
 
 
-_LESSON, _PAST = TypeAdapter(StoredLesson), TypeAdapter(_Past)
+_LESSON, _PAST = TypeAdapter(StoredLesson), TypeAdapter(_HistoryAndOutcomes)
 
 
 def take_in(
-    intake: Intake,
+    storage: Storage,
     source: PathLike | Iterable[Mapping[str, Any]],
     user: str | None,
     author: str,
@@ -53,9 +54,9 @@ def take_in(
     for place, record in records:
         try:
             if managing.is_exported_example(record):
-                examples.append(managing.imported(intake, record, user))
+                examples.append(managing.imported(storage, record, user))
             else:
-                parsed.append(_parse(intake, record, user))
+                parsed.append(_parse(storage, record, user))
         except ValidationError as errors:
             fault = errors.errors()[0]
             raise InputError(
@@ -67,9 +68,9 @@ def take_in(
     if shared and user is None and before_sharing:
         before_sharing(shared)
     new = 0
-    with intake.writing(*(lesson.user for lesson, _ in parsed)) as rows:
+    with storage.writing(*(lesson.user for lesson, _ in parsed)) as rows:
         for lesson, past in parsed:
-            lesson = _on_arrival(lesson, intake.policy)
+            lesson = _on_arrival(lesson, storage.policy)
             known = rows.twin(lesson)
             if not past.history:
                 upkeep.put(rows, lesson, author, "imported")
@@ -94,7 +95,7 @@ def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:
     return lesson
 
 
-def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson, _Past]:
+def _parse(storage: Storage, record: Any, user: str | None) -> tuple[StoredLesson, _HistoryAndOutcomes]:
     record = {"text": record} if isinstance(record, str) else record
     if not isinstance(record, Mapping):
         raise InputError('a lesson is an object with a "text"')
@@ -104,12 +105,14 @@ def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson,
     if not isinstance(tags, list | tuple) or not isinstance(metadata, Mapping):
         raise InputError('"tags" must be a list, and "metadata" an object')
     text = next((record[name] for name in _TEXT_COLUMNS if name in record), "")
-    lesson = intake.make(text, record.get("task"), record.get("user") if user is None else user, tags, metadata)
+    lesson = storage.make(text, record.get("task"), record.get("user") if user is None else user, tags, metadata)
     if "history" not in record:
-        return lesson, _Past()
-    safe = intake.redact.within(record)
+        return lesson, _HistoryAndOutcomes()
+    safe = storage.redact.within(record)
     lesson = replace(_LESSON.validate_python(safe | {"user": lesson.user}), text=lesson.text)
-    lesson = replace(lesson, project=intake.project or lesson.project)
+    lesson = replace(lesson, project=storage.project or lesson.project)
+    if "may_return" not in record:
+        lesson = replace(lesson, may_return=format_9.may_return(lesson.reason))
     if not re.fullmatch("[0-9a-f]{12}", lesson.id):
         raise InputError('"id" must be 12 hexadecimal digits, or left out')
     # Names are keys, by which `forget` finds a user's traces, and so are not redacted.
@@ -117,7 +120,7 @@ def _parse(intake: Intake, record: Any, user: str | None) -> tuple[StoredLesson,
     history = (
         replace(change, author=scope_of(raw.author)) for change, raw in zip(past.history, names.history, strict=True)
     )
-    return lesson, _Past(tuple(history), names.outcomes)
+    return lesson, _HistoryAndOutcomes(tuple(history), names.outcomes)
 
 
 def _read(path: Path) -> Iterator[tuple[str, Any]]:

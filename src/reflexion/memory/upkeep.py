@@ -9,25 +9,24 @@ from sqlalchemy import func, select
 from reflexion.core.clock import DAY
 from reflexion.core.result import Result
 from reflexion.memory.lesson import Change, StoredLesson
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
-from reflexion.memory.shelf import Shelf
 from reflexion.store.tables import complaints, lessons
 
 ITSELF = "reflexion"  # the author of what no person did
 _MOST_TASKS = 6
 _OVERRULED = "overruled"
-_PASSING_REASONS = ("expired", "stale", "superseded", "over the cap", _OVERRULED)
 
 
 def put(
-    rows: Shelf, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None, attempt: int = 0
+    rows: LessonRows, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None, attempt: int = 0
 ) -> StoredLesson:
     """Store `lesson`, or count it once more where it is known. That revives it, unless it was retired on its merits."""
     old = twin or rows.twin(lesson)
     if not old:
         return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text, attempt=attempt)])
-    revived = old.status == "retired" and old.reason.startswith(_PASSING_REASONS)
+    revived = old.status == "retired" and old.may_return
     return rows.change(
         old,
         author,
@@ -47,7 +46,7 @@ def put(
 
 
 def put_learned(
-    rows: Shelf, lesson: StoredLesson, run_id: str, attempt: int, twin: StoredLesson | None
+    rows: LessonRows, lesson: StoredLesson, run_id: str, attempt: int, twin: StoredLesson | None
 ) -> StoredLesson:
     """Like `put`, but a run counts once, even if the lesson has been reworded or retired since it taught it."""
     twin = twin or rows.twin(lesson)
@@ -57,28 +56,28 @@ def put_learned(
     return put(rows, lesson, f"run {run_id}", "learned", twin, attempt)
 
 
-def take_back(rows: Shelf, run: Result) -> None:
+def take_back(rows: LessonRows, run: Result) -> None:
     """Undo what a pass taught, once a person has overruled it. A lesson that other runs confirmed stays."""
     overruled = {trial.brief.attempt for trial in run.trials if trial.overruled}
     for lesson, change in _taught_by(rows, run.run_id) if overruled else ():
         if change.attempt in (0, *overruled):
             lesson = rows.change(lesson, f"run {run.run_id}", _OVERRULED, count=lesson.count - 1)
             if lesson.count == 0 and lesson.status != "retired":
-                retire(rows, lesson, _OVERRULED)
+                _retire_for_now(rows, lesson, _OVERRULED)
 
 
 def was_taken_back(lesson: StoredLesson) -> bool:
     return lesson.status == "retired" and lesson.count == 0
 
 
-def reword(rows: Shelf, lesson: StoredLesson, text: str) -> StoredLesson:
+def reword(rows: LessonRows, lesson: StoredLesson, text: str) -> StoredLesson:
     """Make a lesson more general. It stays the same rule, so its record stands."""
     if text == lesson.text or rows.twin(replace(lesson, text=text)):
         return lesson
     return rows.change(lesson, ITSELF, "generalised", text=text)
 
 
-def _taught_by(rows: Shelf, run_id: str) -> Iterator[tuple[StoredLesson, Change]]:
+def _taught_by(rows: LessonRows, run_id: str) -> Iterator[tuple[StoredLesson, Change]]:
     """The lessons that count a run's confirmation, each with the entry for that in its history."""
     author = f"run {run_id}"
     for lesson in rows.changed_by(author):
@@ -87,27 +86,31 @@ def _taught_by(rows: Shelf, run_id: str) -> Iterator[tuple[StoredLesson, Change]
             yield lesson, last
 
 
-def retire(rows: Shelf, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:
-    return rows.change(lesson, author, "retired", reason, status="retired", reason=reason)
+def retire(rows: LessonRows, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:
+    return rows.change(lesson, author, "retired", reason, status="retired", reason=reason, may_return=False)
 
 
-def prune(rows: Shelf, scope: str, project: str, policy: Policy) -> list[StoredLesson]:
+def _retire_for_now(rows: LessonRows, lesson: StoredLesson, reason: str) -> StoredLesson:
+    return rows.change(lesson, ITSELF, "retired", reason, status="retired", reason=reason, may_return=True)
+
+
+def prune(rows: LessonRows, scope: str, project: str, policy: Policy) -> list[StoredLesson]:
     """Retire the scope's lessons that have expired, have not been used for long, or rank lowest beyond the cap."""
     stale_days, cap = policy.stale_days, policy.cap
     now = time.time()
     active = (lessons.c.scope == scope, lessons.c.status == "active", rows.within(project))
-    retired = [retire(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
+    retired = [_retire_for_now(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
     if stale_days:
         long_unseen = (complaints.c.scope == scope, complaints.c.at < now - stale_days * DAY)
         rows.connection.execute(complaints.delete().where(*long_unseen))
         stale = rows.where(*active, lessons.c.used_at < now - stale_days * DAY)
-        retired += [retire(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
+        retired += [_retire_for_now(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
     if cap and (excess := rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap) > 0:
         idle = select(lessons.c.id).where(*active).order_by(lessons.c.used_at).limit(excess + 50)
         ranked = sorted(
             rows.where(lessons.c.id.in_(idle)), key=lambda lesson: standing(lesson, policy.half_life_days * DAY)
         )
-        retired += [retire(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
+        retired += [_retire_for_now(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
     return retired
 
 

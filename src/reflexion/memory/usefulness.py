@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion.core.intervals import wilson
+from reflexion.figures.intervals import wilson
 
 WINDOW = 100  # outcomes; older ones drop out, so that a lesson that has stopped helping is found out
 _FREE_USES = 3

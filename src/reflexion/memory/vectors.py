@@ -8,12 +8,12 @@ from sqlalchemy import ColumnElement, Connection, select, text
 from sqlalchemy.exc import OperationalError
 
 from reflexion.core.errors import InputError, StoreError
-from reflexion.core.scopes import scope_of
-from reflexion.memory import shelf
+from reflexion.memory import lesson_rows
 from reflexion.memory.embedders import Embedder, name_of
 from reflexion.memory.lesson import StoredLesson
 from reflexion.store import Store
 from reflexion.store.lookup import set_setting, setting
+from reflexion.store.scopes import scope_of
 from reflexion.store.tables import clock, lessons, vectors
 
 Matrix = NDArray[np.float32]
@@ -56,11 +56,11 @@ def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[b
         ids = connection.scalars(select(lessons.c.id).where(~lessons.c.embedded, *conditions)).all()
     for start in range(0, len(ids), _BATCH):
         waiting = (lessons.c.id.in_(ids[start : start + _BATCH]), ~lessons.c.embedded)
-        with shelf.reading(store) as rows:
+        with lesson_rows.reading(store) as rows:
             texts = list({part: None for lesson in rows.where(*waiting) for part in parts_of(lesson)})
         if texts:
             made = dict(zip(texts, embed(embedder, texts), strict=True))  # outside the transaction: it may be slow
-            with shelf.writing(store) as rows:
+            with lesson_rows.writing(store) as rows:
                 _save(rows, embedder, [one for one in rows.where(*waiting) if made.keys() >= {*parts_of(one)}], made)
     if ids and store.is_postgres:
         _ensure_index(store)
@@ -69,7 +69,7 @@ def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[b
 
 def _ensure_index(store: Store) -> None:
     """Made after the vectors, because one build is far quicker than as many inserts."""
-    with shelf.writing(store) as rows:
+    with lesson_rows.writing(store) as rows:
         execute, width = rows.connection.exec_driver_sql, int((setting(rows.connection, "embedder") or "0").split()[0])
         # pgvector indexes up to 4,000 dimensions; wider vectors are scanned.
         if 0 < width <= 4000 and not execute(f"SELECT to_regclass('{_INDEX}')").scalar():
@@ -87,7 +87,7 @@ def _ensure_index(store: Store) -> None:
             execute("ANALYZE reflexion_vectors")
 
 
-def _save(rows: shelf.Shelf, embedder: Embedder, batch: list[StoredLesson], made: dict[str, Matrix]) -> None:
+def _save(rows: lesson_rows.LessonRows, embedder: Embedder, batch: list[StoredLesson], made: dict[str, Matrix]) -> None:
     connection, width = rows.connection, len(next(iter(made.values())))
     if not require_same(connection, embedder, width):
         set_setting(connection, "embedder", f"{width} {name_of(embedder)}")
@@ -107,7 +107,7 @@ def _save(rows: shelf.Shelf, embedder: Embedder, batch: list[StoredLesson], made
         connection.execute(done.values(embedded=True, revision=rows.revision))
 
 
-def drop_all(rows: shelf.Shelf) -> None:
+def drop_all(rows: lesson_rows.LessonRows) -> None:
     rows.connection.exec_driver_sql(f"DROP INDEX IF EXISTS {_INDEX}")
     rows.connection.execute(vectors.delete())
     rows.connection.execute(lessons.update().values(embedded=False))
@@ -127,7 +127,7 @@ def _pack(store: Store, vector: Matrix) -> str | bytes:
 
 
 def nearest_in_postgres(
-    rows: shelf.Shelf, query: Matrix, scopes: Sequence[str], ids: list[str], *, exclude: bool, limit: int
+    rows: lesson_rows.LessonRows, query: Matrix, scopes: Sequence[str], ids: list[str], *, exclude: bool, limit: int
 ) -> list[tuple[str, int, float]]:
     """The nearest parts with their cosines, among the lessons of `scopes` that are (or are not) in `ids`."""
     # Without an iterative scan, the index returns its first few and the filter then throws most of them away. The

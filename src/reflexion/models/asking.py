@@ -8,10 +8,10 @@ from reflexion.core import ambient, pool
 from reflexion.core.errors import InputError, ModelError
 from reflexion.core.events import Call
 from reflexion.core.limits import REPLY_CHARACTERS
-from reflexion.core.replies import without_thinking
 from reflexion.core.templates import Draft
 from reflexion.core.text import clip, encodable
 from reflexion.models.protocol import Model, Reply, Request, TooLong, Turn, Unsupported, takes
+from reflexion.parsing.replies import without_thinking
 
 _CUTS = 8
 _SHORTEST_PROMPT = 200

@@ -9,14 +9,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reflexion.core import ambient, folders
+from reflexion import folders
+from reflexion.core import ambient
 from reflexion.core.budget import Usage
-from reflexion.core.files import PathLike
-from reflexion.core.replies import without_thinking
 from reflexion.core.text import plain
 from reflexion.core.threads import call
 from reflexion.models.names import UsesModel
 from reflexion.models.protocol import Reply, Request, ToolCall, quote
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.replies import without_thinking
 
 # A later format gets a table of its own.
 _TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply TEXT NOT NULL)"

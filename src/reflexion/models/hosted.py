@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from reflexion.core import ambient
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, require_count
-from reflexion.core.threads import on_shared_loop
+from reflexion.core.threads import PerLoop, on_shared_loop
 from reflexion.core.values import Task
 from reflexion.models.prices import cost_of
 from reflexion.models.protocol import Reply, Request, TooLong, Unsupported
@@ -128,7 +128,7 @@ class Hosted:
                 cause = http_faults.explain(error, self._label)
                 if (pause := http_faults.pause_before_retry(error, tries)) is None or tries > self.retries:
                     raise http_faults.final(error, cause, tries) from error
-                ambient.warn(f"{cause}; trying again")
+                ambient.warn(f"{cause}; trying again", "retry")
                 await asyncio.sleep(pause)
             else:
                 if wanted and not request.schema:
@@ -142,7 +142,7 @@ class Hosted:
         from reflexion.models import messages
 
         return await model_request(
-            self._client,
+            self._clients.here(),
             list(messages.conversation(request)),
             model_settings=cast("ModelSettings", settings),
             model_request_parameters=messages.parameters(request),
@@ -160,7 +160,9 @@ class Hosted:
         if self.timeout > _CLIENTS_TIMEOUT:
             wanted["timeout"] = self.timeout
         settings = {name: value for name, value in wanted.items() if value is not None and name not in self._refused}
-        return settings | {"request_timeout": self.timeout} | self._no_retries
+        if not _has_sdk_with_retries(self._client):
+            settings["max_retries"] = 0
+        return settings | {"request_timeout": self.timeout}
 
     def _spent(self, usage: RequestUsage) -> Usage:
         return Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, self._cost(usage))
@@ -185,17 +187,15 @@ class Hosted:
     def _label(self) -> str:
         return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}" if self.base_url else self.name
 
-    @cached_property
-    def _no_retries(self) -> dict[str, int]:
-        """Retries are ours. As a request's setting, this copies the SDK's client each time, so it is set once there."""
-        sdk: Any = getattr(self._client, "client", None)
-        if hasattr(sdk, "max_retries"):
-            sdk.max_retries = 0
-            return {}
-        return {"max_retries": 0}
+    @property
+    def _client(self) -> Client:
+        return self._clients.first
 
     @cached_property
-    def _client(self) -> Client:
+    def _clients(self) -> PerLoop[Client]:
+        return PerLoop(self._new_client)
+
+    def _new_client(self) -> Client:
         from pydantic_ai.models.openai import OpenAIChatModel
 
         from reflexion.models.http_faults import limit_responses
@@ -208,4 +208,11 @@ class Hosted:
         if isinstance(client, OpenAIChatModel) and client.profile.get("openai_chat_send_back_thinking_parts") != "tags":
             client.profile["thinking_tags"] = _NO_TAGS
         limit_responses(client)
+        # Retries are ours. As a request's setting, this would copy the SDK's client each time.
+        if _has_sdk_with_retries(client):
+            cast("Any", client).client.max_retries = 0
         return client
+
+
+def _has_sdk_with_retries(client: Client) -> bool:
+    return hasattr(getattr(client, "client", None), "max_retries")

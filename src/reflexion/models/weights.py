@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.errors import InputError, ModelError, ReflexionError, describe, missing_extra
 from reflexion.core.text import shorten
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select
 
 from reflexion.core.clock import DAY, HOUR
-from reflexion.core.scopes import scope_of
 from reflexion.journal import listing, totals
 from reflexion.monitoring import shifts
 from reflexion.store import Store
+from reflexion.store.scopes import scope_of
 from reflexion.store.tables import alerts, lessons, outcomes, runs
 
 KINDS = ("success", "usefulness", "cost", "memory")

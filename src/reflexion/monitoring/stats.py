@@ -10,10 +10,10 @@ from sqlalchemy import func, select
 
 from reflexion.core.clock import HOUR
 from reflexion.core.errors import InputError
-from reflexion.core.scopes import SHARED
 from reflexion.journal import totals
 from reflexion.journal.totals import EVERYONE, Sums
 from reflexion.store import Store
+from reflexion.store.scopes import SHARED
 from reflexion.store.tables import lessons
 
 

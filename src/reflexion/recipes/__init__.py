@@ -1,6 +1,6 @@
 """Recipes: the parts put together, each as one call."""
 
 from reflexion.recipes.critique import Revision, single_pass, writer_and_critic
-from reflexion.recipes.repair import Patch, fix
+from reflexion.repair import Patch, fix
 
 __all__ = ["Patch", "Revision", "fix", "single_pass", "writer_and_critic"]

@@ -7,7 +7,7 @@ from reflexion.core.ambient import warn
 from reflexion.core.contracts import prepare
 from reflexion.core.errors import require_count
 from reflexion.core.stop import advise, times_seen
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.values import Reflection, Task, Trial, bullets, reflections_of
 from reflexion.models import Request
 from reflexion.models.names import UsesModel
@@ -36,7 +36,7 @@ class Critic(UsesModel):
 
     def __post_init__(self) -> None:
         require_count("prompt_limit", self.prompt_limit, least=1000)
-        replacement(self.template, beside(__file__, "critic.txt"))
+        replacement(self.template, read_prompt(__file__, "critic.txt"))
         super().__post_init__()
 
     async def prepare(self, task: Task) -> None:
@@ -52,7 +52,7 @@ class Critic(UsesModel):
             "reflections": bullets(reflections_of(trials)[-_EARLIER:]),
             "repeated": str(seen) if (seen := times_seen(trials)) > 1 else "",
         }
-        draft = Draft(self.template or beside(__file__, "critic.txt"), parts, self.prompt_limit)
+        draft = Draft(self.template or read_prompt(__file__, "critic.txt"), parts, self.prompt_limit)
         images = last.task.images if takes(self.resolved, "images") else ()
         if last.task.images and not images:
             warn(f"{self.resolved.name} does not take images, so the critic works from the text alone")

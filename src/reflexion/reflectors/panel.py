@@ -7,14 +7,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from reflexion.core import ambient
 from reflexion.core.contracts import Reflector, expect, prepare
 from reflexion.core.errors import Halt, InputError, describe, did_you_mean
-from reflexion.core.replies import sentences
 from reflexion.core.stop import advise, as_reflection
-from reflexion.core.templates import Draft, beside, replacement
+from reflexion.core.templates import Draft, read_prompt, replacement
 from reflexion.core.text import clip, shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Reflection, Task, Trial
 from reflexion.models import Model, Request
 from reflexion.models.names import UsesModel
+from reflexion.parsing.replies import sentences
 from reflexion.reflectors import vetting
 from reflexion.reflectors.critic import Critic
 from reflexion.reflectors.feedback import Feedback
@@ -39,8 +39,8 @@ class Panel(UsesModel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        replacement(self.template, beside(__file__, "panel.txt"))
-        default = {name: beside(__file__, f"{name}.txt") for name in ("skeptic", "logician", "creative")}
+        replacement(self.template, read_prompt(__file__, "panel.txt"))
+        default = {name: read_prompt(__file__, f"{name}.txt") for name in ("skeptic", "logician", "creative")}
         members = default if self.members is None else self.members
         if not isinstance(members, Mapping) or not members:
             raise InputError(
@@ -67,7 +67,7 @@ class Panel(UsesModel):
         last = trials[-1]
         listed = "\n".join(f"{name}: {clip(view, 2000)}" for view, name in views.items())
         parts = {"task": last.task.prompt, "feedback": last.verdict.feedback, "views": listed}
-        draft = Draft(self.template or beside(__file__, "panel.txt"), parts, _PROMPT_LIMIT)
+        draft = Draft(self.template or read_prompt(__file__, "panel.txt"), parts, _PROMPT_LIMIT)
         merged = await vetting.ask_for_advice(self.resolved, draft, Request("", seed=self.seed), last)
         openings = dict.fromkeys(shorten(sentences(view)[0], 230) for view in list(views)[:3])
         return advise(merged or " ".join(openings), trials, "panel")

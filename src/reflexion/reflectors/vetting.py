@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from reflexion.core.replies import sentences, substance, without_thinking
 from reflexion.core.templates import Draft
 from reflexion.core.text import shorten, words
 from reflexion.core.values import Trial
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
+from reflexion.parsing.replies import sentences, substance, without_thinking
 
 _SENTENCES = 3
 _LONGEST = 700

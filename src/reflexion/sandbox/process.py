@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from reflexion.core.files import PathLike
 from reflexion.core.limits import COMMAND_OUTPUT_BYTES
 from reflexion.core.threads import call
+from reflexion.parsing.files import PathLike
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reflexion.core.errors import InputError, expect_kind
-from reflexion.core.files import PathLike
 from reflexion.core.text import encodable, shorten
+from reflexion.parsing.files import PathLike
 from reflexion.sandbox import process
 from reflexion.sandbox.asking import VARIABLE
 from reflexion.sandbox.process import Outcome

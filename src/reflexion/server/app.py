@@ -20,7 +20,7 @@ from reflexion.core.threads import call
 from reflexion.monitoring import alerts, webhook
 from reflexion.server import api, pages
 from reflexion.server.caller import Forbidden
-from reflexion.server.guard import Guard
+from reflexion.server.guard import AccessGuard
 from reflexion.server.replies import refusal
 from reflexion.server.service import Service
 
@@ -51,7 +51,7 @@ def create(service: Service) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (ReflexionError, Forbidden, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(Guard, store=service.store, hosts=service.settings.hosts, rate=service.settings.rate)
+    app.add_middleware(AccessGuard, store=service.store, hosts=service.settings.hosts, rate=service.settings.rate)
     return app
 
 

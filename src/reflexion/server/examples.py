@@ -4,16 +4,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reflexion.core.errors import InputError, NotFound
-from reflexion.core.scopes import SHARED
 from reflexion.core.text import shorten
 from reflexion.memory import StoredExample
 from reflexion.memory.lesson import Status
 from reflexion.server.caller import Caller
 from reflexion.server.service import Service
+from reflexion.store.scopes import SHARED
 
 
 @dataclass(frozen=True)
-class Examples:
+class CallersExamples:
     service: Service
     caller: Caller
 

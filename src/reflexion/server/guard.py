@@ -31,7 +31,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class AccessGuard:
     def __init__(self, app: ASGIApp, store: Store, hosts: Sequence[str], rate: int) -> None:
         self._app, self._store = app, store
         self._hosts = {*_LOOPBACK, *(_without_port(host) for host in hosts)}

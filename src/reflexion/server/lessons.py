@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from reflexion.core.errors import InputError, NotFound
-from reflexion.core.scopes import SHARED
 from reflexion.core.text import shorten
 from reflexion.memory import StoredLesson
 from reflexion.memory.lesson import Change, Outcome, Status
 from reflexion.server.caller import Caller
 from reflexion.server.service import Service
+from reflexion.store.scopes import SHARED
 
 
 @dataclass(frozen=True)
-class Lessons:
+class CallersLessons:
     service: Service
     caller: Caller
 

@@ -8,9 +8,9 @@ from pydantic import AfterValidator, BeforeValidator
 from reflexion.journal.listing import Status as RunStatus
 from reflexion.memory.lesson import Status as LessonStatus
 from reflexion.server.caller import Caller
-from reflexion.server.examples import Examples
-from reflexion.server.lessons import Lessons
-from reflexion.server.runs import Runs
+from reflexion.server.examples import CallersExamples
+from reflexion.server.lessons import CallersLessons
+from reflexion.server.runs import CallersRuns
 from reflexion.server.service import Service
 
 
@@ -28,21 +28,21 @@ TheService = Annotated[Service, Depends(_service)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 
 
-async def _runs(service: TheService, caller: TheCaller) -> Runs:
-    return Runs(service, caller)
+async def _runs(service: TheService, caller: TheCaller) -> CallersRuns:
+    return CallersRuns(service, caller)
 
 
-async def _lessons(service: TheService, caller: TheCaller) -> Lessons:
-    return Lessons(service, caller)
+async def _lessons(service: TheService, caller: TheCaller) -> CallersLessons:
+    return CallersLessons(service, caller)
 
 
-async def _examples(service: TheService, caller: TheCaller) -> Examples:
-    return Examples(service, caller)
+async def _examples(service: TheService, caller: TheCaller) -> CallersExamples:
+    return CallersExamples(service, caller)
 
 
-TheirExamples = Annotated[Examples, Depends(_examples)]
-TheirRuns = Annotated[Runs, Depends(_runs)]
-TheirLessons = Annotated[Lessons, Depends(_lessons)]
+TheirExamples = Annotated[CallersExamples, Depends(_examples)]
+TheirRuns = Annotated[CallersRuns, Depends(_runs)]
+TheirLessons = Annotated[CallersLessons, Depends(_lessons)]
 
 _OR_BLANK = BeforeValidator(lambda value: value or None)  # a form sends its empty fields too
 User = Annotated[str | None, Query(max_length=200, description="For an admin: only this user's."), _OR_BLANK]

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reflexion.background import review
-from reflexion.background.checkpoints import Checkpoint
-from reflexion.background.outside import Turn
+from reflexion.background.checkpoints import HeldRun
+from reflexion.background.outside import NextTurn
 from reflexion.core.errors import InputError, NotFound
 from reflexion.core.events import Event
 from reflexion.core.images import load
 from reflexion.core.result import Result
-from reflexion.core.scopes import scope_of
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Task, Verdict
@@ -20,10 +19,11 @@ from reflexion.journal import RunSummary, exports, listing
 from reflexion.journal.listing import Page, Status
 from reflexion.server.caller import Caller
 from reflexion.server.service import Service
+from reflexion.store.scopes import scope_of
 
 
 @dataclass(frozen=True)
-class Runs:
+class CallersRuns:
     service: Service
     caller: Caller
 
@@ -73,12 +73,12 @@ class Runs:
         await call(self.service.audit, self.caller, "run started", result.run_id)
         return result
 
-    async def start_outside(self, task: Task, instructions: str) -> Turn:
+    async def start_outside(self, task: Task, instructions: str) -> NextTurn:
         turn = await self.service.outside.start(replace(task, user=self.caller.acting_for(task.user)), instructions)
         await call(self.service.audit, self.caller, "run started", turn.result.run_id)
         return turn
 
-    async def report(self, run_id: str, output: Any, verdict: Verdict, **options: Any) -> Turn:
+    async def report(self, run_id: str, output: Any, verdict: Verdict, **options: Any) -> NextTurn:
         await call(self.get, run_id)
         turn = await self.service.outside.report(run_id, output, verdict, **options)
         await call(self.service.audit, self.caller, "attempt reported", run_id)
@@ -90,7 +90,7 @@ class Runs:
         if job and not verdict.passed:
             if self.service.job_named(job) not in self.service.adopting:
                 raise InputError(f"the job {job} needs the task's target, which no record holds; start the task anew")
-            Checkpoint.adopt(self.service.journal, job, run_id, self.service.settings.open_days)
+            HeldRun.adopt(self.service.journal, job, run_id, self.service.settings.open_days)
         goes_on = review.feedback(
             self.service.journal, self.service.lessons, run.run_id, verdict, attempt, self.caller.name
         )

@@ -4,16 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflexion import jobs
 from reflexion.background import Background, wait_for_feedback
 from reflexion.background.checkpoints import OPEN_DAYS
 from reflexion.core.errors import InputError, did_you_mean
 from reflexion.core.result import Result
 from reflexion.core.setting import Setting
 from reflexion.core.text import shorten
-from reflexion.jobs import Job
-from reflexion.journal import Journal
-from reflexion.monitoring import otlp
+from reflexion.jobs import Job, Runtime
 from reflexion.server import audit
 from reflexion.server.caller import Caller
 from reflexion.store import Store
@@ -38,21 +35,23 @@ class Service:
 
     def __init__(self, store: Store, named_jobs: Mapping[str, Job], settings: Settings) -> None:
         self.store, self.jobs, self.settings = store, named_jobs, settings
-        self.journal, tracing = Journal(store), otlp.sinks()
         first = next(iter(named_jobs.values()), Job(playbook=settings.playbook))
-        first = first.model_copy(update={"project": settings.project or first.project})
-        self.lessons = jobs.lessons(first, store).within(first.project or "")  # by default, those of all projects
-        self.outside = jobs.outside(first, self.journal, jobs.memory(first, store), tracing, settings.open_days)
+        runtime = self._open(first)
+        self.journal = runtime.journal
+        self.lessons = runtime.lessons().within(runtime.job.project or "")  # by default, those of all projects
+        self.outside = runtime.outside(runtime.memory, settings.open_days)
         self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
         self._settings_of_jobs: dict[str, Setting] = {}
         for name, job in named_jobs.items():
-            learning = jobs.learning(job.model_copy(update={"project": settings.project or job.project}), store)
-            loop = jobs.build(job, sinks=[self.journal, *tracing], person=wait_for_feedback, **learning)
+            loop = self._open(job).loop(person=wait_for_feedback)
             self._settings_of_jobs[name] = loop.setting
             self.queues[name] = Background(
                 loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days
             )
+
+    def _open(self, job: Job) -> Runtime:
+        return Runtime(job.model_copy(update={"project": self.settings.project or job.project}), self.store)
 
     def job_named(self, name: str | None) -> str:
         if not self.jobs:

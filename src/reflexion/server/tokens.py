@@ -12,13 +12,13 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, select
 
 from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.core.text import encodable
 from reflexion.server import audit
 from reflexion.server.caller import COMMAND_LINE, Caller
 from reflexion.store import Store
 from reflexion.store.binding import TOKEN_FIELDS
 from reflexion.store.lookup import find_id
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import tokens
 
 Kind = Literal["token", "link", "session"]

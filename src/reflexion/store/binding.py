@@ -1,6 +1,6 @@
 """Tying encrypted rows to their owners, so that no one without the key can move one to another user.
 
-Stores before format 7 had no such ties, and get them as they are migrated. Like a migration, `bind_all` never changes.
+Format 6 had no such ties, and gets them as it is migrated. Like a migration, `bind_all` never changes.
 """
 
 import base64
@@ -9,7 +9,7 @@ from contextlib import suppress
 from sqlalchemy import Connection, text
 
 from reflexion.core.errors import StoreError
-from reflexion.store.cipher import Cipher
+from reflexion.store.cipher import Cipher, tie
 
 # For each table: its key, its encrypted columns, and the columns that name the owner.
 _BOUND = (
@@ -20,10 +20,6 @@ _BOUND = (
     ("reflexion_checkpoints", ("run_id",), ("data", "notes"), ("run_id",)),
 )
 TOKEN_FIELDS = ("id", "digest", "kind", "scope", "parent_id", "expires_at")
-
-
-def tie(*owner: object) -> bytes:
-    return "\0".join("" if part is None else str(part) for part in owner).encode(errors="replace")
 
 
 def bind_all(connection: Connection, cipher: Cipher) -> None:

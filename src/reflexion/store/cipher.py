@@ -1,5 +1,6 @@
 """Encryption at rest: AES-256-GCM, with a key that scrypt derives from `REFLEXION_KEY`."""
 
+import base64
 import hashlib
 import hmac
 import os
@@ -35,3 +36,20 @@ class Cipher:
     def digest(self, data: bytes) -> str:
         """Equal for equal data, and of no use for guessing it without the key."""
         return hmac.new(self._digest_key, data, hashlib.sha256).hexdigest()
+
+
+def tie(*owner: object) -> bytes:
+    return "\0".join("" if part is None else str(part) for part in owner).encode(errors="replace")
+
+
+def seal(cipher: Cipher | None, text: str, *owner: str | None) -> str:
+    """`text` as it is stored. With a cipher, it can be unsealed only for the same `owner`."""
+    if not cipher:
+        return text
+    return base64.b64encode(cipher.encrypt(text.encode(), tie(*owner))).decode()
+
+
+def unseal(cipher: Cipher | None, stored: str, *owner: str | None) -> str:
+    if not cipher:
+        return stored
+    return cipher.decrypt(base64.b64decode(stored), tie(*owner)).decode()

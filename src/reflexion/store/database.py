@@ -1,6 +1,5 @@
 """Opening a store, and transactions on it."""
 
-import base64
 import hashlib
 import os
 import sqlite3
@@ -11,16 +10,16 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from reflexion.core.errors import StoreError, Unavailable
-from reflexion.core.files import PathLike
 from reflexion.core.text import shorten
-from reflexion.store import binding, migrations
-from reflexion.store.cipher import Cipher
+from reflexion.parsing.files import PathLike
+from reflexion.store import migrations
+from reflexion.store.cipher import Cipher, seal, tie, unseal
 from reflexion.store.faults import CutOff, Fault, decoding
 from reflexion.store.lookup import set_setting, setting
 from reflexion.store.postgres import Postgres
 from reflexion.store.sqlite import SQLite
 
-_BOUND_SINCE = 7  # the format
+_UNBOUND = 6  # the format whose rows were not tied to their owners
 _PROOF = b"rows are bound"
 
 
@@ -43,7 +42,7 @@ class Store:
         self.is_postgres = isinstance(self._backend, Postgres)
         passphrase = os.environ.get("REFLEXION_KEY", "").strip()
         with self.reading() as connection:
-            outdated = migrations.version(connection, self.name) < len(migrations.STEPS)
+            outdated = migrations.version(connection, self.name) < migrations.latest()
         if outdated:
             with self._explained(), self._backend.setting_up() as connection:
                 self._upgrade(connection, passphrase)
@@ -53,15 +52,16 @@ class Store:
     def _upgrade(self, connection: Connection, passphrase: str) -> None:
         """The proof of the key changes once rows are bound, so that they cannot be made to be bound again."""
         found = migrations.version(connection, self.name)
-        migrations.upgrade(connection, self.name)
-        if not found and passphrase:
-            salt = os.urandom(16)
-            set_setting(connection, "key", f"{salt.hex()} {Cipher(passphrase, salt).digest(_PROOF)}")
-        elif 0 < found < _BOUND_SINCE and (lock := setting(connection, "key")):
-            cipher = self._unlock(connection, passphrase, b"")
-            assert cipher is not None
-            binding.bind_all(connection, cipher)
-            set_setting(connection, "key", f"{lock.split()[0]} {cipher.digest(_PROOF)}")
+        cipher = None
+        if found:
+            cipher = self._unlock(connection, passphrase, b"" if found == _UNBOUND else _PROOF)
+        migrations.upgrade(connection, found, cipher)
+        if cipher:
+            salt = str(setting(connection, "key")).split()[0]
+            set_setting(connection, "key", f"{salt} {cipher.digest(_PROOF)}")
+        elif passphrase:
+            new_salt = os.urandom(16)
+            set_setting(connection, "key", f"{new_salt.hex()} {Cipher(passphrase, new_salt).digest(_PROOF)}")
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -75,19 +75,17 @@ class Store:
 
     def seal(self, text: str, *owner: str | None) -> str:
         """`text` as it is stored. In an encrypted store, it can be unsealed only for the same `owner`."""
-        if not self.cipher:
-            return text
-        return base64.b64encode(self.cipher.encrypt(text.encode(), binding.tie(*owner))).decode()
+        return seal(self.cipher, text, *owner)
 
     def unseal(self, stored: str, *owner: str | None) -> str:
         if not self.cipher:
             return stored
         with decoding("an encrypted record"):
-            return self.cipher.decrypt(base64.b64decode(stored), binding.tie(*owner)).decode()
+            return unseal(self.cipher, stored, *owner)
 
     def signature(self, *fields: object) -> str:
         """What only the key's holder can make of `fields`. Without a key, nothing."""
-        return self.cipher.digest(binding.tie(*fields)) if self.cipher else ""
+        return self.cipher.digest(tie(*fields)) if self.cipher else ""
 
     def digest(self, text: str) -> str:
         return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
@@ -132,11 +130,15 @@ class Store:
             fault = Fault.DOWN if cut_off else self._backend.fault(origin)
             # Python quotes a value that it cannot decode, and that may be a checkpoint's verbatim text.
             cause = shorten(str(getattr(origin, "strerror", origin)).partition(" with text '")[0], 200)
-            kind = CutOff if cut_off else Unavailable if fault.may_pass else StoreError
-            raise kind(f"the store {self.name} cannot be used: {cause}; {fault.value}") from error
+            problem = f"the store {self.name} cannot be used: {cause}"
+            if cut_off:
+                raise CutOff(problem, fault.value) from error
+            if fault.may_pass:
+                raise Unavailable(problem, fault.value) from error
+            raise StoreError(f"{problem}; {fault.value}") from error
 
 
-class Annex(Store):
+class SchemaStore(Store):
     """A store of its own within a PostgreSQL database, in the schema `schema`."""
 
     def __init__(self, address: str, schema: str) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 from sqlalchemy import Connection, NullPool, StaticPool, create_engine
 from sqlalchemy.exc import OperationalError
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.errors import StoreError
-from reflexion.core.files import PathLike
+from reflexion.parsing.files import PathLike
 from reflexion.store.faults import Fault
 
 _FILE = "reflexion.db"

@@ -200,7 +200,20 @@ totals = Table(
     Column("removed", Double, nullable=False),
 )
 
-# Runs that can go on, verbatim. A `holder` has the run until `held_until`; `notes` is feedback that is yet to be heard.
+# The events of each run that can go on, verbatim. `journal/checkpoint.py` explains the key.
+checkpoint_events = Table(
+    "reflexion_checkpoint_events",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("batch_id", Text, primary_key=True),
+    Column("arm", Integer, primary_key=True, autoincrement=False),
+    Column("position", Integer, primary_key=True, autoincrement=False),
+    Column("run_id", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
+# The background queue. A `holder` has the run until `held_until`; `notes` is feedback that is yet to be heard.
 checkpoints = Table(
     "reflexion_checkpoints",
     metadata,
@@ -277,9 +290,9 @@ batches = Table(
     Column("expires_at", Double, nullable=False),
 )
 
-# A batch's tasks, verbatim. `state` goes from waiting over running and finished to collected. `progress` holds the
-# events so far, and `deaths` counts the holders in a row that added no attempt and did not let go.
-orders = Table(
+# A batch's tasks, verbatim. `state` goes from waiting over running and finished to collected. `position` is the
+# place in the task file, and `number` that by which the latest workflow knows the item.
+work_items = Table(
     "reflexion_orders",
     metadata,
     Column("batch_id", Text, primary_key=True),
@@ -288,15 +301,12 @@ orders = Table(
     Column("position", Integer, nullable=False),
     Column("scope", Text, nullable=False),
     Column("state", Text, nullable=False),
-    Column("lane", Integer),
-    Column("holder", Text, nullable=False),
-    Column("deaths", Integer, nullable=False),
+    Column("number", Integer),
     Column("done", Boolean, nullable=False),
-    Column("saved", Integer, nullable=False),
     Column("data", Text, nullable=False),
-    Column("progress", Text, nullable=False),
     Index("reflexion_orders_by_state", "batch_id", "state", "position"),
+    Index("reflexion_orders_by_number", "batch_id", "stage", "number"),
 )
 
 # The tables whose rows go when the user in their `scope` is forgotten.
-personal = (outcomes, showings, moves, totals, checkpoints, tokens, audit, alerts, orders)
+personal = (outcomes, showings, moves, totals, checkpoints, checkpoint_events, tokens, audit, alerts, work_items)

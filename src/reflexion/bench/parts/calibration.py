@@ -8,7 +8,7 @@ from typing import Any
 
 from reflexion.batch.from_job import pacing
 from reflexion.batch.scheduling import Scheduler
-from reflexion.bench.parts.examples import Labelled
+from reflexion.bench.parts.examples import LabelledOutput
 from reflexion.bench.parts.ranking import Scored, ranking
 from reflexion.core.budget import Usage
 from reflexion.core.contracts import prepare
@@ -36,7 +36,7 @@ class Ruling:
 class Calibration:
     """The judge is asked for scores, so that every threshold can be tried on the same replies."""
 
-    def __init__(self, job: Job, outputs: Sequence[Labelled]) -> None:
+    def __init__(self, job: Job, outputs: Sequence[LabelledOutput]) -> None:
         if not (job.model or job.judge_model):
             raise InputError("no judge is given; add --model local, or --model provider:name")
         if len({output.passed for output in outputs}) < 2:
@@ -51,7 +51,7 @@ class Calibration:
         with self.scheduler.pool.shared():
             await prepare(Task("?"), self._judge)
 
-        async def work(known: Labelled) -> None:
+        async def work(known: LabelledOutput) -> None:
             loop = Reflexion(lambda brief: known.output, self._judge, Retry(), attempts=1)
             result = await self.scheduler.run(loop, Task(known.task, id=known.id))
             if result.best:

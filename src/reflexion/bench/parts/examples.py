@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike
-from reflexion.core.records import all_records, fold, listed
 from reflexion.core.text import as_text, shorten
+from reflexion.parsing.files import PathLike
+from reflexion.parsing.records import all_records, fold, listed
 
 SHIPPED = Path(__file__).with_name("pairs.jsonl")
 _VERDICTS = {
@@ -32,7 +32,7 @@ class Pair:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledOutput:
     id: str
     task: str
     output: str
@@ -53,11 +53,11 @@ def read_pairs(path: PathLike | None) -> list[Pair]:
     return pairs
 
 
-def read_labelled(path: PathLike | None) -> list[Labelled]:
+def read_labelled(path: PathLike | None) -> list[LabelledOutput]:
     """By default each shipped function, with its bug and without."""
     if path is None:
         return [
-            Labelled(f"{pair.id}/{name}", pair.task, output, name == "fixed")
+            LabelledOutput(f"{pair.id}/{name}", pair.task, output, name == "fixed")
             for pair in read_pairs(None)
             for name, output in (("bug", pair.output), ("fixed", pair.fixed))
         ]
@@ -65,7 +65,7 @@ def read_labelled(path: PathLike | None) -> list[Labelled]:
     for place, row, common in _rows(path, "passed", ()):
         if (verdict := _VERDICTS.get(fold(str(row["passed"])))) is None:
             raise InputError(f'{place}: "passed" must be true or false, not "{shorten(str(row["passed"]), 40)}"')
-        outputs.append(Labelled(*common, verdict))
+        outputs.append(LabelledOutput(*common, verdict))
     return outputs
 
 
@@ -78,7 +78,9 @@ def _rows(
         row = {fold(key): value for key, value in record.items()} if isinstance(record, dict) else {}
         row.setdefault("task", row.get("prompt"))
         missing = [name for name in ("task", label) if not as_text(row.get(name)).strip()]
-        if missing := missing + ["output"] * ("output" not in row):
+        if "output" not in row:
+            missing.append("output")
+        if missing:
             raise InputError(f'{place}: there is no "{missing[0]}"; each example needs task, output and {label}')
         if (name := as_text(row.get("id")).strip() or str(len(ids) + 1)) in ids:
             raise InputError(f'{place}: the id "{shorten(name, 60)}" is taken; give each example an id of its own')

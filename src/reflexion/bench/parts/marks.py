@@ -4,7 +4,7 @@ import re
 from dataclasses import astuple, dataclass
 
 from reflexion.bench.parts.examples import Pair
-from reflexion.core.replies import substance
+from reflexion.parsing.replies import substance
 
 _CHANGE = re.compile(
     r"\b(?:instead|rather than|should|must|needs? to|to fix|try)\b|(?:^|[.,:;!] |\bto |\bby )(?:us|replac|chang|add"
@@ -50,5 +50,6 @@ def _names_the_cause(reflection: str, pair: Pair, feedback: str) -> bool:
 def _has(text: str, phrase: str) -> bool:
     """Spacing does not count. A phrase starts where a word does, and a number is matched whole."""
     pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", phrase)))
-    start, end = r"(?<!\w)" * phrase[:1].isalnum(), r"(?!\d)" * phrase[-1:].isdigit()
+    start = r"(?<!\w)" if phrase[:1].isalnum() else ""
+    end = r"(?!\d)" if phrase[-1:].isdigit() else ""
     return bool(pattern and re.search(start + pattern + end, text, re.IGNORECASE))

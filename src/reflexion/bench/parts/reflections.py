@@ -10,6 +10,7 @@ from reflexion.batch.scheduling import Scheduler
 from reflexion.bench.parts.examples import Pair
 from reflexion.bench.parts.marks import Marks, mark
 from reflexion.bench.parts.ranking import ranking
+from reflexion.core import events
 from reflexion.core.budget import Usage
 from reflexion.core.contracts import Actor, Evaluator, Reflector, judge, prepare
 from reflexion.core.errors import InputError
@@ -24,7 +25,7 @@ from reflexion.sandbox import Sandbox
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PairOutcome:
     """One source's reflection on one pair. `fixed` is whether a retry with it passed, and None without tests."""
 
     reflection: str
@@ -42,7 +43,7 @@ class Reflections:
         self._actor = parts.actor(job.model_copy(update={"extract": "python"}))
         self._reflector = parts.reflector(job)
         self.scheduler = Scheduler(**pacing(job))
-        self.outcomes: dict[str, dict[str, Outcome]] = {}
+        self.outcomes: dict[str, dict[str, PairOutcome]] = {}
 
     async def run(self, on_progress: Callable[[int, Usage], object]) -> None:
         firsts = [await self._first_verdict(pair) for pair in self._pairs]
@@ -100,7 +101,7 @@ class Reflections:
             raise InputError(f"pair {pair.id}: its output passes its tests; give an output that fails them")
         return replace(verdict, feedback=pair.feedback or verdict.feedback)
 
-    async def _outcome(self, pair: Pair, first: Verdict, reflector: Reflector) -> Outcome | None:
+    async def _outcome(self, pair: Pair, first: Verdict, reflector: Reflector) -> PairOutcome | None:
         retries = self._retry and bool(pair.tests)
         actor: Actor = self._actor
 
@@ -110,16 +111,23 @@ class Reflections:
         async def check(task: Task, attempt: Attempt) -> Verdict:
             return first if attempt.output == pair.output else await judge(self._tests(pair), task, attempt)
 
-        result = await self.scheduler.run(Reflexion(act, check, reflector, attempts=2), Task(pair.task, id=pair.id))
+        failures = []
+
+        def note_failure(event: events.Event) -> None:
+            if isinstance(event, events.Warned) and event.code == "reflector_failed":
+                failures.append(event.message)
+
+        loop = Reflexion(act, check, reflector, attempts=2, sinks=[note_failure])
+        result = await self.scheduler.run(loop, Task(pair.task, id=pair.id))
         if result.stop_reason == "budget" or (result.stop_reason == "error" and self.scheduler.fatal):
             return None
         text = "".join(result.reflections)
-        failure = result.detail or next((one for one in result.warnings if one.startswith("the reflector failed")), "")
+        failure = result.detail or next(iter(failures), "")
         marks = None if isinstance(reflector, Retry) or (failure and not text) else mark(text, pair, first.feedback)
-        return Outcome(text, marks, result.passed if retries else None, failure)
+        return PairOutcome(text, marks, result.passed if retries else None, failure)
 
 
-def _totals(outcomes: Sequence[Outcome]) -> Mapping[str, Any]:
+def _totals(outcomes: Sequence[PairOutcome]) -> Mapping[str, Any]:
     marked = [one.marks for one in outcomes if one.marks]
     counts = {
         field.name: sum(getattr(one, field.name) for one in marked) if marked else None for field in fields(Marks)

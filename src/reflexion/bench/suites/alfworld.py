@@ -15,11 +15,11 @@ from reflexion.bench.data import Source
 from reflexion.bench.suites.base import Row, Suite
 from reflexion.core.contracts import Actor, Evaluator
 from reflexion.core.errors import InputError, missing_extra
-from reflexion.core.files import read_file
-from reflexion.core.templates import beside
+from reflexion.core.templates import read_prompt
 from reflexion.core.values import Attempt, Brief, Step, Task
 from reflexion.evaluators import Reward
 from reflexion.jobs import parts
+from reflexion.parsing.files import read_file
 
 GAMES = Source(
     ("valid_unseen",),
@@ -65,7 +65,9 @@ class ALFWorld(Suite):
             return Player(self._expert, environment, steps=_STEPS)
         # Games from before version 0.4 have another command for putting a thing down.
         older = "put {o} in/on {r}" in _grammar(next(iter(self.rows.values()))["game"])
-        rules = beside(__file__, "alfworld.txt").format(put="put THING in/on PLACE" if older else "move THING to PLACE")
+        rules = read_prompt(__file__, "alfworld.txt").format(
+            put="put THING in/on PLACE" if older else "move THING to PLACE"
+        )
         return Player(
             parts.model(self.job.model, self.job),
             environment,

@@ -10,10 +10,10 @@ from typing import ClassVar
 
 from reflexion.bench.suites.base import GOLD, Row, Suite
 from reflexion.core.contracts import Actor, Evaluator, judge, prepare
-from reflexion.core.replies import python_code
 from reflexion.core.values import Attempt, Task, Verdict
 from reflexion.evaluators import SelfTests, Tests
 from reflexion.jobs import parts
+from reflexion.parsing.replies import python_code
 from reflexion.sandbox import Sandbox
 
 _RUN = (

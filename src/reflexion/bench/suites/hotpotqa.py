@@ -11,12 +11,12 @@ from reflexion.actors import ReAct
 from reflexion.bench.data import Source, rows
 from reflexion.bench.suites.base import GOLD, Row, Suite
 from reflexion.core.contracts import Actor, Evaluator
-from reflexion.core.replies import final_answer
 from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Brief, Task, Verdict
 from reflexion.evaluators import Judge
 from reflexion.jobs import parts
 from reflexion.models.names import UsesModel
+from reflexion.parsing.replies import final_answer
 
 TASKS = Source(
     ("hotpot_dev_distractor_v1.json", "distractor*.jsonl"),

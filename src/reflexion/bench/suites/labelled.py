@@ -6,16 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from reflexion import folders
 from reflexion.bench.data import rows
 from reflexion.bench.suites.base import GOLD, Row, Suite
-from reflexion.core import folders
 from reflexion.core.contracts import Actor
-from reflexion.core.files import read_file
 from reflexion.core.text import as_text
 from reflexion.core.values import Attempt, Example, Task
 from reflexion.jobs import Job, parts
 from reflexion.memory.playbook import writing
 from reflexion.memory.playbook.contents import Section
+from reflexion.parsing.files import read_file
 
 
 class Labelled(Suite):

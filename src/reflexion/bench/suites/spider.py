@@ -84,6 +84,9 @@ def _schema(database: Path) -> str:
         for table, column, other, key in connection.execute(_COLUMNS):
             tables.setdefault(table, []).append(column)
             if other:
-                keys.append(f"{table}.{column} = {other}" + f".{key}" * bool(key))
+                referred = f"{other}.{key}" if key else other
+                keys.append(f"{table}.{column} = {referred}")
     lines = [f"{table}({', '.join(columns)})" for table, columns in tables.items()]
-    return "\n".join(lines + [f"Foreign keys: {', '.join(keys)}"] * bool(keys))
+    if keys:
+        lines.append(f"Foreign keys: {', '.join(keys)}")
+    return "\n".join(lines)

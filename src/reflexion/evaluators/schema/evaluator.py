@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from reflexion.core import limits
 from reflexion.core.errors import InputError
-from reflexion.core.files import PathLike, read_file
-from reflexion.core.replies import json_text
 from reflexion.core.text import plain
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.reporting import list_failures
 from reflexion.evaluators.schema.compiling import OutOfSteps, compiled, steps_left
-from reflexion.evaluators.schema.wording import Fault, explain, path_of, show, where
+from reflexion.evaluators.schema.wording import SchemaFault, explain, path_of, show, where
+from reflexion.parsing.files import PathLike, read_file
+from reflexion.parsing.replies import json_text
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -68,7 +68,7 @@ class Schema:
         if self._holds_no_data(value):
             rule = "Give the data itself, with its fields at the top level, and do not repeat the schema."
             return Verdict(False, checks=[Check("data", False, rule, rule=rule)])
-        by_field: dict[str, list[Fault]] = {name: [] for name in value} if isinstance(value, dict) else {}
+        by_field: dict[str, list[SchemaFault]] = {name: [] for name in value} if isinstance(value, dict) else {}
         if isinstance(value, list):
             by_field = {f"[{index}]": [] for index in range(len(value))}
         for fault in faults:
@@ -91,7 +91,7 @@ class Schema:
         wrappers = [key for key, inner in others.items() if fields & inner.keys()]
         return "properties" in wrappers or bool(wrappers and not fields & value.keys())
 
-    def _faults(self, text: str, value: Any) -> Iterator[Fault]:
+    def _faults(self, text: str, value: Any) -> Iterator[SchemaFault]:
         if self._validator:
             explained = set()
             for error in self._validator.iter_errors(value):
@@ -109,10 +109,10 @@ class Schema:
                 for fault in errors.errors():
                     found = "nothing" if fault["type"] == "missing" else show(fault["input"])
                     wanted = fault["msg"].removeprefix("Value error, ")
-                    yield Fault(fault["loc"], f"{wanted}; found {found}", wanted, found)
+                    yield SchemaFault(fault["loc"], f"{wanted}; found {found}", wanted, found)
 
 
-def _check(name: str, faults: Sequence[Fault]) -> Check:
+def _check(name: str, faults: Sequence[SchemaFault]) -> Check:
     """The feedback tells all of a field's faults, and the other attributes its first."""
     if not faults:
         return Check(name, True, path=name)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Fault:
+class SchemaFault:
     """`message` tells of this value, and `rule` what holds for any value at `path`."""
 
     path: Sequence[str | int]
@@ -41,7 +41,7 @@ _WANTED = {
 }
 
 
-def explain(error: ValidationError) -> Iterator[Fault]:
+def explain(error: ValidationError) -> Iterator[SchemaFault]:
     path, rule = list(error.absolute_path), error.validator_value
     if error.validator == "multipleOf" and not Fraction(str(error.instance)) % Fraction(str(rule)):
         return  # 19.99 is a multiple of 0.01, though not in floating point
@@ -49,18 +49,18 @@ def explain(error: ValidationError) -> Iterator[Fault]:
     if error.validator == "required" and isinstance(rule, list) and isinstance(error.instance, dict):
         for key in rule:
             if key not in error.instance:
-                yield Fault([*path, key], "is required, found nothing", "is always required", "")
+                yield SchemaFault([*path, key], "is required, found nothing", "is always required", "")
     elif wanted := _WANTED.get(str(error.validator)):
         rule_text = rule if error.validator in ("type", "pattern", "format") and isinstance(rule, str) else show(rule)
         meaning = isinstance(error.schema, Mapping) and error.schema.get("description")
         wanted = wanted.format(rule_text) + (f" ({shorten(meaning, 200)})" if meaning else "")
         verb = "have" if wanted.startswith("type") or str(error.validator).endswith(("Length", "Items")) else "be"
-        yield Fault(path, f"wanted {wanted}, found {found}", f"must {verb} {wanted}", found)
+        yield SchemaFault(path, f"wanted {wanted}, found {found}", f"must {verb} {wanted}", found)
     elif error.context:
         forms = "; ".join(shorten(inner.message, 100) for inner in error.context[:4])
-        yield Fault(path, f"fits none of the allowed forms ({forms})", _in_schema_terms(error), found)
+        yield SchemaFault(path, f"fits none of the allowed forms ({forms})", _in_schema_terms(error), found)
     else:
-        yield Fault(path, shorten(error.message, 300), _in_schema_terms(error), found)
+        yield SchemaFault(path, shorten(error.message, 300), _in_schema_terms(error), found)
 
 
 def _in_schema_terms(error: ValidationError) -> str:

@@ -8,12 +8,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from reflexion.core.errors import InputError, require_count
-from reflexion.core.files import PathLike
 from reflexion.core.text import encodable, plural, shorten
 from reflexion.core.values import Attempt, Check, Task, Verdict
 from reflexion.evaluators.sql.comparing import Rows, in_order, same
 from reflexion.evaluators.sql.ordering import is_ordered, tied_groups
 from reflexion.evaluators.sql.replies import query_in
+from reflexion.parsing.files import PathLike
 
 if TYPE_CHECKING:
     from reflexion.evaluators.sql.databases import Database

@@ -2,7 +2,7 @@
 
 import re
 
-from reflexion.core.replies.code import fences
+from reflexion.parsing.replies.code import fences
 
 _START = re.compile(
     r"(?im)^[ \t(]*(?:select\b(?!.*: *$)|with\s+(?:recursive\s+)?\S+(?:\s*\([^()]*\))?\s+as\b)|(?<=: )select\b"

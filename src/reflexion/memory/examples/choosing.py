@@ -2,14 +2,14 @@
 
 from reflexion.core.values import Example
 from reflexion.memory.examples import voting
-from reflexion.memory.examples.pool import Pool, fitted, nearest
+from reflexion.memory.examples.pool import ExamplePool, fitted, nearest
 from reflexion.memory.vectors import Matrix
 
 _EXAMPLES_OF_A_LABEL = 3  # on average; with fewer, the answers are not taken for labels
 _CONTENDING = 0.5  # of the winning answer's backing
 
 
-def to_show(pool: Pool, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
+def to_show(pool: ExamplePool, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
     """At most `most` examples that fit within `tokens`, with the most telling last."""
     ranked = []
     if _has_many_labels(pool, most):
@@ -20,12 +20,12 @@ def to_show(pool: Pool, cosines: Matrix, most: int, tokens: int, least_cosine: f
     return fitted(examples, tokens, pool.likeness)[::-1]
 
 
-def _has_many_labels(pool: Pool, most: int) -> bool:
+def _has_many_labels(pool: ExamplePool, most: int) -> bool:
     """Among a few labels a model chooses by itself, and examples of only one would push it."""
     return most < pool.distinct_answers <= len(pool.examples) / _EXAMPLES_OF_A_LABEL
 
 
-def _of_contending_answers(pool: Pool, cosines: Matrix, most: int) -> list[int]:
+def _of_contending_answers(pool: ExamplePool, cosines: Matrix, most: int) -> list[int]:
     """The nearest examples whose label does well in the vote, the winner's first.
 
     A model often copies the label of a stray neighbour, which the other neighbours outvote.

@@ -6,33 +6,33 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from reflexion.core.borrowing import may_have_borrowed, was_asked_again
+from reflexion.borrowing import may_have_borrowed, was_asked_again
 from reflexion.core.result import Result
-from reflexion.core.scopes import scope_of
 from reflexion.core.values import Episode, Example, Trial
-from reflexion.memory import shelf
+from reflexion.memory import lesson_rows
 from reflexion.memory.examples import choosing, paying
-from reflexion.memory.examples.index import Index
-from reflexion.memory.examples.pool import Pool, tokens_of
+from reflexion.memory.examples.index import ExampleIndex
+from reflexion.memory.examples.pool import ExamplePool, tokens_of
 from reflexion.memory.examples.rows import ExampleRows, StoredExample, pool_key
 from reflexion.memory.examples.screening import LONGEST, safe_example
-from reflexion.memory.intake import Intake
 from reflexion.memory.kinds import title_of, work_of
+from reflexion.memory.storage import Storage
 from reflexion.memory.vectors import Matrix
+from reflexion.store.scopes import scope_of
 from reflexion.store.tables import examples, showings
 
 
 @dataclass(frozen=True)
-class Experience:
-    index: Index
-    intake: Intake
+class RunExamples:
+    index: ExampleIndex
+    storage: Storage
     run: Result
 
-    def compared(self) -> tuple[Pool, Matrix] | None:
+    def compared(self) -> tuple[ExamplePool, Matrix] | None:
         """The examples of the run's kind of work, with how alike each is to its task."""
-        if not self.intake.policy.examples or self.run.task.images:
+        if not self.storage.policy.examples or self.run.task.images:
             return None
-        prompt = self.intake.redact(self.run.task.prompt[:LONGEST])
+        prompt = self.storage.redact(self.run.task.prompt[:LONGEST])
         return self.index.compare(self._scope, self._pool_key, prompt)
 
     def to_show(self) -> list[Example]:
@@ -41,14 +41,14 @@ class Experience:
         if not compared:
             return []
         pool, cosines = compared
-        policy = self.intake.policy
+        policy = self.storage.policy
         least_cosine = -1 if work_of(self.run) else pool.likeness.close
         chosen = choosing.to_show(pool, cosines, policy.examples, policy.example_tokens, least_cosine)
         if chosen and self._are_due(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
             return chosen
         return []
 
-    def record(self, rows: shelf.Shelf) -> StoredExample | None:
+    def record(self, rows: lesson_rows.LessonRows) -> StoredExample | None:
         """Book how the first attempt went, take back what a person has overruled, and keep a pass."""
         if not self.run.trials:
             return None
@@ -74,14 +74,16 @@ class Experience:
 
     @property
     def _pool_key(self) -> str:
-        return pool_key(self.intake.store, self.intake.project, work_of(self.run), self.intake.facets_of(self.run.task))
+        return pool_key(
+            self.storage.store, self.storage.project, work_of(self.run), self.storage.facets_of(self.run.task)
+        )
 
     def _are_due(self, chosen: list[Example], is_close: bool) -> bool:
         """A draw decides for the first attempt. Later ones, and runs with no check, go by the odds."""
-        policy = self.intake.policy
+        policy = self.storage.policy
         if not policy.withhold:
             return True
-        with shelf.writing(self.intake.store) as rows:
+        with lesson_rows.writing(self.storage.store) as rows:
             drawn = rows.connection.execute(select(showings).filter_by(run_id=self.run.run_id)).first()
             if drawn:
                 return bool(drawn.shown or (self.run.trials and drawn.chance >= 0.5))
@@ -93,11 +95,11 @@ class Experience:
             rows.connection.execute(showings.insert(), row | {"at": time.time(), "shown": shown, "chance": chance})
             return shown
 
-    def _draws(self, rows: shelf.Shelf) -> int:
+    def _draws(self, rows: lesson_rows.LessonRows) -> int:
         query = select(func.count()).select_from(showings).filter_by(pool=self._pool_key, scope=self._scope)
         return rows.connection.execute(query).scalar_one()
 
-    def _chance(self, rows: shelf.Shelf, chosen: list[Example], is_close: bool) -> float:
+    def _chance(self, rows: lesson_rows.LessonRows, chosen: list[Example], is_close: bool) -> float:
         """Tasks with and without a close example are measured apart: far ones may mislead where close ones help."""
         query = select(showings.c.shown, showings.c.passed).where(showings.c.passed.is_not(None))
         query = query.filter_by(pool=self._pool_key, scope=self._scope, close=is_close)
@@ -110,7 +112,7 @@ class Experience:
     def _is_confirmed(self, trial: Trial) -> bool:
         """An answer that came of tools or of a play may not hold next time, and says nothing of how it was found."""
         attempt = trial.attempt
-        if not self.intake.policy.examples or not trial.verdict.passed or trial.verdict.self_checked:
+        if not self.storage.policy.examples or not trial.verdict.passed or trial.verdict.self_checked:
             return False
         if attempt.is_from_memory or attempt.actions or isinstance(attempt.output, Episode) or self.run.task.images:
             return False
@@ -127,19 +129,19 @@ class Experience:
             stored.erase(examples.c.id == old.id)
 
     def _example_of(self, trial: Trial) -> StoredExample | None:
-        intake = self.intake
-        safe = safe_example(self.run.task.prompt, trial.attempt.text, intake.redact)
+        storage = self.storage
+        safe = safe_example(self.run.task.prompt, trial.attempt.text, storage.redact)
         if not safe:
             return None
         return StoredExample(
             safe.prompt,
             safe.answer,
             user=self.run.task.user,
-            project=intake.project,
+            project=storage.project,
             work=work_of(self.run),
-            title=title_of(intake.clean(self.run.instructions)),
-            facets=intake.facets_of(self.run.task),
-            status="pending" if intake.policy.approval else "active",
+            title=title_of(storage.clean(self.run.instructions)),
+            facets=storage.facets_of(self.run.task),
+            status="pending" if storage.policy.approval else "active",
             run_id=self.run.run_id,
-            expires_at=intake.expiry(),
+            expires_at=storage.expiry(),
         )

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.core.scopes import SHARED
 from reflexion.core.values import Example
-from reflexion.memory import shelf
+from reflexion.memory import lesson_rows
 from reflexion.memory.embedders import Embedder
 from reflexion.memory.examples.likeness import Likeness, Spelling, or_by_spelling
-from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.examples.rows import ExampleRows, unexpired
 from reflexion.memory.vectors import Matrix
 from reflexion.store import Store
+from reflexion.store.scopes import SHARED
 from reflexion.store.tables import examples
 
 _POOLS_KEPT = 64
@@ -22,27 +22,27 @@ _BATCH = 256  # vectors that are made and stored at once
 
 
 @dataclass
-class _Held:
+class _LoadedPool:
     """`vectors` are by example, and were all made under the key `embedding`."""
 
     revision: int = 0
     examples: dict[str, Example] = field(default_factory=dict)
     embedding: str = ""
     vectors: dict[str, Matrix] = field(default_factory=dict)
-    pool: Pool | None = None
+    pool: ExamplePool | None = None
 
 
-class Index:
+class ExampleIndex:
     def __init__(self, store: Store, embedder: Embedder | None) -> None:
         self._store = store
         self._embedder = embedder
-        self._held: dict[tuple[str, str], _Held] = {}
+        self._held: dict[tuple[str, str], _LoadedPool] = {}
         self._lock = threading.Lock()
 
-    def compare(self, scope: str, key: str, prompt: str) -> tuple[Pool, Matrix] | None:
+    def compare(self, scope: str, key: str, prompt: str) -> tuple[ExamplePool, Matrix] | None:
         """The user's own and the shared examples of the pool `key`, with how alike each is to `prompt`."""
 
-        def match(embedder: Embedder | None) -> tuple[Pool, Matrix] | None:
+        def match(embedder: Embedder | None) -> tuple[ExamplePool, Matrix] | None:
             pool = self._pool(scope, key, embedder)
             return (pool, pool.cosines(prompt)) if pool else None
 
@@ -52,11 +52,11 @@ class Index:
         with self._lock:
             self._held.clear()
 
-    def _pool(self, scope: str, key: str, embedder: Embedder | None) -> Pool | None:
+    def _pool(self, scope: str, key: str, embedder: Embedder | None) -> ExamplePool | None:
         usable = examples.c.scope.in_((scope, SHARED)) & (examples.c.status == "active") & unexpired()
         usable &= examples.c.pool == key
         with self._lock:
-            held = self._held.pop((scope, key), None) or _Held()
+            held = self._held.pop((scope, key), None) or _LoadedPool()
             self._catch_up(held, usable)
             if not held.examples:
                 return None
@@ -69,11 +69,11 @@ class Index:
                     held.pool = None
                     self._embed(held, likeness, usable)
                     matrix = np.array([held.vectors[example_id] for example_id in held.examples])
-                    held.pool = Pool(list(held.examples.values()), matrix, likeness)
+                    held.pool = ExamplePool(list(held.examples.values()), matrix, likeness)
             return held.pool
 
-    def _catch_up(self, held: _Held, usable: ColumnElement[bool]) -> None:
-        with shelf.reading(self._store) as rows:
+    def _catch_up(self, held: _LoadedPool, usable: ColumnElement[bool]) -> None:
+        with lesson_rows.reading(self._store) as rows:
             totals = select(func.count(), func.coalesce(func.max(examples.c.revision), 0)).where(usable)
             count, revision = rows.connection.execute(totals).one()
             if (count, revision) == (len(held.examples), held.revision):
@@ -87,7 +87,7 @@ class Index:
         held.revision = revision
         held.pool = None
 
-    def _embed(self, held: _Held, likeness: Likeness, usable: ColumnElement[bool]) -> None:
+    def _embed(self, held: _LoadedPool, likeness: Likeness, usable: ColumnElement[bool]) -> None:
         """Those of spelling are quick to make, so they are not stored, and never displace an embedder's."""
         is_worth_storing = not isinstance(likeness.embedder, Spelling)
         if held.embedding != likeness.key:
@@ -100,10 +100,10 @@ class Index:
             made = {example.id: vector for example, vector in zip(batch, matrix, strict=True)}
             held.vectors |= made
             if is_worth_storing:
-                with shelf.writing(self._store) as rows:
+                with lesson_rows.writing(self._store) as rows:
                     ExampleRows(rows).save_vectors(likeness.key, made)
 
     def _stored_vectors(self, likeness: Likeness, usable: ColumnElement[bool]) -> dict[str, Matrix]:
         query = select(examples.c.id, examples.c.vector).where(usable, examples.c.embedding == likeness.key)
-        with shelf.reading(self._store) as rows:
+        with lesson_rows.reading(self._store) as rows:
             return {row.id: ExampleRows(rows).vector_of(row) for row in rows.connection.execute(query)}

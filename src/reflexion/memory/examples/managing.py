@@ -12,14 +12,14 @@ from typing import Any
 from sqlalchemy import ColumnElement
 
 from reflexion.core.errors import InputError
-from reflexion.core.scopes import SHARED, scope_of
 from reflexion.core.text import plain
-from reflexion.memory import shelf
+from reflexion.memory import lesson_rows
 from reflexion.memory.examples.rows import EXAMPLE, ExampleRows, StoredExample, unexpired
 from reflexion.memory.examples.screening import safe_example
-from reflexion.memory.intake import Intake
 from reflexion.memory.lesson import Status
+from reflexion.memory.storage import Storage
 from reflexion.store.lookup import find_id
+from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import examples
 
 _KIND = "example"  # what tells its record from a lesson's, in an export
@@ -29,7 +29,7 @@ _KIND = "example"  # what tells its record from a lesson's, in an export
 class Examples:
     """The examples of a `Lessons`. The start of an example's id will do for the id."""
 
-    _intake: Intake
+    _storage: Storage
 
     def list(
         self,
@@ -46,13 +46,13 @@ class Examples:
             conditions.append(examples.c.scope.in_((scope_of(user), SHARED)))
         if status:
             conditions.append(examples.c.status == status)
-        if self._intake.project:
-            conditions.append(examples.c.project == self._intake.store.project_key(self._intake.project))
-        with shelf.reading(self._intake.store) as rows:
+        if self._storage.project:
+            conditions.append(examples.c.project == self._storage.store.project_key(self._storage.project))
+        with lesson_rows.reading(self._storage.store) as rows:
             return ExampleRows(rows).where(*conditions, limit=limit, offset=offset)
 
     def get(self, example_id: str) -> StoredExample:
-        with shelf.reading(self._intake.store) as rows:
+        with lesson_rows.reading(self._storage.store) as rows:
             return _found(rows, example_id)
 
     def approve(self, example_id: str) -> StoredExample:
@@ -70,7 +70,7 @@ class Examples:
                 yield {"kind": _KIND, **plain(example)}
 
     def _set_status(self, example_id: str, status: Status) -> StoredExample:
-        with shelf.writing(self._intake.store) as rows:
+        with lesson_rows.writing(self._storage.store) as rows:
             return ExampleRows(rows).update(_found(rows, example_id), status=status)
 
 
@@ -78,27 +78,27 @@ def is_exported_example(record: Any) -> bool:
     return isinstance(record, Mapping) and record.get("kind") == _KIND and "answer" in record
 
 
-def imported(intake: Intake, record: Mapping[str, Any], user: str | None) -> StoredExample:
+def imported(storage: Storage, record: Mapping[str, Any], user: str | None) -> StoredExample:
     """An exported example as this store would have kept it. `user` overrides its own."""
     example = EXAMPLE.validate_python(record)
-    safe = safe_example(example.prompt, example.answer, intake.redact)
+    safe = safe_example(example.prompt, example.answer, storage.redact)
     if not safe:
         raise InputError("the example is empty or too long, or its answer holds a secret or a redaction mark")
     if not re.fullmatch("[0-9a-f]{12}", example.id):
         raise InputError('"id" must be 12 hexadecimal digits, or left out')
-    must_wait = intake.policy.approval and example.status == "active"
+    must_wait = storage.policy.approval and example.status == "active"
     return replace(
         example,
         prompt=safe.prompt,
         answer=safe.answer,
-        title=intake.clean(example.title),
+        title=storage.clean(example.title),
         user=scope_of(example.user if user is None else user) or None,
-        project=intake.project or example.project,
+        project=storage.project or example.project,
         status="pending" if must_wait else example.status,
     )
 
 
-def take_in(rows: shelf.Shelf, example: StoredExample) -> bool:
+def take_in(rows: lesson_rows.LessonRows, example: StoredExample) -> bool:
     """Whether it was new. A task that has an example already keeps that."""
     stored = ExampleRows(rows)
     if stored.twin(example):
@@ -109,5 +109,5 @@ def take_in(rows: shelf.Shelf, example: StoredExample) -> bool:
     return True
 
 
-def _found(rows: shelf.Shelf, example_id: str) -> StoredExample:
+def _found(rows: lesson_rows.LessonRows, example_id: str) -> StoredExample:
     return ExampleRows(rows).where(examples.c.id == find_id(rows.connection, examples, example_id, "example"))[0]

@@ -18,7 +18,7 @@ _TURN = 8  # tokens that frame an example
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class ExamplePool:
     """`vectors` has a row for each example."""
 
     examples: Sequence[Example]
@@ -33,8 +33,10 @@ class Pool:
         # Not @, whose threads spin for so small a product: it is many times slower while a model has the other cores.
         return np.asarray(np.einsum("ij,j->i", self.vectors, vector))
 
-    def only(self, positions: Sequence[int]) -> "Pool":
-        return Pool([self.examples[position] for position in positions], self.vectors[list(positions)], self.likeness)
+    def only(self, positions: Sequence[int]) -> "ExamplePool":
+        return ExamplePool(
+            [self.examples[position] for position in positions], self.vectors[list(positions)], self.likeness
+        )
 
     @cached_property
     def distinct_answers(self) -> int:

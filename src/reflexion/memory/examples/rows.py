@@ -12,14 +12,14 @@ import numpy as np
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Row, bindparam, func, select
 
-from reflexion.core.scopes import scope_of
 from reflexion.core.text import plain
 from reflexion.core.values import Example
 from reflexion.memory.lesson import Status
-from reflexion.memory.shelf import Shelf
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.vectors import Matrix
 from reflexion.store import Store
 from reflexion.store.faults import decoding
+from reflexion.store.scopes import scope_of
 from reflexion.store.tables import examples
 
 MOST_IN_A_POOL = 10_000  # for one user; past that, the oldest go
@@ -60,7 +60,7 @@ def unexpired() -> ColumnElement[bool]:
 class ExampleRows:
     """It lasts as long as the transaction of `shelf`."""
 
-    shelf: Shelf
+    shelf: LessonRows
 
     def where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredExample]:
         """Newest first."""

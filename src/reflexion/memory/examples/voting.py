@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reflexion.core.intervals import wilson
+from reflexion.figures.intervals import wilson
 from reflexion.memory.examples import duplicates
-from reflexion.memory.examples.pool import Pool, nearest
+from reflexion.memory.examples.pool import ExamplePool, nearest
 from reflexion.memory.vectors import Matrix
 
 VOTERS = 60
@@ -37,7 +37,7 @@ class Cutoff:
     held_out: int
 
 
-def vote(pool: Pool, cosines: Matrix) -> Vote | None:
+def vote(pool: ExamplePool, cosines: Matrix) -> Vote | None:
     backing = backing_of_answers(pool, cosines)
     if not backing:
         return None
@@ -46,7 +46,7 @@ def vote(pool: Pool, cosines: Matrix) -> Vote | None:
     return Vote(best, first - max([0.0, *backing.values()]))
 
 
-def backing_of_answers(pool: Pool, cosines: Matrix) -> dict[str, float]:
+def backing_of_answers(pool: ExamplePool, cosines: Matrix) -> dict[str, float]:
     """Each of the nearest examples backs its own answer, with the weight that kernel ridge regression gives it.
 
     Unlike a count of votes, that lets examples which say the same share one weight, and gives a task that is like
@@ -64,7 +64,7 @@ def backing_of_answers(pool: Pool, cosines: Matrix) -> dict[str, float]:
     return backing
 
 
-def held_out_votes(pool: Pool) -> list[tuple[float, bool]]:
+def held_out_votes(pool: ExamplePool) -> list[tuple[float, bool]]:
     """For each example, the lead of the others' vote and whether that was right; the surest first.
 
     An example's near duplicates are left out with it, or they would make the vote look better than it is.
@@ -93,7 +93,7 @@ def cutoff_for(votes: list[tuple[float, bool]], precision: float) -> Cutoff | No
     return found
 
 
-def _compared(pool: Pool, positions: list[int]) -> Iterator[tuple[int, Matrix]]:
+def _compared(pool: ExamplePool, positions: list[int]) -> Iterator[tuple[int, Matrix]]:
     for start in range(0, len(positions), _AT_ONCE):
         some = positions[start : start + _AT_ONCE]
         yield from zip(some, pool.vectors[some] @ pool.vectors.T, strict=True)

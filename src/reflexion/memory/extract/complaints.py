@@ -4,10 +4,10 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from reflexion.core.reports import read_report
 from reflexion.core.values import Check, Trial, Verdict
 from reflexion.memory.extract import pieces
 from reflexion.memory.extract.answers import Answers
+from reflexion.parsing.reports import read_report
 
 _MOST = 60
 _LONGEST_LINE = 1000

@@ -7,7 +7,7 @@ from reflexion.memory.lesson import Source
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftRule:
     """`complaint` is the one that it answers, if that is known. A guess is in a small model's own words."""
 
     text: str

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from reflexion.memory.extract import pieces, plain
 from reflexion.memory.extract.complaints import shape_of
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.redact import Redactor, is_private
 
@@ -30,7 +30,7 @@ def is_outage(fix: Fix) -> bool:
     return any(phrase.casefold() in said and phrase.casefold() not in work for phrase in _OUTAGES)
 
 
-def fault_of(draft: Draft, fix: Fix, redact: Redactor) -> str | None:
+def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
     """Why the rule can never be kept."""
     text = draft.text
     if is_private(text, redact):
@@ -54,7 +54,7 @@ def fault_of(draft: Draft, fix: Fix, redact: Redactor) -> str | None:
     return None
 
 
-def doubtful_words(draft: Draft, fix: Fix) -> set[str]:
+def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
     """The words of a rule that may hold for this task alone: its names and numbers, and the values that it asked for.
 
     Only another task can tell. If the same words come up there, they are part of the rule.
@@ -96,7 +96,7 @@ def _has_removed_line(text: str, fix: Fix) -> bool:
     return any(pieces.count(line, text) for line in lines)
 
 
-def _copies_the_answer(draft: Draft, fix: Fix) -> bool:
+def _copies_the_answer(draft: DraftRule, fix: Fix) -> bool:
     """Whether it has a run of words from the rejected answer or, unless the check gave them, from the accepted one."""
     own = _runs(draft.text)
     from_rejected = own & _runs(fix.answers.rejected)

@@ -6,7 +6,7 @@ from reflexion.core import templates
 from reflexion.core.budget import NOTHING
 from reflexion.memory.extract import excerpt, pieces, plain, screening, sources
 from reflexion.memory.extract.complaints import Complaint
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.extract.writer import Writer
 from reflexion.models.protocol import Reply, Request, Turn
@@ -38,7 +38,7 @@ _LONGEST_REPLY = 60  # tokens
 
 
 class SmallWriter(Writer):
-    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
+    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[DraftRule]:
         lines = sources.from_plain_lines(fix, complaints) or []
         stated = [draft for draft in lines if not screening.fault_of(draft, fix, self.redact)]
         if stated and any(sources.is_about_the_work(one.text, fix.answers) for one in fix.complaints):
@@ -48,8 +48,8 @@ class SmallWriter(Writer):
             return stated if any(pieces.overlap(rule, draft.text) for draft in stated) else []
         for statement in excerpt.statements(fix):
             if pieces.likeness(rule, statement) >= _SAME_WORDS:
-                return [Draft(_with_its_field(plain.as_sentence(statement), fix), "writer")]
-        return [Draft(_with_its_field(rule, fix), "writer", is_a_guess=True)] if rule else []
+                return [DraftRule(_with_its_field(plain.as_sentence(statement), fix), "writer")]
+        return [DraftRule(_with_its_field(rule, fix), "writer", is_a_guess=True)] if rule else []
 
     async def write(self, fix: Fix) -> str:
         """One rule, or nothing. The examples are earlier turns, for within the prompt the model would copy them."""

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from reflexion.core.replies import sentences, substance
 from reflexion.core.values import Trial
 from reflexion.memory.extract import pieces, plain
 from reflexion.memory.extract.answers import Answers
 from reflexion.memory.extract.complaints import Complaint, in_words
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
+from reflexion.parsing.replies import sentences, substance
 from reflexion.redact import Redactor
 
 ANY = "X"  # stands for a value that differs from task to task
@@ -17,7 +17,7 @@ _FEW_LINES = 10
 _MOST_SENTENCES = 3
 
 
-def from_finding(complaint: Complaint, answers: Answers) -> Draft:
+def from_finding(complaint: Complaint, answers: Answers) -> DraftRule:
     """A rule in words is the lesson. A code's message tells of a fault, so the lesson says to avoid that."""
     check = complaint.check
     assert check is not None
@@ -25,11 +25,11 @@ def from_finding(complaint: Complaint, answers: Answers) -> Draft:
         field = re.sub(r"\[\d+\]", "[]", check.path)
         is_field = field and not re.search(r"/|\.py$", field) and not pieces.count(field, check.rule)
         text = f"{field}: {check.rule}" if is_field else check.rule
-        return Draft(plain.as_sentence(text), "finding", complaint)
+        return DraftRule(plain.as_sentence(text), "finding", complaint)
     message = plain.without_found(complaint.text.partition("\n")[0], answers, check.found).rstrip(". ")
     message = _without_particulars(message, answers, pieces.unquoted(check.found))
     code = "" if check.rule in message else f" ({check.rule})"
-    return Draft(f"Avoid this error: {message}{code}.", "finding", complaint)
+    return DraftRule(f"Avoid this error: {message}{code}.", "finding", complaint)
 
 
 def in_common(old: str, new: str) -> str:
@@ -44,7 +44,7 @@ def in_common(old: str, new: str) -> str:
     return re.sub(rf"{pieces.VALUE.pattern}|\b{ANY}\b", merged, old)
 
 
-def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] | None:
+def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[DraftRule] | None:
     """The check's own words, or None unless its output is a few plain lines."""
     lines = fix.lines
     if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
@@ -60,7 +60,7 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[Draft] |
             continue
         found = statement(complaint.text, fix.answers)
         if not plain.is_filler(found, len(lines)) and not plain.is_machine_talk(found):
-            drafts.append(Draft(plain.as_sentence(found), "check", complaint))
+            drafts.append(DraftRule(plain.as_sentence(found), "check", complaint))
     return drafts
 
 
@@ -80,15 +80,15 @@ def is_about_the_work(line: str, answers: Answers) -> bool:
     return plain.without_found(bare, answers) != bare or bool(pieces.stems(bare) & pieces.stems(work))
 
 
-def from_reflection(fix: Fix, redact: Redactor) -> list[Draft]:
+def from_reflection(fix: Fix, redact: Redactor) -> list[DraftRule]:
     """Each sentence that says something of its own. A secret is masked first, since it may span several."""
     if not fix.reflection:
         return []
     said = [sentence for sentence in sentences(redact(fix.reflection.text)) if substance(sentence)]
-    return [Draft(sentence, "reflection") for sentence in said[:_MOST_SENTENCES]]
+    return [DraftRule(sentence, "reflection") for sentence in said[:_MOST_SENTENCES]]
 
 
-def from_choice_of_worker(fix: Fix) -> Draft | None:
+def from_choice_of_worker(fix: Fix) -> DraftRule | None:
     """Where the attempt that passed used a worker that the failed one did not, the complaints were about the choice."""
     before = _workers(fix.failed)
     after = _workers(fix.fixed)
@@ -96,7 +96,7 @@ def from_choice_of_worker(fix: Fix) -> Draft | None:
         return None
     dropped = [name for name in before if name not in after]
     instead = f", not {' or '.join(dropped)}," if dropped else ""
-    return Draft(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
+    return DraftRule(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
 
 
 def _workers(trial: Trial) -> list[str]:

@@ -9,7 +9,7 @@ from reflexion.core.contracts import prepare
 from reflexion.core.text import clip, encodable
 from reflexion.core.values import bullets
 from reflexion.memory.extract.complaints import Complaint
-from reflexion.memory.extract.draft import Draft
+from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
@@ -27,7 +27,7 @@ class Writer:
     model: Model
     redact: Redactor
 
-    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[Draft]:
+    async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[DraftRule]:
         """Rules for the `complaints` that have no lesson yet. No drafts mean that it found none."""
         parts = {
             "task": clip(self.redact(fix.answers.task), _TASK),
@@ -37,8 +37,8 @@ class Writer:
             "accepted": clip(self.redact(fix.answers.accepted), _ANSWER),
             "known": bullets(known),
         }
-        lines = await self.ask(fix, templates.Draft(templates.beside(__file__, "writer.txt"), parts), Request(""))
-        return [Draft(line, "writer") for line in lines]
+        lines = await self.ask(fix, templates.Draft(templates.read_prompt(__file__, "writer.txt"), parts), Request(""))
+        return [DraftRule(line, "writer") for line in lines]
 
     async def ask(self, fix: Fix, prompt: templates.Draft, settings: Request) -> list[str]:
         """The rules in the reply. One that the run has paid for already, before a restart, is not asked for again."""

@@ -8,20 +8,20 @@ from functools import cached_property
 from pathlib import Path
 
 from reflexion.core.ambient import warn
-from reflexion.core.files import PathLike
 from reflexion.core.result import Result
 from reflexion.core.text import plain
 from reflexion.core.values import Example, Lesson
 from reflexion.memory import embedders
 from reflexion.memory.examples import choosing
 from reflexion.memory.examples.likeness import Likeness, or_by_spelling
-from reflexion.memory.examples.pool import Pool, fitted
+from reflexion.memory.examples.pool import ExamplePool, fitted
 from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.kinds import kinds_of, work_of
 from reflexion.memory.playbook import reading, vector_cache
 from reflexion.memory.playbook.contents import Section
 from reflexion.memory.policy import Policy
 from reflexion.memory.vectors import Matrix
+from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
 
 
@@ -45,7 +45,7 @@ class Playbook:
         self._embedder = embedders.resolve(embedder)
         self._sections = reading.read(self._folder)
         self._redact = Redactor()
-        self._pools: dict[object, Pool] = {}
+        self._pools: dict[object, ExamplePool] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -71,7 +71,7 @@ class Playbook:
     def learn(self, result: Result) -> None:
         """It stays as it is."""
 
-    def compare(self, run: Result) -> tuple[Pool, Matrix] | None:
+    def compare(self, run: Result) -> tuple[ExamplePool, Matrix] | None:
         """The examples of a run's kind of work, shown or not, with how alike each is to its task."""
         sections = self._sections_for([work_of(run)])
         examples = [one for section in sections for one in (*section.examples, *section.unshown)]
@@ -87,16 +87,16 @@ class Playbook:
                 ' heading to every run, delete the "for:" line under it'
             )
 
-    def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[Pool, Matrix]:
+    def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[ExamplePool, Matrix]:
         prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples' own were, and before an embedder sees it
 
-        def match(embedder: embedders.Embedder | None) -> tuple[Pool, Matrix]:
+        def match(embedder: embedders.Embedder | None) -> tuple[ExamplePool, Matrix]:
             pool = self._pool(run, examples, embedder)
             return pool, pool.cosines(prompt)
 
         return or_by_spelling(match, self._embedder)
 
-    def _pool(self, run: Result, examples: Sequence[Example], embedder: embedders.Embedder | None) -> Pool:
+    def _pool(self, run: Result, examples: Sequence[Example], embedder: embedders.Embedder | None) -> ExamplePool:
         has_its_own = any(work_of(run) in section.kinds for section in self._sections)
         key = (work_of(run) if has_its_own else "", len(examples), embedder is None)
         with self._lock:

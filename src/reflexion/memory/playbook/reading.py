@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.files import read_file
 from reflexion.core.limits import LESSON_CHARACTERS
-from reflexion.core.records import all_records
 from reflexion.core.text import as_text, shorten
 from reflexion.core.values import Example
 from reflexion.memory.playbook.contents import Section
+from reflexion.parsing.files import read_file
+from reflexion.parsing.records import all_records
 
 RULES, EXAMPLES = "lessons.md", "examples.jsonl"
 _HEADING = re.compile(r"#{1,6}(?:\s+(?P<title>.*))?")

@@ -9,10 +9,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.values import Example
 from reflexion.memory.examples.likeness import Likeness
-from reflexion.memory.examples.pool import Pool
+from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.vectors import Matrix
 
 _BATCH = 256
@@ -21,7 +21,7 @@ _WORTH_KEEPING = 50  # examples
 
 def pool_of(
     examples: Sequence[Example], likeness: Likeness, on_progress: Callable[[int, int], object] | None = None
-) -> Pool:
+) -> ExamplePool:
     """`on_progress` is told how many of the vectors that were missing have been made."""
     keys = [_key(example.prompt) for example in examples]
     # The lowest key names the file, so that a playbook finds it after it was moved, and after nearly any edit.
@@ -37,7 +37,7 @@ def pool_of(
     finally:  # what was made before an interruption is kept too
         if missing and len(known) >= _WORTH_KEEPING:
             _save(path, {key: known[key] for key in keys if key in known})
-    return Pool(examples, np.array([known[key] for key in keys]), likeness)
+    return ExamplePool(examples, np.array([known[key] for key in keys]), likeness)
 
 
 def _key(prompt: str) -> int:

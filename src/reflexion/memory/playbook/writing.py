@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from reflexion.core import folders
+from reflexion import folders
 from reflexion.core.errors import InputError
 from reflexion.core.text import encodable
 from reflexion.memory.playbook.contents import Section

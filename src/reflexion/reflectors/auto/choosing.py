@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from reflexion.core.intervals import wilson
 from reflexion.core.stop import times_seen
 from reflexion.core.values import Trial
-from reflexion.reflectors.auto.history import Outcome, Tally
+from reflexion.figures.intervals import wilson
+from reflexion.reflectors.auto.history import MoveOutcome, Tally
 from reflexion.reflectors.auto.situation import FIRST, PROGRESS
 
 MOVES = RETRY, FEEDBACK, CRITIC, PANEL, GIVE_UP = "retry", "feedback", "critic", "panel", "give up"
@@ -17,7 +17,7 @@ _HOPELESS, _FAIR_TRIES, _PROBE_AFTER = 40, 2, 4
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenMove:
     move: str
     why: str
 
@@ -25,7 +25,9 @@ class Choice:
         return f"{self.move}: {self.why}"
 
 
-def choose(trials: Sequence[Trial], stage: str, costs: Mapping[str, float], outcomes: Sequence[Outcome]) -> Choice:
+def choose(
+    trials: Sequence[Trial], stage: str, costs: Mapping[str, float], outcomes: Sequence[MoveOutcome]
+) -> ChosenMove:
     """`costs` has the moves that are open, each with a guess at its tokens. `outcomes` are newest first."""
     tallies = {move: Tally.of(move, outcomes) for move in costs}
     made = [outcome for outcome in outcomes if outcome.move != GIVE_UP][:_HOPELESS]
@@ -36,27 +38,29 @@ def choose(trials: Sequence[Trial], stage: str, costs: Mapping[str, float], outc
         return usual
     best = max(costs, key=lambda move: _promise(tallies[move], costs[move]))
     if best == usual.move:
-        return Choice(best, f"{usual.why}, and here it {tallies[best]}")
-    return Choice(best, f"here it {tallies[best]}, and {usual.move} {tallies[usual.move]}")
+        return ChosenMove(best, f"{usual.why}, and here it {tallies[best]}")
+    return ChosenMove(best, f"here it {tallies[best]}, and {usual.move} {tallies[usual.move]}")
 
 
-def copies_when_revising(outcomes: Sequence[Outcome]) -> bool:
+def copies_when_revising(outcomes: Sequence[MoveOutcome]) -> bool:
     """Small models mostly do, whatever they are told. Such an actor does better, for less, without its last output."""
     revisions = [outcome.copied for outcome in outcomes if outcome.copied is not None]
     return sum(revisions) >= _COPIES and 2 * sum(revisions) > len(revisions)
 
 
-def _by_ladder(trials: Sequence[Trial], stage: str, moves: Mapping[str, float]) -> Choice:
+def _by_ladder(trials: Sequence[Trial], stage: str, moves: Mapping[str, float]) -> ChosenMove:
     order = (FEEDBACK, CRITIC, PANEL, RETRY) if FEEDBACK in moves else (RETRY, CRITIC, PANEL)
     rungs = [move for move in order if move in moves]
     if stage == FIRST:
-        return Choice(rungs[0], "the check says what is wrong" if FEEDBACK in moves else "the check gives no reason")
-    before = trials[-2].reflection.why.partition(":")[0] if trials[-2].reflection else RETRY
+        return ChosenMove(
+            rungs[0], "the check says what is wrong" if FEEDBACK in moves else "the check gives no reason"
+        )
+    before = trials[-2].reflection.move if trials[-2].reflection else RETRY
     rung = rungs.index(before) if before in rungs else -1
     if stage == PROGRESS:
-        return Choice(rungs[max(rung, 0)], "the last attempt made progress")
+        return ChosenMove(rungs[max(rung, 0)], "the last attempt made progress")
     why = "the output repeated" if times_seen(trials) > 1 else "the last attempt made no progress"
-    return Choice(rungs[(rung + 1) % len(rungs)], why)
+    return ChosenMove(rungs[(rung + 1) % len(rungs)], why)
 
 
 def _promise(tally: Tally, cost: float) -> float:
@@ -64,11 +68,11 @@ def _promise(tally: Tally, cost: float) -> float:
     return wilson(tally.solved, tally.tries + 1, z=1)[1] * (tally.tries + 1) / (tally.tokens + cost)
 
 
-def _last_resort(tallies: Mapping[str, Tally], outcomes: Sequence[Outcome]) -> Choice:
+def _last_resort(tallies: Mapping[str, Tally], outcomes: Sequence[MoveOutcome]) -> ChosenMove:
     """Giving up teaches nothing, so every move is tried first, and one now and then afterwards."""
     why = f"here the last {_HOPELESS} moves solved nothing"
     if untried := [move for move, tally in tallies.items() if tally.tries < _FAIR_TRIES]:
-        return Choice(untried[0], f"{why}, and it has hardly been tried")
+        return ChosenMove(untried[0], f"{why}, and it has hardly been tried")
     if len(list(takewhile(lambda outcome: outcome.move == GIVE_UP, outcomes))) < _PROBE_AFTER:
-        return Choice(GIVE_UP, why)
-    return Choice(min(tallies, key=lambda move: tallies[move].tokens), f"{why}, but that may have changed")
+        return ChosenMove(GIVE_UP, why)
+    return ChosenMove(min(tallies, key=lambda move: tallies[move].tokens), f"{why}, but that may have changed")

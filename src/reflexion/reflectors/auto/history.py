@@ -12,7 +12,7 @@ _SITUATIONS = 1000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MoveOutcome:
     """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to.
 
     It `solved` the task if the run `passed` with progress at each attempt from it on. `copied` is whether that attempt
@@ -35,7 +35,7 @@ class Tally:
     tokens: int
 
     @classmethod
-    def of(cls, move: str, outcomes: Sequence[Outcome]) -> "Tally":
+    def of(cls, move: str, outcomes: Sequence[MoveOutcome]) -> "Tally":
         own = [outcome for outcome in outcomes if outcome.move == move]
         return cls(len(own), sum(one.solved for one in own), sum(one.tokens for one in own))
 
@@ -52,23 +52,23 @@ class Owner:
 
 
 class History(Protocol):
-    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
         """At most `WINDOW` outcomes, newest first. Of other owners' runs, only those that passed."""
 
-    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None: ...
+    def add(self, situation: Situation, outcome: MoveOutcome, owner: Owner) -> None: ...
 
 
-class InProcess:
+class InProcessHistory:
     """A history that lasts as long as the object."""
 
     def __init__(self) -> None:
-        self._outcomes: dict[Situation, list[tuple[Owner, Outcome]]] = {}
+        self._outcomes: dict[Situation, list[tuple[Owner, MoveOutcome]]] = {}
         self._lock = threading.Lock()
 
-    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
         return [outcome for whose, outcome in self._outcomes.get(situation, ()) if whose == owner or outcome.passed]
 
-    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None:
+    def add(self, situation: Situation, outcome: MoveOutcome, owner: Owner) -> None:
         with self._lock:
             self._outcomes[situation] = [(owner, outcome), *self._outcomes.pop(situation, ())][:WINDOW]
             if len(self._outcomes) > _SITUATIONS:

@@ -11,15 +11,15 @@ from reflexion.core import ambient, events
 from reflexion.core.budget import NOTHING
 from reflexion.core.contracts import Reflector, prepare
 from reflexion.core.errors import Halt, StoreError
-from reflexion.core.files import PathLike
 from reflexion.core.pool import cut_short
 from reflexion.core.result import Result
 from reflexion.core.stop import as_reflection, times_seen
 from reflexion.core.threads import call
 from reflexion.core.values import Reflection, Task, Trial
 from reflexion.models import Model, resolve
+from reflexion.parsing.files import PathLike
 from reflexion.reflectors.auto.choosing import CRITIC, FEEDBACK, GIVE_UP, PANEL, RETRY, choose, copies_when_revising
-from reflexion.reflectors.auto.history import History, InProcess, Outcome, Owner
+from reflexion.reflectors.auto.history import History, InProcessHistory, MoveOutcome, Owner
 from reflexion.reflectors.auto.situation import Situation, made_progress, situation_of
 from reflexion.reflectors.critic import Critic
 from reflexion.reflectors.feedback import Feedback
@@ -70,12 +70,13 @@ class Auto:
         outcomes = await self._recall(situation, _owner(so_far))
         choice = choose(trials, situation.stage, costs, outcomes)
         if run:
-            run.listen(_Watch(self._history, situation, choice.move, run))
+            run.listen(_MoveRecorder(self._history, situation, choice.move, run))
         if choice.move == GIVE_UP:
             raise Halt(choice.why)
         reflection = await self._make(choice.move, trials, run)
         if not reflection:
-            return Reflection("", revise=False, source=RETRY, why=str(choice))
+            return Reflection("", revise=False, source=RETRY, why=str(choice), move=choice.move)
+        reflection = replace(reflection, move=choice.move)
         if reflection.revise and copies_when_revising(outcomes):
             return replace(reflection, revise=False, why=f"{choice}; afresh, since revisions here come back unchanged")
         return replace(reflection, why=str(choice))
@@ -85,7 +86,7 @@ class Auto:
             return as_reflection(await call(self._moves[move], trials), trials)
         return await Feedback()(trials)
 
-    async def _recall(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+    async def _recall(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
         if self.store is None:
             return self._history.latest(situation, owner)
         try:
@@ -95,7 +96,7 @@ class Auto:
             return ()
 
 
-class _Watch:
+class _MoveRecorder:
     """A sink that puts one move on record, once its run has ended."""
 
     def __init__(self, history: History, situation: Situation, move: str, run: ambient.Run) -> None:
@@ -117,7 +118,7 @@ class _Watch:
         tokens = _tokens(after) - _tokens(self._before)
         was_revised = len(after.trials) > attempt and after.trials[-1].brief.last_output is not None
         copied = times_seen(after.trials[-2:]) > 1 if was_revised else None
-        outcome = Outcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens, copied)
+        outcome = MoveOutcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens, copied)
         try:
             self._history.add(self._situation, outcome, _owner(end))
         except StoreError as error:
@@ -130,10 +131,10 @@ def _owner(run: Result) -> Owner:
 
 def _history_in(store: PathLike | Store | None) -> History:
     if store is None:
-        return InProcess()
-    from reflexion.reflectors.auto.stored import Stored
+        return InProcessHistory()
+    from reflexion.reflectors.auto.stored import StoredHistory
 
-    return Stored(store)
+    return StoredHistory(store)
 
 
 def _tokens(run: Result) -> int:

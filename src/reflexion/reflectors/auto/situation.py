@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflexion.core.replies import defines_something
-from reflexion.core.replies.data import is_json
 from reflexion.core.result import Result
 from reflexion.core.stop import times_seen
 from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Trial
+from reflexion.parsing.replies import defines_something
+from reflexion.parsing.replies.data import is_json
 
 STAGES = FIRST, PROGRESS, STUCK = "first failure", "progress", "no progress"
 _VALUE = re.compile(r""""[^"\n]{0,200}"|'[^'\n]{0,200}'|-?\d+(?:\.\d+)?""")
@@ -26,9 +26,12 @@ def situation_of(run: Result, critic: str | None) -> Situation:
     """A kind of task is the form of its output, whether the check says why, its tags and the actor's instructions."""
     model = run.models.get("actor", "your agent")
     kind = [_form(run.best.attempt if run.best else Attempt(None))]
-    kind += ["no feedback"] * (not run.trials[-1].verdict.feedback.strip())
-    kind += [f"tags {' '.join(sorted(run.task.tags))}"] * bool(run.task.tags)
-    kind += [f'"{shorten(run.instructions, 200)}"'] * bool(run.instructions)
+    if not run.trials[-1].verdict.feedback.strip():
+        kind.append("no feedback")
+    if run.task.tags:
+        kind.append(f"tags {' '.join(sorted(run.task.tags))}")
+    if run.instructions:
+        kind.append(f'"{shorten(run.instructions, 200)}"')
     stage = FIRST if len(run.trials) == 1 else PROGRESS if made_progress(run.trials) else STUCK
     return Situation(model if critic in (None, model) else f"{model}, critic {critic}", ", ".join(kind), stage)
 

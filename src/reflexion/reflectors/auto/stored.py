@@ -7,28 +7,28 @@ from dataclasses import astuple, fields
 
 from sqlalchemy import ColumnElement, func, select
 
-from reflexion.core.files import PathLike
+from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
 from reflexion.reflectors.auto.choosing import MOVES
-from reflexion.reflectors.auto.history import WINDOW, Outcome, Owner, Tally
+from reflexion.reflectors.auto.history import WINDOW, MoveOutcome, Owner, Tally
 from reflexion.reflectors.auto.situation import STAGES, Situation
 from reflexion.store import Store
 from reflexion.store.faults import across_restarts, decoding
 from reflexion.store.tables import moves
 
-_OUTCOMES = select(*(moves.c[field.name] for field in fields(Outcome))).order_by(moves.c.at.desc()).limit(WINDOW)
+_OUTCOMES = select(*(moves.c[field.name] for field in fields(MoveOutcome))).order_by(moves.c.at.desc()).limit(WINDOW)
 
 
-class Stored:
+class StoredHistory:
     def __init__(self, location: PathLike | Store) -> None:
         self._store = location if isinstance(location, Store) else Store(location)
         self._redact = Redactor()
 
-    def latest(self, situation: Situation, owner: Owner) -> Sequence[Outcome]:
+    def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
         own = (moves.c.scope == owner.user) & (moves.c.project == self._store.project_key(owner.project))
         return self._latest(self._store.digest(self._label(situation)), own | moves.c.passed)
 
-    def add(self, situation: Situation, outcome: Outcome, owner: Owner) -> None:
+    def add(self, situation: Situation, outcome: MoveOutcome, owner: Owner) -> None:
         label = self._label(situation)
         row = {"situation": self._store.digest(label), "label": self._store.seal(label)}
         row |= {"scope": owner.user, "project": self._store.project_key(owner.project)}
@@ -51,7 +51,7 @@ class Stored:
         ]
         return sorted(found, key=lambda row: (row[0].model, row[0].kind, STAGES.index(row[0].stage)))
 
-    def everything(self) -> Iterator[tuple[Situation, Sequence[Outcome]]]:
+    def everything(self) -> Iterator[tuple[Situation, Sequence[MoveOutcome]]]:
         """Each situation with its latest outcomes, the most recent first."""
         query = select(moves.c.situation, func.max(moves.c.label)).group_by(moves.c.situation)
         with self._store.reading() as connection:
@@ -61,9 +61,11 @@ class Stored:
                 situation = Situation(*json.loads(self._store.unseal(label)))
             yield situation, self._latest(key)
 
-    def _latest(self, key: str, *conditions: ColumnElement[bool]) -> Sequence[Outcome]:
+    def _latest(self, key: str, *conditions: ColumnElement[bool]) -> Sequence[MoveOutcome]:
         with self._store.reading() as connection:
-            return [Outcome(*row) for row in connection.execute(_OUTCOMES.where(moves.c.situation == key, *conditions))]
+            return [
+                MoveOutcome(*row) for row in connection.execute(_OUTCOMES.where(moves.c.situation == key, *conditions))
+            ]
 
     def _label(self, situation: Situation) -> str:
         return json.dumps([self._redact(part) for part in astuple(situation)])

@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Response
 
-from reflexion.core.scopes import scope_of
 from reflexion.monitoring import alerts
 from reflexion.monitoring.stats import Stats, stats
 from reflexion.server import audit, metrics
 from reflexion.server.replies import data
 from reflexion.server.routing import Days, Limit, Offset, TheCaller, TheService, User
+from reflexion.store.scopes import scope_of
 
 router = APIRouter(tags=["monitoring"])
 

@@ -12,16 +12,17 @@ from starlette.concurrency import run_in_threadpool
 
 from reflexion.core.budget import Usage
 from reflexion.core.errors import NotFound
-from reflexion.core.events import Event
-from reflexion.core.records.writing import csv_lines, json_lines
+from reflexion.core.events import Event, Started
 from reflexion.core.result import Result, result_of
 from reflexion.core.values import Verdict
 from reflexion.journal import RunSummary, codec, exports
+from reflexion.journal.journal import events_from
+from reflexion.parsing.records.writing import csv_lines, json_lines
 from reflexion.server.api import bodies
 from reflexion.server.guard import identify
 from reflexion.server.replies import data, link
 from reflexion.server.routing import Limit, TheirRuns, TheService, User, WithRunStatus, Words
-from reflexion.server.runs import Runs
+from reflexion.server.runs import CallersRuns
 
 router = APIRouter(prefix="/api", tags=["runs"])
 _POLL, _PING = 0.25, 15  # seconds
@@ -120,14 +121,22 @@ def _run(line: RunSummary, result: Result) -> dict[str, Any]:
     return result.to_dict() | {"status": line.status, "task": result.task, "started_at": line.started_at}
 
 
-async def _stream(request: Request, runs: Runs, run_id: str, position: int) -> AsyncIterator[str]:
+async def _stream(request: Request, runs: CallersRuns, run_id: str, position: int) -> AsyncIterator[str]:
+    started: Started | None = None
+
     def look() -> tuple[bool, list[Event]]:
+        """Whether the run is still going, and its new events."""
+        nonlocal started
         if not identify(runs.service.store, request):  # the token was revoked meanwhile
             return False, []
         try:
+            if started:
+                return runs.get(run_id).status == "running", events_from(runs.service.store, started, position)
             run, history = runs.with_events(run_id)
         except NotFound:
             return False, []
+        assert isinstance(history[0], Started)
+        started = history[0]
         return run.status == "running", history[position:]
 
     running, spoke_at = True, time.monotonic()
@@ -139,4 +148,5 @@ async def _stream(request: Request, runs: Runs, run_id: str, position: int) -> A
         if time.monotonic() - spoke_at > _PING:
             spoke_at = time.monotonic()
             yield ":\n\n"
-        await asyncio.sleep(_POLL * running)
+        if running:
+            await asyncio.sleep(_POLL)

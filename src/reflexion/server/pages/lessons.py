@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from reflexion.server import forms
-from reflexion.server.lessons import Lessons
+from reflexion.server.lessons import CallersLessons
 from reflexion.server.replies import page
 from reflexion.server.routing import Back, Offset, Text, TheirLessons, User, WithLessonStatus, Words
 
@@ -65,7 +65,7 @@ def retire(
 
 
 def _change(
-    lessons: Lessons, lesson_id: str, stamp: str, seen: str, action: str, *typed: str, to_review: bool = False
+    lessons: CallersLessons, lesson_id: str, stamp: str, seen: str, action: str, *typed: str, to_review: bool = False
 ) -> Response:
     """`action` names a method of `lessons`."""
 

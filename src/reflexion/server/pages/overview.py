@@ -51,7 +51,10 @@ def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
         attempts = [str(number) for number in range(1, max(3, *map(int, total.passed_at_attempt)) + 1)]
         counts = {"runs that passed": [total.passed_at_attempt.get(name, 0) for name in attempts]}
         yield plots.bars(
-            "Attempts to success", [n + "+" * (int(n) == totals.MOST_ATTEMPTS) for n in attempts], counts, _compact
+            "Attempts to success",
+            [f"{n}+" if int(n) == totals.MOST_ATTEMPTS else n for n in attempts],
+            counts,
+            _compact,
         )
         bounds = {str(bound): f"{bound}s" if bound < 60 else f"{bound // 60}m" for bound in totals.SECONDS}
         counts = {"runs that passed within": [total.passed_within_seconds.get(one, 0) for one in (*bounds, "+Inf")]}

@@ -5,7 +5,7 @@ from html import escape
 
 from markupsafe import Markup
 
-from reflexion.core import svg
+from reflexion.figures import svg
 
 _WIDTH, _HEIGHT = 520, 210
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 26, 10, 26

@@ -1,0 +1,51 @@
+"""From whatever holds the tasks to tasks with ids of their own, which the loop has accepted."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+from reflexion.batch.disk_dict import DiskDict
+from reflexion.batch.task_file import TaskFile, read_tasks, taken
+from reflexion.core.errors import InputError
+from reflexion.core.values import Task
+from reflexion.loop import Reflexion
+from reflexion.parsing.files import PathLike
+
+Tasks: TypeAlias = PathLike | Iterable[str | Task]
+
+
+def open_tasks(tasks: Tasks) -> Iterable[str | Task]:
+    return read_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
+
+
+def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
+    """Each task after the place by which a message names it. One without an id gets its number."""
+    if isinstance(tasks, TaskFile):
+        yield from tasks.placed()
+        return
+    seen = DiskDict()
+    for number, given in enumerate(tasks, start=1):
+        place = f"task {number}"
+        try:
+            task = given if isinstance(given, Task) else Task(given)
+            task = task if task.id else replace(task, id=str(number))
+            if earlier := seen.get(str(task.id)):
+                raise taken(str(task.id), earlier)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        seen.put(str(task.id), place)
+        yield place, task
+
+
+async def check_task(loop: Reflexion, place: str, task: Task) -> None:
+    """Let the loop's parts refuse `task` now. The place is named unless they refuse a harmless task likewise."""
+    try:
+        await loop.prepare(task)
+    except InputError as error:
+        try:
+            await loop.prepare(Task("?", target=1))
+        except Exception as anyway:
+            if str(anyway) == str(error):
+                raise error from None
+        raise InputError(f"{place}: {error}") from None

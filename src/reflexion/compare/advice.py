@@ -1,0 +1,36 @@
+"""The one sentence in which a comparison ends."""
+
+from collections.abc import Mapping
+
+from reflexion.compare.arms import RETRY
+from reflexion.compare.difference import Difference
+from reflexion.core.text import plural
+
+
+def points(share: float) -> str:
+    return f"{round(share * 100):+d}" if round(share * 100) else "0"
+
+
+def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> tuple[str | None, str]:
+    """The arm to use, if any, and why. The more arms are tried, the clearer one's lead has to be."""
+    sample = f"This sample of {plural(tasks, 'task')} cannot tell"
+    if not tasks:
+        return None, "No task was finished, so the sample cannot tell whether reflection pays."
+    if not differences:
+        return None, f"{sample} whether reflection pays, since no arm reflects."
+    bounds = {name: difference.interval(len(differences)) for name, difference in differences.items()}
+    ahead = [name for name, (low, _) in bounds.items() if low > 0]
+    best = max(ahead or differences, key=lambda name: (differences[name].share, -differences[name].spend))
+    low, high = differences[best].interval()
+    lead = f"{points(differences[best].share)} points (95% interval {points(low)} to {points(high)})"
+    if ahead:
+        return best, f"Use {best}: at equal spend it solves more of these tasks than plain retry, by {lead}."
+    if all(high < 0 for _, high in bounds.values()):
+        return (
+            RETRY,
+            f"Use plain retry: at equal spend it solves more than each other arm; {best}, the closest, is at {lead}.",
+        )
+    if not retried:
+        return None, f"{sample} whether reflection pays, since no first attempt was followed by another."
+    luck = f", which luck explains among {len(differences)} arms" if low > 0 else ""
+    return None, f"{sample} whether reflection pays: the best arm, {best}, differs from plain retry by {lead}{luck}."

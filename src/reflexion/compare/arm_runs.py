@@ -1,0 +1,51 @@
+"""How a run would have ended if it had been cut off after each of its attempts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from reflexion.core import events
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.result import Result
+from reflexion.core.values import Trial
+
+Unit = Literal["tokens", "money", "attempts"]
+
+
+@dataclass(frozen=True)
+class ArmRun:
+    """`solved[k]` and `spent[k]` are as they stood after attempt k + 1. Replays count as spent."""
+
+    solved: tuple[bool, ...]
+    spent: tuple[Usage, ...]
+    error: str = ""
+
+    def solved_by(self, attempts: int) -> bool:
+        return attempts > 0 and self.solved[min(attempts, len(self.solved)) - 1]
+
+    def spent_by(self, attempts: int) -> Usage:
+        return self.spent[min(attempts, len(self.spent)) - 1] if attempts else NOTHING
+
+    def amount_by(self, attempts: int, unit: Unit) -> float:
+        if unit == "attempts":
+            return min(attempts, len(self.solved))
+        return self.spent_by(attempts).tokens if unit == "tokens" else self.spent_by(attempts).cost or 0.0
+
+
+def spent_in_all(courses: Iterable[ArmRun], unit: Unit) -> float:
+    return sum(arm_run.amount_by(len(arm_run.solved), unit) for arm_run in courses)
+
+
+def arm_run_of(result: Result, history: Sequence[events.Event], is_right: Callable[[Trial], bool]) -> ArmRun:
+    """A reflection is put down to the attempt that it serves. The last attempt takes what was spent after it."""
+    total, spent = NOTHING, []
+    for event in history:
+        if isinstance(event, events.Charged):
+            total += event.usage.with_replays
+        elif isinstance(event, events.Judged):
+            spent.append(total)
+    bests = (replace(result, trials=result.trials[:count]).best for count in range(1, len(spent) + 1))
+    solved = [bool(best and is_right(best)) for best in bests]
+    if result.stop_reason == "error":
+        return ArmRun((*solved, False), (*spent, total), result.detail)
+    return ArmRun(tuple(solved) or (False,), (*spent[:-1], total))

@@ -1,0 +1,87 @@
+"""From the names of arms to their loops."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from reflexion.core.contracts import Memory, Reflector
+from reflexion.core.errors import InputError, did_you_mean
+from reflexion.loop import Reflexion
+from reflexion.reflectors import Auto, Critic, Feedback, Panel, Retry
+
+ONCE, RETRY, LESSONS = "once", "retry", "+lessons"
+_BUILT_IN = (ONCE, RETRY, "feedback", "critic", "panel", "auto")
+
+
+def names_of(wanted: str | Sequence[str]) -> list[str]:
+    """The arms in a list or in "a,b", each once. Plain retry, the yardstick, is always among them."""
+    text = wanted if isinstance(wanted, str) else ",".join(wanted)
+    names = re.findall(r"[^,\s]+", re.sub(r"\s*\+\s*", "+", text))
+    if "all" in names:
+        names = [*_BUILT_IN, *(name + LESSONS for name in _BUILT_IN[1:]), *(name for name in names if name != "all")]
+    baselines = [ONCE, RETRY] if ONCE in names else [RETRY]
+    return list(dict.fromkeys([*baselines, *names]))
+
+
+def usual(with_critic: bool, with_lessons: bool) -> list[str]:
+    names = [ONCE, RETRY, "feedback"]
+    if with_critic:
+        names.append("critic")
+    names.append("auto")
+    if with_lessons:
+        names.append("auto" + LESSONS)
+    return names
+
+
+def loops(
+    loop: Reflexion,
+    wanted: str | Sequence[str] | None,
+    reflectors: Mapping[str, Reflector],
+    lessons: Callable[[], Memory] | None,
+) -> dict[str, Reflexion]:
+    """Each arm's loop: `loop` with another reflector, with no sinks, and with nothing learned so far."""
+    if reserved := reflectors.keys() & {ONCE, RETRY}:
+        raise InputError(f'"{min(reserved)}" is a baseline; give your reflector another name')
+    known = {**_reflectors_for(loop), **reflectors}
+    if wanted is None:
+        own = [] if isinstance(loop.reflector, Retry | Feedback | Critic | Auto) else ["own"]
+        wanted = [*usual("critic" in known, bool(lessons or loop.memory)), *own, *reflectors]
+    arms = {}
+    for name in names_of(wanted):
+        kind = name.removesuffix(LESSONS)
+        if kind not in known:
+            raise _unknown(name, known)
+        arms[name] = replace(
+            loop,
+            reflector=replace(reflector, store=None) if isinstance(reflector := known[kind], Auto) else reflector,
+            attempts=1 if kind == ONCE else loop.attempts,
+            stop=() if kind == RETRY else loop.stop,
+            memory=(lessons or _empty_lessons)() if kind != name else None,
+            sinks=(),
+        )
+    return arms
+
+
+def _reflectors_for(loop: Reflexion) -> dict[str, Reflector]:
+    known: dict[str, Reflector] = {ONCE: Retry(), RETRY: Retry(), "feedback": Feedback(), "own": loop.reflector}
+    model = getattr(loop.reflector, "resolved", None) or getattr(loop.actor, "resolved", None)
+    seed = getattr(loop.actor, "seed", None)
+    known["auto"] = loop.reflector if isinstance(loop.reflector, Auto) else Auto(model, seed=seed)
+    if model:
+        known["critic"] = loop.reflector if isinstance(loop.reflector, Critic) else Critic(model, seed=seed)
+        known["panel"] = loop.reflector if isinstance(loop.reflector, Panel) else Panel(model, seed=seed)
+    return known
+
+
+def _unknown(name: str, known: Mapping[str, Reflector]) -> InputError:
+    if (kind := name.removesuffix(LESSONS)) in _BUILT_IN:
+        return InputError(f'the arm {name} needs a model; pass reflectors={{"{kind}": {kind.title()}(model)}}')
+    choices = [*dict.fromkeys((*_BUILT_IN, *known))]
+    hint = did_you_mean(name.lower(), [*choices, *(one + LESSONS for one in choices)])
+    return InputError(f'no arm "{name}"' + (hint or f"; choose from {', '.join(choices)}, with or without {LESSONS}"))
+
+
+def _empty_lessons() -> Memory:
+    from reflexion.memory import Lessons
+
+    return Lessons(":memory:")

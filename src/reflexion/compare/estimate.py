@@ -1,0 +1,89 @@
+"""What a comparison will cost, from the size of its prompts alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from reflexion.compare.arms import LESSONS, RETRY
+from reflexion.core.budget import NOTHING, Usage
+from reflexion.core.text import plural
+from reflexion.core.values import Task
+from reflexion.evaluators import All
+from reflexion.loop import Reflexion
+from reflexion.models.protocol import quote
+from reflexion.reflectors import Feedback, Panel, Retry
+
+# Guesses, in tokens.
+_REPLY, _FEEDBACK, _ADVICE, _WORDING, _SHOWN_LESSONS, _TURN = 250, 80, 70, 60, 100, 150
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`least` is if every first attempt passes, and `most` if none ever does. An outside agent is one call here."""
+
+    tasks: int
+    least: Usage
+    most: Usage
+
+    def __str__(self) -> str:
+        least, most = self.least, self.most
+        parts = [f"{least.calls:,} to {most.calls:,} calls"]
+        if most.tokens:
+            parts.append(f"about {_rounded(least.tokens):,} to {_rounded(most.tokens):,} tokens")
+        if most.cost and least.cost is not None:
+            parts.append(f"about ${least.cost:.2g} to ${most.cost:.2g}" if most.cost < 10 else _dollars(least, most))
+        elif most.cost is None:
+            parts.append("at a price that is not known")
+        return f"{plural(self.tasks, 'task')}: {', '.join(parts)}, from all passing at once to all failing."
+
+
+def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
+    if not tasks:
+        return Estimate(0, NOTHING, NOTHING)
+    loop = next(iter(arms.values()))
+    characters = sum(len(task.prompt) for task in tasks) // len(tasks) + len(
+        str(getattr(loop.actor, "instructions", ""))
+    )
+    prompt, reply = characters // 4 + _WORDING // 2, min(getattr(loop.actor, "max_tokens", None) or _REPLY, _REPLY)
+
+    limit = getattr(loop.actor, "turns", None) or getattr(loop.actor, "steps", None)
+    most_turns = limit if isinstance(limit, int) else 1
+
+    def attempt(extra: int, turns: int = most_turns) -> Usage:
+        judges = loop.evaluator.evaluators if isinstance(loop.evaluator, All) else [loop.evaluator]
+        judging = (_call(one, prompt + reply + _WORDING, _ADVICE) for one in judges if hasattr(one, "resolved"))
+        acting = _call(loop.actor, prompt + extra + _TURN * (turns - 1) // 2, reply if turns == 1 else _ADVICE)
+        return sum(judging, _times(acting, turns))
+
+    def retries(name: str, arm: Reflexion) -> Usage:
+        shown = _SHOWN_LESSONS * name.endswith(LESSONS)
+        each = attempt(shown + (0 if isinstance(arm.reflector, Retry) else reply + _FEEDBACK + _ADVICE))
+        if not isinstance(arm.reflector, Retry | Feedback) and getattr(arm.reflector, "resolved", None):
+            reflection = _call(arm.reflector, prompt + reply + _FEEDBACK + _WORDING, _ADVICE)
+            each += _times(reflection, 4 if isinstance(arm.reflector, Panel) else 1)
+        return _times(each, arm.attempts - 1) + (attempt(shown) if shown else NOTHING)
+
+    first = attempt(0)
+    later = [retries(name, arm) for name, arm in arms.items()]
+    # Plain retry goes on until it has spent as much as the dearest arm.
+    matching = max(-(-max(one.tokens for one in later) // max(first.tokens, 1)) - (arms[RETRY].attempts - 1), 0)
+    most = sum(later, _times(first, 1 + matching))
+    return Estimate(len(tasks), _times(attempt(0, turns=1), len(tasks)), _times(most, len(tasks)))
+
+
+def _call(part: object, read: int, written: int) -> Usage:
+    if (model := getattr(part, "resolved", None)) is None:
+        return Usage()
+    return replace(usage := Usage(read, written), cost=quote(model, usage))
+
+
+def _times(usage: Usage, count: int) -> Usage:
+    cost = None if usage.cost is None else usage.cost * count
+    return Usage(usage.input_tokens * count, usage.output_tokens * count, 0, cost, usage.calls * count)
+
+
+def _rounded(tokens: int) -> int:
+    return int(float(f"{tokens:.2g}"))
+
+
+def _dollars(least: Usage, most: Usage) -> str:
+    return f"about ${least.cost:,.2f} to ${most.cost:,.0f}"

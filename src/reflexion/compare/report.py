@@ -1,0 +1,165 @@
+"""The outcome of a comparison."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from reflexion.compare.advice import advise
+from reflexion.compare.arm_runs import ArmRun, Unit, spent_in_all
+from reflexion.compare.arms import LESSONS, ONCE, RETRY
+from reflexion.compare.difference import Difference, at_equal_spend, depth
+from reflexion.compare.figures import Arm, Gain, figures_of
+from reflexion.core.budget import Usage
+from reflexion.core.text import aligned, harmless, plain, plural, shorten
+from reflexion.figures.intervals import rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`arms` has the figures and `summary` the advice. `paid` is the real bill, in which shared attempts count once.
+
+    `unit` is what was held equal. `stopped` says why it ended early, if it did. `about` is free text by
+    heading, which the report shows. With a grader, `check` counts the distinct outputs by how each of the two ruled.
+    """
+
+    planned: int
+    attempts: int
+    unit: Unit
+    paid: Usage
+    stopped: str = ""
+    about: Mapping[str, str] = field(default_factory=dict)
+    names: Sequence[str] = field(repr=False)
+    courses: Mapping[str, Mapping[str, ArmRun]] = field(repr=False)
+    check: Mapping[str, int] | None = None
+    warnings: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def tasks(self) -> int:
+        return len(self.courses)
+
+    @cached_property
+    def arms(self) -> dict[str, Arm]:
+        gains = {name: Gain(one.share, *one.interval(), one.spend) for name, one in self._differences.items()}
+        return {name: figures_of(name, self._of(name), self.attempts, gains.get(name)) for name in self.names}
+
+    @property
+    def all_errors(self) -> bool:
+        return bool(self.tasks) and all(arm.errors == self.tasks for arm in self.arms.values())
+
+    @property
+    def recommended(self) -> str | None:
+        """The arm to use, or None if the sample cannot tell."""
+        return self._advice[0]
+
+    @property
+    def summary(self) -> str:
+        """One sentence that recommends an arm, or says that the sample cannot tell."""
+        return self._advice[1]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know before trusting the figures."""
+        return list(self._notes())
+
+    def table(self) -> list[list[str]]:
+        """The figures as text, with the headings first."""
+        has_money = any(arm.cost for arm in self.arms.values())
+        rows = [
+            {
+                "Arm": arm.name,
+                "Solved": rate(arm.solved, self.tasks),
+                "First try": f"{arm.first_try:,}",
+                "Errors": f"{arm.errors:,}",
+                "Tokens/solved": f"{arm.tokens_per_solved:,.0f}" if arm.tokens_per_solved else "-",
+                "$/solved": f"{arm.cost_per_solved:.{4 if arm.cost_per_solved >= 0.001 else 6}f}"
+                if arm.cost_per_solved
+                else "-",
+                "Against retry": str(arm.gain or "-"),
+            }
+            for arm in self.arms.values()
+        ]
+        unused = {"$/solved": not has_money, "Errors": not any(arm.errors for arm in self.arms.values())}
+        headings = [heading for heading in rows[0] if not unused.get(heading)]
+        return [headings, *([row[heading] for heading in headings] for row in rows)]
+
+    def __str__(self) -> str:
+        return harmless("\n".join([*aligned(self.table()), "", *self.notes, "", self.summary]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report in JSON's types, as `--json` prints it."""
+        fields = {name: plain(getattr(self, name)) for name in _JSON_FIELDS}
+        by_task = [
+            {"id": task, "arms": {name: self._ending(arm_run) for name, arm_run in courses.items()}}
+            for task, courses in self.courses.items()
+        ]
+        return fields | {"arms": plain(list(self.arms.values())), "by_task": by_task}
+
+    def to_html(self) -> str:
+        """One page with plots, which needs no other file and runs no script."""
+        from reflexion.compare.page import page
+
+        return page(self)
+
+    def _of(self, name: str) -> list[ArmRun]:
+        return [courses[name] for courses in self.courses.values()]
+
+    def _spend(self, name: str) -> float:
+        return spent_in_all(self._of(name), self.unit) / self.tasks
+
+    def _ending(self, arm_run: ArmRun) -> dict[str, Any]:
+        attempts = min(len(arm_run.solved), self.attempts)
+        ending = {
+            "solved": arm_run.solved_by(attempts),
+            "attempts": attempts,
+            "tokens": arm_run.spent_by(attempts).tokens,
+        }
+        return ending | {"error": arm_run.error if attempts == len(arm_run.solved) and arm_run.error else None}
+
+    @cached_property
+    def _differences(self) -> dict[str, Difference]:
+        rivals = [name for name in self.names if name not in (ONCE, RETRY) and self.tasks]
+        return {name: at_equal_spend(self._of(name), self._of(RETRY), self.unit) for name in rivals}
+
+    @cached_property
+    def _advice(self) -> tuple[str | None, str]:
+        if self.all_errors:
+            return None, "Every run ended in an error, so the sample cannot tell whether reflection pays."
+        if self.tasks and not any(any(arm_run.solved) for name in self.names for arm_run in self._of(name)):
+            return None, (
+                "No arm solved any task, so the sample cannot tell whether reflection pays."
+                " Run one task by itself, and read what the check says."
+            )
+        return advise(self._differences, self.tasks, any(depth(self._of(name)) > 1 for name in self.names))
+
+    def _notes(self) -> Iterator[str]:
+        if self.tasks < self.planned:
+            yield f"Only {self.tasks:,} of {self.planned:,} tasks were finished: {self.stopped or 'interrupted'}."
+        if self._differences:
+            longer = (deepest := depth(self._of(RETRY))) > self.attempts
+            yield (
+                f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
+                + (f" For that, plain retry got up to {deepest} attempts." if longer else "")
+            )
+        if cut := [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]:
+            why = f"was stopped ({self.stopped})" if self.stopped else "went no further"
+            yield f"Plain retry {why}, so it is held against only the earlier attempts of {' and '.join(cut)}."
+        if self.unit == "attempts" and self._differences and not self.all_errors:
+            yield "The agent reports no tokens, so arms are held to equal attempts, and a critic's cost is left out."
+        if any(name.endswith(LESSONS) for name in self.names):
+            yield "Lessons start empty and tie the tasks together, so those arms' intervals are somewhat too narrow."
+        if (check := self.check) and (check["passed_wrong"] or check["failed_right"]):
+            wrong, passes = check["passed_wrong"], check["passed_wrong"] + check["passed_right"]
+            yield (
+                f"Of the distinct outputs, the check passed {rate(wrong, wrong + check['failed_wrong'])} wrong ones, so"
+                f" {rate(wrong, passes)} of its passes were wrong. It failed"
+                f" {rate(check['failed_right'], check['failed_right'] + check['passed_right'])} right ones."
+            )
+        if errors := [arm_run.error for name in self.names for arm_run in self._of(name) if arm_run.error]:
+            yield f"{plural(len(errors), 'run')} ended in an error, and so unsolved: {shorten(errors[0], 200)}"
+        yield from (f"In {plural(count, 'run')}, {shorten(text, 200)}." for text, count in self.warnings.items())
+
+
+_JSON_FIELDS = (
+    *("summary", "recommended", "tasks", "planned", "stopped", "attempts", "unit", "paid", "about", "check", "notes"),
+)

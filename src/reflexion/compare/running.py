@@ -1,0 +1,210 @@
+"""Running the arms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from reflexion.batch import loading
+from reflexion.batch.scheduling import BatchOptions, ends_the_item
+from reflexion.batch.work_items import History, WorkItem
+from reflexion.compare import arms as arms_module
+from reflexion.compare.arm_runs import ArmRun, Unit, arm_run_of, spent_in_all
+from reflexion.compare.arms import RETRY
+from reflexion.compare.estimate import Estimate, estimate
+from reflexion.compare.report import Report
+from reflexion.core import events
+from reflexion.core.contracts import Evaluator, Memory, Reflector, expect, judge, prepare
+from reflexion.core.result import Result, result_of
+from reflexion.core.threads import call, wait_for
+from reflexion.core.values import Task, Trial
+from reflexion.loop import Reflexion
+
+_LONGEST_RETRY = 10  # times the loop's attempts
+_RULINGS = {
+    "passed_right": (True, True),
+    "passed_wrong": (True, False),
+    "failed_right": (False, True),
+    "failed_wrong": (False, False),
+}
+
+
+@dataclass(frozen=True)
+class Compare(BatchOptions):
+    """Runs the actor and the evaluator of `loop` on the same tasks in several `arms`, and holds each against retry.
+
+    An arm is `once`, `retry`, `feedback`, `critic`, `panel`, `auto`, `own` (the loop's reflector) or a name in
+    `reflectors`, with or without `+lessons`. Each of those gets an empty memory from `lessons()`; the loop's own memory
+    and sinks are not used. With a `grader`, which no arm sees, a task is solved only if that passes the output.
+    """
+
+    arms: str | Sequence[str] | None = None
+    _: KW_ONLY
+    reflectors: Mapping[str, Reflector] = field(default_factory=dict)
+    lessons: Callable[[], Memory] | None = None
+    grader: Evaluator | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.grader is not None:
+            expect(self.grader, "grader", "task", "attempt")
+        self._loops()
+
+    def estimate(self, tasks: loading.Tasks) -> Estimate:
+        """What `run` will roughly cost. No model is called."""
+        return estimate(self._loops(), [task for _, task in loading.with_places(loading.open_tasks(tasks))])
+
+    async def run(self, tasks: loading.Tasks, *, on_progress: Callable[[Report], object] | None = None) -> Report:
+        """`on_progress` gets the report so far after each task, so an error that is raised loses nothing."""
+        tasks = await call(loading.open_tasks, tasks)
+        return await _CompareRun(self, self._loops(), on_progress).run(list(loading.with_places(tasks)))
+
+    def run_sync(self, tasks: loading.Tasks, **options: Any) -> Report:
+        """`run`, from ordinary code or from under a running event loop."""
+        return wait_for(self.run(tasks, **options))
+
+    def _loops(self) -> dict[str, Reflexion]:
+        return arms_module.loops(self.loop, self.arms, self.reflectors, self.lessons)
+
+
+@dataclass
+class _TaskState:
+    """One task's state. `right` is the grader's word on each output, and `retried` a plain retry that may go on."""
+
+    task: Task
+    courses: dict[str, ArmRun] = field(default_factory=dict)
+    right: dict[object, bool] = field(default_factory=dict)
+    retried: Sequence[events.Event] = ()
+
+
+class _CompareRun:
+    """The state of one call of `Compare.run`."""
+
+    def __init__(
+        self, compare: Compare, loops: Mapping[str, Reflexion], on_progress: Callable[[Report], object] | None
+    ) -> None:
+        self._grader, self._loops, self._on_progress = compare.grader, loops, on_progress
+        self._executor = compare._executor(loops)
+        self._works: dict[str | None, _TaskState] = {}
+        self._finished: list[_TaskState] = []
+        self._complete = False
+        self._planned, self._models, self._actor_spends = 0, set[str](), False
+        self._courses: dict[str, dict[str, ArmRun]] = {}
+        self._graded: Counter[tuple[bool, bool]] = Counter()
+        self._warnings: Counter[str] = Counter()
+
+    async def run(self, tasks: Sequence[tuple[str, Task]]) -> Report:
+        self._planned = len(tasks)
+        with self._executor.pool.shared():
+            for place, task in tasks:
+                await loading.check_task(self._loops[RETRY], place, task)
+                await prepare(task, self._grader)
+            for _, task in tasks[:1]:
+                for loop in self._loops.values():
+                    await loop.prepare(task)
+        self._report()
+        self._works = {task.id: _TaskState(task) for _, task in tasks}
+        await self._executor.do((WorkItem(task, tuple(self._loops)) for _, task in tasks), self._take_arms)
+        self._complete = await self._match_the_dearest_arm() and len(self._finished) == len(tasks)
+        if self._complete:
+            await self._executor.clean_up()
+        report = self._report()
+        if self._executor.fatal:
+            raise self._executor.fatal
+        return report
+
+    async def _take_arms(self, item: WorkItem, histories: Sequence[History]) -> None:
+        """A task counts only once every arm has had its turn."""
+        work = self._works[item.task.id]
+        for name, history in zip(item.arms, histories, strict=False):
+            if arm_run := await self._arm_run(work, name, history):
+                work.courses[name] = arm_run
+        if len(work.courses) == len(item.arms):
+            self._finished.append(work)
+            self._courses[str(work.task.id)] = work.courses
+            self._report()
+
+    async def _match_the_dearest_arm(self) -> bool:
+        """Give plain retry one more attempt at each task that it has not passed, until it has spent as much."""
+        usual = self._loops[RETRY].attempts
+        for attempts in range(usual + 1, usual * _LONGEST_RETRY + 1):
+            waiting = [work for work in self._finished if work.retried]
+            if not waiting or max(map(self._spent_in, self._loops)) <= self._spent_in(RETRY):
+                break
+            longer = await self._retry(waiting, attempts)
+            if len(longer) < len(waiting):
+                return False  # half a round would favour the tasks that had their turn
+            for work, arm_run in longer:
+                work.courses[RETRY] = arm_run
+        return True
+
+    async def _retry(self, waiting: Sequence[_TaskState], attempts: int) -> list[tuple[_TaskState, ArmRun]]:
+        longer = []
+
+        def extension(work: _TaskState) -> WorkItem:
+            return WorkItem(
+                work.task, (RETRY,), attempts, work.retried, any(one.error for one in work.courses.values())
+            )
+
+        async def take(item: WorkItem, histories: Sequence[History]) -> None:
+            if arm_run := await self._arm_run(work := self._works[item.task.id], RETRY, histories[0]):
+                longer.append((work, arm_run))
+                self._report()
+
+        await self._executor.do(map(extension, waiting), take)
+        return longer
+
+    async def _arm_run(self, work: _TaskState, name: str, history: History) -> ArmRun | None:
+        if ends_the_item(result := result_of(history), self._executor):
+            return None
+        self._note(result, history)
+        if name == RETRY:
+            work.retried = history if result.stop_reason == "attempts" else ()
+        if self._grader is None:
+            return arm_run_of(result, history, lambda trial: trial.verdict.passed)
+        await self._grade(self._grader, work, result.trials)
+        return arm_run_of(result, history, lambda trial: work.right.get(_answer(trial), False))
+
+    async def _grade(self, grader: Evaluator, work: _TaskState, trials: Sequence[Trial]) -> None:
+        for trial in trials:
+            if trial.attempt.output is not None and (answer := _answer(trial)) not in work.right:
+                work.right[answer] = (await judge(grader, work.task, trial.attempt)).passed
+                self._graded[trial.verdict.passed, work.right[answer]] += 1
+
+    def _note(self, result: Result, history: History) -> None:
+        self._models.update(result.models.values())
+        self._actor_spends |= "actor" in result.usage and result.usage["actor"].with_replays.tokens > 0
+        warnings = [event for event in history if isinstance(event, events.Warned)]
+        self._warnings.update(warning.message for warning in warnings if warning.code != "retry")
+
+    @property
+    def _unit(self) -> Unit:
+        """Tokens of different models are not worth the same, and an outside agent's may be unknown."""
+        if not self._actor_spends:
+            return "attempts"
+        return "money" if len(self._models) > 1 and self._executor.pool.spent.with_replays.cost else "tokens"
+
+    def _spent_in(self, name: str) -> float:
+        return spent_in_all((work.courses[name] for work in self._finished), self._unit)
+
+    def _report(self) -> Report:
+        report = Report(
+            planned=self._planned,
+            attempts=self._loops[RETRY].attempts,
+            unit=self._unit,
+            paid=replace(self._executor.pool.spent, replayed=None),
+            stopped="" if self._complete else self._executor.stopped,
+            names=tuple(self._loops),
+            courses=dict(self._courses),
+            check={name: self._graded[rulings] for name, rulings in _RULINGS.items()} if self._grader else None,
+            warnings=dict(self._warnings.most_common(5)),
+        )
+        if self._on_progress:
+            self._on_progress(report)
+        return report
+
+
+def _answer(trial: Trial) -> object:
+    return trial.attempt.text, trial.attempt.actions

@@ -1,6 +1,0 @@
-"""Files of many records, read as a stream: JSON Lines, JSON, tables, or plain lines."""
-
-from reflexion.core.records.reading import Line, all_records, listed, read_records
-from reflexion.core.records.tables import NoHeader, Row, fold
-
-__all__ = ["Line", "NoHeader", "Row", "all_records", "fold", "listed", "read_records"]

@@ -1,0 +1,1 @@
+"""Confidence intervals, and the pieces that plots are drawn from."""

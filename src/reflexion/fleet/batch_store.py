@@ -1,0 +1,128 @@
+"""The client's side of the store: submitting a batch's work items, and collecting what came of them."""
+
+import json
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection, Row, case, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from reflexion.batch.work_items import WorkItem
+from reflexion.core.budget import Budget, Usage, usage_of
+from reflexion.core.errors import Conflict, InputError, ReflexionError
+from reflexion.core.text import plain
+from reflexion.fleet import rows
+from reflexion.fleet.plan import PackedJob
+from reflexion.fleet.rows import EXPIRY, NOW
+from reflexion.store import Store
+from reflexion.store.tables import batches, checkpoint_events, work_items
+
+_AT_A_TIME = 100
+_UNWANTED = -1
+_NEW = {"state": "waiting", "done": False}
+_AT_REST = (work_items.c.state == "finished") | (work_items.c.state == "collected")
+_SUBMIT = insert(work_items).on_conflict_do_update(
+    index_elements=[work_items.c.batch_id, work_items.c.key],
+    set_={
+        "position": insert(work_items).excluded.position,
+        "state": case((_AT_REST & work_items.c.done, "finished"), (_AT_REST, "waiting"), else_=work_items.c.state),
+    },
+)
+
+
+@dataclass(frozen=True)
+class BatchStatus:
+    finished: Sequence[Row[Any]]
+    waiting: bool
+    running: bool
+    spent: Usage
+    fault: Exception | None
+
+
+class BatchStore:
+    """Each method may be called again, by this client or by the next."""
+
+    def __init__(self, store: Store, batch: str) -> None:
+        self.store, self.batch, self._client = store, batch, secrets.token_hex(8)
+        self._ours = (batches.c.id == batch) & (batches.c.client == self._client)
+
+    def attach(self, plan: PackedJob, budget: Budget, rate: float | None, spent: Usage) -> None:
+        """Become the batch's client. `spent` counts only for a batch that is new."""
+        fresh = {"client": self._client, "plan": self.store.seal(json.dumps(plain(plan))), "fault": ""}
+        session: dict[str, Any] = {
+            "caps": json.dumps(plain({"budget": budget, "rate": rate})),
+            "attached_at": NOW,
+            "expires_at": EXPIRY,
+        }
+        session |= {"calls_free_at": 0, "starts_free_at": 0, **fresh}
+        new = insert(batches).values(id=self.batch, spent=json.dumps(plain(spent)), **session)
+        rows.transact(self.store, rows.expire)
+        self._execute(new.on_conflict_do_update(index_elements=[batches.c.id], set_=session))
+
+    def submit(self, stage: int, wanted: Iterable[WorkItem]) -> None:
+        """Make these the stage's items. One that is known keeps what has come of it."""
+        self._execute(work_items.update().where(self._of(stage)).values(position=_UNWANTED))
+        numbered = enumerate(wanted)
+        while some := [self._row(stage, position, item) for position, item in islice(numbered, _AT_A_TIME)]:
+            self._execute(_SUBMIT, some)
+        unwanted = self._of(stage) & (work_items.c.position == _UNWANTED)
+        their_events = checkpoint_events.c.key.in_(select(work_items.c.key).where(unwanted))
+        self._execute(checkpoint_events.delete().filter_by(batch_id=self.batch).where(their_events))
+        self._execute(work_items.delete().where(unwanted))
+
+    def number_the_unfinished(self, stage: int) -> int:
+        """Number the items that a new workflow is to run, from 0, and count them."""
+        place = func.row_number().over(order_by=work_items.c.position) - 1
+        unfinished = select(work_items.c.key, place.label("number")).where(self._of(stage), ~_AT_REST).subquery()
+        each = work_items.update().where(self._of(stage), work_items.c.key == unfinished.c.key, ~_AT_REST)
+
+        def renumber(connection: Connection) -> int:
+            connection.execute(work_items.update().where(self._of(stage), _AT_REST).values(number=None))
+            return connection.execute(each.values(number=unfinished.c.number, state="waiting")).rowcount
+
+        return rows.transact(self.store, renumber)
+
+    def status(self, stage: int) -> BatchStatus:
+        def look(connection: Connection) -> BatchStatus:
+            # In this order, a task that finishes in between is seen twice and not missed, and its fault is known.
+            states = [exists().where(self._of(stage), work_items.c.state == state) for state in ("waiting", "running")]
+            waiting, running = connection.execute(select(states[0], states[1])).one()
+            finished = select(work_items).where(self._of(stage), work_items.c.state == "finished")
+            found = connection.execute(finished.order_by(work_items.c.position).limit(_AT_A_TIME)).all()
+            if not (batch := connection.execute(select(batches.c.spent, batches.c.fault).where(self._ours)).first()):
+                raise Conflict("another client has attached to this batch, and gets its results; this one leaves")
+            return BatchStatus(found, waiting, running, usage_of(json.loads(batch.spent)), self._fault(batch.fault))
+
+        return rows.transact(self.store, look)
+
+    def collected(self, keys: Sequence[str]) -> None:
+        ours = (batches.c.id == work_items.c.batch_id) & self._ours
+        self._execute(work_items.update().where(ours, work_items.c.key.in_(keys)).values(state="collected"))
+
+    def stop(self, why: str) -> None:
+        """Let no more items be started. This alone does not wait for the store."""
+        with self.store.writing() as connection:
+            connection.execute(batches.update().where(self._ours), {"fault": self.store.seal(json.dumps([False, why]))})
+
+    def erase(self) -> None:
+        rows.transact(self.store, lambda connection: rows.erase(connection, self.batch))
+
+    def _fault(self, sealed: str) -> Exception | None:
+        if not sealed:
+            return None
+        is_input, message = json.loads(self.store.unseal(sealed))
+        return InputError(message) if is_input else ReflexionError(message)
+
+    def _row(self, stage: int, position: int, item: WorkItem) -> dict[str, Any]:
+        key = self.store.digest(json.dumps([stage, item.task.id]))
+        row = {"batch_id": self.batch, "key": key, "stage": stage, "position": position, "scope": item.task.user or ""}
+        return row | _NEW | {"data": rows.seal_item(self.store, item)}
+
+    def _of(self, stage: int) -> Any:
+        return (work_items.c.batch_id == self.batch) & (work_items.c.stage == stage)
+
+    def _execute(self, statement: Any, values: Any = None) -> None:
+        rows.transact(self.store, lambda connection: connection.execute(statement, values))

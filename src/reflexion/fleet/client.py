@@ -1,0 +1,193 @@
+"""A fleet as the executor of a batch or a comparison."""
+
+import asyncio
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from reflexion.batch import fingerprint
+from reflexion.batch.scheduling import BatchOptions
+from reflexion.batch.work_items import OnFinished, WorkItem
+from reflexion.core.budget import Usage
+from reflexion.core.errors import InputError, ReflexionError, StoreError, describe
+from reflexion.core.pool import Pool
+from reflexion.core.threads import call
+from reflexion.core.values import Task
+from reflexion.fleet import rows
+from reflexion.fleet.batch_store import BatchStatus, BatchStore
+from reflexion.fleet.connection import Temporal
+from reflexion.fleet.plan import PackedJob
+from reflexion.fleet.workflows import MOST_AT_ONCE, Share, StageWorkflow
+from reflexion.jobs import Job
+from reflexion.loop import Reflexion
+
+_log = logging.getLogger("reflexion")
+_Status = WorkflowExecutionStatus
+_POLL = 0.25  # seconds
+_IDLE = 20  # seconds without a worker before the user is told, and that the last steps get to end
+_RPC = timedelta(seconds=10)
+
+
+class Fleet:
+    """The same job, tasks and `name` are the same batch, so a client that comes again attaches to it."""
+
+    def __init__(self, temporal: Temporal, job: Job, tasks: Iterable[Task], name: str = "") -> None:
+        self._temporal, self._job, self._store = temporal, job, rows.open_store(job.store)
+        digest = hashlib.sha256(json.dumps([temporal.queue, name]).encode())
+        for task in tasks:
+            digest.update(json.dumps([task.id, fingerprint.of_task("", task)]).encode())
+        self._digest = digest.hexdigest()
+
+    def executor(self, options: BatchOptions, loops: Mapping[str, Reflexion], spent: Usage) -> "_FleetExecutor":
+        if options.concurrency > MOST_AT_ONCE:
+            raise InputError(f"a batch on a fleet has at most {MOST_AT_ONCE:,} tasks under way; lower --concurrency")
+        plan = PackedJob.of(self._job, loops)
+        batch_store = BatchStore(self._store, self._store.digest(json.dumps([self._digest, plan.fingerprints]))[:20])
+        return _FleetExecutor(self._temporal, batch_store, plan, options, spent, self._job.batch.takeover)
+
+
+class _FleetExecutor:
+    """Each call of `do` is a stage, with a workflow of its own."""
+
+    def __init__(
+        self,
+        temporal: Temporal,
+        batch_store: BatchStore,
+        plan: PackedJob,
+        options: BatchOptions,
+        spent: Usage,
+        takeover: float,
+    ) -> None:
+        self._temporal, self._batch_store, self._plan, self._options, self._takeover = (
+            temporal,
+            batch_store,
+            plan,
+            options,
+            takeover,
+        )
+        self.pool = Pool(options.budget, spent=spent)
+        self.fatal: Exception | None = None
+        self._stage, self._cancelled = 0, False
+        self._client: Client
+
+    @property
+    def stopped(self) -> str:
+        if self.fatal:
+            return describe(self.fatal)
+        return "it was cancelled in Temporal" if self._cancelled else self.pool.reached() or ""
+
+    async def do(self, items: Iterable[WorkItem], take: OnFinished) -> None:
+        if not self._stage:
+            self._client = await self._temporal.connect()
+            await call(self._batch_store.attach, self._plan, self.pool.budget, self._options.rate, self.pool.spent)
+        self._stage += 1
+        try:
+            await call(self._batch_store.submit, self._stage, items)
+            await self._follow(take)
+        except asyncio.CancelledError:
+            await self._terminate("its client was interrupted")
+            with suppress(StoreError, TimeoutError):  # for a later stage, which an earlier client may have started
+                await asyncio.wait_for(call(self._batch_store.stop, "its client was interrupted"), 5)
+            raise
+
+    async def clean_up(self) -> None:
+        await call(self._batch_store.erase)
+
+    async def _follow(self, take: OnFinished) -> None:
+        """Collect until nothing is left, or the batch has stopped and its workflow has ended."""
+        watched, busy_at = False, time.monotonic()
+        while True:
+            running = await self._is_running(watched)
+            status = await self._collect(take)
+            left, idle = status.waiting or status.running, time.monotonic() - busy_at > _IDLE
+            watched |= bool(running)
+            if status.finished or status.running:
+                busy_at = time.monotonic()
+            elif idle and (not left or self.stopped):
+                return await self._terminate("nothing is left to do")
+            elif idle and running:
+                where = f"--temporal {self._temporal.address} --queue {self._temporal.queue}"
+                _log.warning(
+                    "no worker is free; start one with: reflexion worker %s --store %s",
+                    where,
+                    self._batch_store.store.name,
+                )
+            if running is False and not status.finished:
+                if not left or self.stopped:
+                    return None
+                watched = await self._start()
+            await asyncio.sleep(0 if len(status.finished) > 10 else _POLL)
+
+    async def _collect(self, take: OnFinished) -> BatchStatus:
+        status = await call(self._batch_store.status, self._stage)
+        self.pool.spent, self.fatal = status.spent, self.fatal or status.fault
+        for row in status.finished:
+            item, histories = await call(rows.load_item, self._batch_store.store, row)
+            await take(item, histories)
+        if status.finished:
+            await call(self._batch_store.collected, [row.key for row in status.finished])
+        return status
+
+    async def _is_running(self, watched: bool) -> bool | None:
+        """None if Temporal does not say. The ending of a workflow that was `watched` is taken note of."""
+        handle = self._client.get_workflow_handle(self._workflow)
+        try:
+            status = (await handle.describe(rpc_timeout=_RPC)).status
+            self._cancelled |= watched and status in (_Status.CANCELED, _Status.TERMINATED)
+            if watched and status == _Status.FAILED:
+                await handle.result(rpc_timeout=_RPC)
+        except WorkflowFailureError as failure:
+            cause: BaseException = failure
+            while cause.__cause__:
+                cause = cause.__cause__
+            self.fatal = self.fatal or ReflexionError(getattr(cause, "message", str(cause)))
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return False
+            self._warn_or_raise(error)
+            return None
+        return status == _Status.RUNNING
+
+    async def _start(
+        self,
+    ) -> bool:
+        count = await call(self._batch_store.number_the_unfinished, self._stage)
+        at_once = min(count, self._options.concurrency)
+        whole = Share(self._batch_store.batch, self._stage, count, at_once, self._takeover)
+        try:
+            with suppress(WorkflowAlreadyStartedError):
+                await self._client.start_workflow(
+                    StageWorkflow.run,
+                    whole,
+                    id=self._workflow,
+                    task_queue=self._temporal.queue,
+                    task_timeout=whole.task_timeout,
+                    rpc_timeout=_RPC,
+                )
+        except RPCError as error:
+            self._warn_or_raise(error)
+            return False
+        return True
+
+    async def _terminate(self, why: str) -> None:
+        """Unlike a cancellation, this needs no worker. A task under way hears of it at its next heartbeat."""
+        with suppress(RPCError):
+            await self._client.get_workflow_handle(self._workflow).terminate(reason=why, rpc_timeout=_RPC)
+
+    def _warn_or_raise(self, error: RPCError) -> None:
+        lasting = (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.INVALID_ARGUMENT)
+        if error.status in lasting:
+            raise ReflexionError(f"Temporal refuses the batch ({error.message}); check TEMPORAL_API_KEY and its rights")
+        _log.warning("Temporal at %s does not answer; waiting for it", self._temporal.address)
+
+    @property
+    def _workflow(self) -> str:
+        return f"reflexion-{self._batch_store.batch}-{self._stage}"

@@ -1,0 +1,100 @@
+"""A run saved so that it can go on: its events, verbatim, a row for each.
+
+Background runs, outside agents and the fleet all save through this. Who gets to run it is their own matter.
+"""
+
+import json
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy.exc import IntegrityError
+
+from reflexion.core.errors import StoreError
+from reflexion.core.events import Event, Started
+from reflexion.core.values import Task
+from reflexion.journal import verbatim
+from reflexion.journal.writer import RunWriter
+from reflexion.redact import Redactor
+from reflexion.store import Store
+from reflexion.store.faults import decoding
+from reflexion.store.tables import checkpoint_events
+
+
+class Superseded(StoreError):
+    """Another process has gone on with the run."""
+
+
+@dataclass(frozen=True)
+class CheckpointId:
+    """A background run's `key` is its id. In a fleet, `key` is that of the work item, and `arm` counts its runs."""
+
+    key: str
+    batch_id: str = ""
+    arm: int = 0
+
+    @property
+    def rows(self) -> ColumnElement[bool]:
+        columns = checkpoint_events.c
+        return (columns.key == self.key) & (columns.batch_id == self.batch_id) & (columns.arm == self.arm)
+
+    def owner(self, position: int) -> tuple[str, ...]:
+        """What an encrypted event is tied to."""
+        return self.key, self.batch_id, str(self.arm), str(position)
+
+
+class Checkpoint(RunWriter):
+    """Appends each event to the checkpoint and, if the run is `journalled`, to the journal in the same transaction.
+
+    Of two processes that go on from the same event, the second to append gets `Superseded`.
+    """
+
+    def __init__(
+        self, store: Store, redact: Redactor, id: CheckpointId, history: list[Event], *, journalled: bool = True
+    ) -> None:
+        super().__init__(store, redact, history)
+        self._id = id
+        self._journalled = journalled
+
+    def save_history(self, connection: Connection) -> None:
+        """For a run that so far is in the journal alone."""
+        for position in range(len(self.history)):
+            self._save(connection, position)
+
+    def _write(self, connection: Connection, event: Event) -> None:
+        self._save(connection, len(self.history) - 1)
+        if self._journalled:
+            super()._write(connection, event)
+
+    def _save(self, connection: Connection, position: int) -> None:
+        started = self.history[0]
+        assert isinstance(started, Started)
+        data = self._store.seal(self._encoded(position), *self._id.owner(position))
+        row = {**vars(self._id), "position": position, "scope": started.task.user or "", "data": data}
+        try:
+            connection.execute(checkpoint_events.insert(), row | {"run_id": started.run_id})
+        except IntegrityError:
+            raise Superseded("another process has taken the run over") from None
+
+    def _was_committed(self, connection: Connection, position: int) -> bool:
+        stored = connection.scalar(select(checkpoint_events.c.data).where(self._id.rows).filter_by(position=position))
+        if stored is not None:
+            return self._store.unseal(stored, *self._id.owner(position)) == self._encoded(position)
+        any_row = connection.execute(select(checkpoint_events.c.position).where(self._id.rows).limit(1)).first()
+        return position > 0 and any_row is None  # the transaction that ends a run may erase its checkpoint
+
+    def _encoded(self, position: int) -> str:
+        return json.dumps(verbatim.pack_event(self.history[position]))
+
+
+def load(store: Store, connection: Connection, id: CheckpointId, task: Task) -> list[Event]:
+    """The saved events. They are stored without their `task`."""
+    rows = connection.execute(select(checkpoint_events).where(id.rows).order_by(checkpoint_events.c.position)).all()
+    if not rows:
+        return []
+    with decoding(f"the checkpoint of run {rows[0].run_id}", "dismiss the run, and start its task anew"):
+        events = [json.loads(store.unseal(row.data, *id.owner(position))) for position, row in enumerate(rows)]
+        return verbatim.unpack_events({"run_id": rows[0].run_id, "events": events}, task)
+
+
+def erase(connection: Connection, id: CheckpointId) -> None:
+    connection.execute(checkpoint_events.delete().where(id.rows))

@@ -1,0 +1,100 @@
+"""What is known of the complaints that a check has made, so that each is learned from, and paid for, once."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+
+from reflexion.core.text import plain
+from reflexion.memory.lesson_rows import LessonRows
+from reflexion.store.faults import decoding
+from reflexion.store.tables import complaints
+
+ANY_COMPLAINT = ""  # the shape under which the record of a whole kind of work is kept
+_TRIES = 2  # calls for one shape of complaint
+_TRIES_WHILE_IT_PAYS = 4
+_CLAIM_SECONDS = 600
+_LONGEST_PAUSE = 32
+_MOST_KEPT = 20
+
+
+@dataclass
+class SeenComplaint:
+    """The record of all complaints of one shape.
+
+    `lessons` has the ids of those that answer each topic. `asked` names the fixes that the writer was asked about, and
+    `fruitful` counts those that gave a new lesson. `passed_over` are topics of which it made nothing. `waiting` has
+    rules that another task must bear out, each after a digest of its own task. `changes` counts how often the check
+    came to ask for another value. A run that is asking the writer has the `claim`.
+    """
+
+    lessons: dict[str, list[str]] = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
+    fruitful: int = 0
+    passed_over: list[str] = field(default_factory=list)
+    waiting: list[tuple[str, str]] = field(default_factory=list)
+    changes: int = 0
+    claim: str = ""
+    claimed_at: float = 0
+    # For a whole kind of work: calls in a row that gave nothing, and fixes left out since the last of them;
+    # and a small model's rules, each after a digest of its task.
+    misses: int = 0
+    skipped: int = 0
+    guesses: list[tuple[str, str]] = field(default_factory=list)
+
+    def is_worth_asking(self, topic: str) -> bool:
+        if len(self.asked) < _TRIES:
+            return True
+        if len(self.asked) == _TRIES and not (self.lessons or self.passed_over):
+            return True  # two rules wait, and a third may bear one of them out
+        return self.fruitful == len(self.asked) < _TRIES_WHILE_IT_PAYS and topic not in self.passed_over
+
+    def is_claimed_by_another(self, run_id: str) -> bool:
+        return self.claim not in ("", run_id) and time.time() < self.claimed_at + _CLAIM_SECONDS
+
+    @property
+    def is_pausing(self) -> bool:
+        """After two calls in a row that gave nothing, the pauses between calls double."""
+        return self.misses >= _TRIES and self.skipped < min(2 ** (self.misses - 1), _LONGEST_PAUSE)
+
+
+def of_other_tasks(rules: list[tuple[str, str]], task: str) -> list[str]:
+    return [text for other, text in rules if other != task]
+
+
+def with_one_more(rules: list[tuple[str, str]], task: str, text: str) -> list[tuple[str, str]]:
+    if (task, text) in rules:
+        return rules
+    return [*rules, (task, text)][-_MOST_KEPT:]
+
+
+_SIGHTING = TypeAdapter(SeenComplaint)
+
+
+class SeenComplaints:
+    """The records of some shapes, for one user, project and kind of work, within one transaction."""
+
+    def __init__(self, rows: LessonRows, scope: str, work: str, shapes: Sequence[str]) -> None:
+        self._rows = rows
+        self._scope = scope
+        self._keys = {shape: rows.store.digest(f"{work} {shape}") for shape in (*shapes, ANY_COMPLAINT)}
+        query = select(complaints.c.key, complaints.c.data).filter_by(scope=scope)
+        found = rows.connection.execute(query.where(complaints.c.key.in_(self._keys.values())))
+        self._stored = {key: rows.store.unseal(data, scope, key) for key, data in found}
+        with decoding("the record of a check's complaints"):
+            self._records = {key: _SIGHTING.validate_json(self._stored.get(key, "{}")) for key in self._keys.values()}
+
+    def __getitem__(self, shape: str) -> SeenComplaint:
+        return self._records[self._keys[shape]]
+
+    def save(self) -> None:
+        execute = self._rows.connection.execute
+        for key, record in self._records.items():
+            if key in self._stored:
+                execute(complaints.delete().filter_by(scope=self._scope, key=key))
+            if record != SeenComplaint():
+                data = self._rows.store.seal(json.dumps(plain(record)), self._scope, key)
+                execute(complaints.insert(), {"scope": self._scope, "key": key, "at": time.time(), "data": data})

@@ -1,0 +1,1 @@
+"""Reading what others wrote: models' replies, checkers' reports, and users' files."""

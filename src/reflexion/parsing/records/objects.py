@@ -1,0 +1,101 @@
+"""JSON values one after another, or in one list, with no more than one of them in memory."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from reflexion.core.errors import InputError
+from reflexion.core.limits import RECORD_CHARACTERS, TooDeep, require_shallow, too_long
+from reflexion.parsing.records.tables import fold
+
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a]++|(?:```|//|#)[^\n]*+)*+")
+_PIECE = 1 << 16
+
+
+class _Typed(float):
+    """A number whose `str` is what was typed, so that 1.10 does not become 1.1."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _typed(text: str) -> float:
+    number = _Typed(text)
+    number.text = text
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_typed, strict=False)
+
+
+def read(text: IO[str], main: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    window, in_list, item = _Window(text), False, 0
+    while character := window.next_character():
+        if character == ("]" if in_list else "["):
+            window.advance(window.at + 1)
+            in_list = not in_list
+            continue
+        line, value = window.line, window.value()
+        inner = _wrapped(value, main) if not in_list else None
+        for record in inner or [value]:
+            item += 1
+            place = f"item {item}" if inner else f"line {line}, item {item}" if in_list else f"line {line}"
+            require_shallow(record, f"{place}: the record")
+            yield place, record
+    if in_list:
+        raise InputError(f"line {window.line}: the list is not closed, so the file may be cut off; end it with ]")
+
+
+def _wrapped(value: Any, main: Sequence[str]) -> list[Any] | None:
+    """The records in an object such as `{"tasks": [...]}`."""
+    if not isinstance(value, dict) or any(fold(key) in main for key in value):
+        return None
+    lists = [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
+    return lists[0] if len(lists) == 1 and any(fold(key) in main for key in lists[0][0]) else None
+
+
+class _Window:
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._held = text, ""
+        self.at, self.line = 0, 1
+
+    def next_character(self) -> str:
+        """Skip what stands between values. The end of the file gives nothing."""
+        while True:
+            between = _BETWEEN.match(self._held, self.at)
+            assert between
+            if between.end() < len(self._held) - 3 or not self._widen():
+                self.advance(between.end())
+                return self._held[self.at : self.at + 1]
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._held, self.at)
+            except json.JSONDecodeError as error:
+                unfinished = error.pos > len(self._held) - 20 or error.msg.startswith("Unterminated")
+                if not unfinished or not self._widen():
+                    raise InputError(f"line {self.line}: not JSON ({error.msg.removesuffix(' at')})") from None
+            except RecursionError:
+                raise TooDeep(f"line {self.line}: the record") from None
+            except ValueError:
+                raise InputError(f"line {self.line}: a number has too many digits; put it in quotes") from None
+            else:
+                if end < len(self._held) - 3 or not self._widen():  # a number may go on
+                    self.advance(end)
+                    return value
+
+    def advance(self, to: int) -> None:
+        self.line += self._held.count("\n", self.at, to)
+        self.at = to
+
+    def _widen(self) -> bool:
+        if (held := len(self._held) - self.at) > RECORD_CHARACTERS:
+            raise too_long(self.line)
+        if more := self._text.read(min(max(held, _PIECE), RECORD_CHARACTERS + 4 - held)):
+            self._held, self.at = self._held[self.at :] + more, 0
+        return bool(more)

@@ -1,0 +1,87 @@
+"""Telling which form a file of records has."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import IO, Any
+
+from reflexion.core.errors import InputError
+from reflexion.core.limits import HELD_FILE_BYTES, HELD_RECORDS, RECORD_CHARACTERS, STREAMED_FILE_BYTES, too_long
+from reflexion.parsing.files import PathLike, open_text
+from reflexion.parsing.records import objects, tables
+
+_JSON = re.compile(r'\ufeff?\s*(?:```\w*\s*)?(?:\[\s*)?\{\s*"')
+_TEXTS = re.compile(r'\ufeff?\s*\[\s*"')
+_FENCE = re.compile(r"```\w*\s*")
+_ABOVE_THE_HEADER = 20
+
+
+class Line(str):
+    """A line of a file that is neither JSON nor a table."""
+
+
+def read_records(
+    path: PathLike, what: str, main: Sequence[str], others: Sequence[str], limit: int = STREAMED_FILE_BYTES
+) -> Iterator[tuple[str, Any]]:
+    """Each record after its place, such as "tasks.csv, line 3". It is a JSON value, a table's `Row`, or a `Line`.
+
+    A table's header is the row that has one of the columns `main`, and the most of `others`.
+    """
+    name = "standard input" if path == "-" else path
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    with open_text(path, what, limit) as text:
+        try:
+            for place, record in _records(text, suffix, main, others):
+                yield f"{name}, {place}", record
+        except InputError as error:
+            error.args = (f"{name}, {error}",)
+            raise
+
+
+def all_records(path: PathLike, what: str, main: Sequence[str], others: Sequence[str]) -> list[tuple[str, Any]]:
+    """`read_records` for a caller that keeps them all in memory, and so within lower limits."""
+    records = list(islice(read_records(path, what, main, others, HELD_FILE_BYTES), HELD_RECORDS + 1))
+    if len(records) > HELD_RECORDS:
+        raise InputError(f"{what} {path} is over the limit of {HELD_RECORDS:,} records; split it")
+    return records
+
+
+def listed(value: Any, separators: str = ",;|") -> Any:
+    """A cell such as "a, b" as a list. What is no text stays as it is."""
+    if not isinstance(value, str):
+        return value or ()
+    return [item for part in re.split(f"[{separators}]", value) if (item := part.strip())]
+
+
+def _records(text: IO[str], suffix: str, main: Sequence[str], others: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    start = text.read(10_000)
+    text.seek(0)
+    if suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(start) or (suffix != ".txt" and _TEXTS.match(start)):
+        return objects.read(text, main)
+    lines = _lines(text)
+    top = list(islice(lines, _ABOVE_THE_HEADER))
+    header = tables.find_header(top, main, others, "\t" if suffix == ".tsv" else ",")
+    if header and (suffix in (".csv", ".tsv") or len(header.names) > 1):
+        return tables.read(chain(top[header.line :], lines), header)
+    if (suffix in (".csv", ".tsv") and any(line.strip() for line in top)) or tables.is_table(top):
+        raise tables.NoHeader(main[0], top)
+    return (
+        (f"line {number}", Line(line.rstrip("\n"))) for number, line in enumerate(chain(top, lines), 1) if line.strip()
+    )
+
+
+def _lines(text: IO[str]) -> Iterator[str]:
+    """The lines of `text`. The fences around what was pasted from a chat become blank ones."""
+    fenced = None
+    line = text.readline(RECORD_CHARACTERS + 1)
+    for number in count(1):
+        if not line:
+            return
+        if len(line) > RECORD_CHARACTERS:
+            raise too_long(number)
+        line, following = line.lstrip("\ufeff").removesuffix("\x1a"), text.readline(RECORD_CHARACTERS + 1)
+        opens = fenced is None and bool(line.strip())
+        fenced = bool(_FENCE.fullmatch(line)) if opens else fenced
+        yield "\n" if fenced and (opens or not following.strip()) and _FENCE.fullmatch(line) else line
+        line = following

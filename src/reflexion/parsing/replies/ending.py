@@ -1,0 +1,35 @@
+"""Whether a reply that is still being written has given its answer."""
+
+import re
+
+from reflexion.parsing.replies.auto import ASIDES
+from reflexion.parsing.replies.code import PYTHON
+from reflexion.parsing.replies.data import is_json, is_schema
+
+_BLOCK = re.compile(r"(?P<lead>[^\n`#<]{1,200}:\s*)?```(?P<language>\w+)\n(?P<body>.*)\n```[^\S\n]*+\n\s*+", re.DOTALL)
+_GOES_ON = (*PYTHON, *ASIDES, "md", "markdown")  # a Python solution may take several blocks
+_DATA = ("json", "jsonc", "csv", "tsv", "yaml", "yml", "toml", "xml")  # after a lead-in, it may be an example
+
+
+def has_answered(reply: str) -> bool:
+    """Whether `reply` so far is whole JSON, or a whole block of code. What follows would only explain it."""
+    if not (block := _block(reply)):
+        return has_json(reply)
+    language = block["language"].lower()
+    return language not in _GOES_ON and not (block["lead"] and language in _DATA) and not is_schema(block["body"])
+
+
+def has_json(reply: str) -> bool:
+    """Whether `reply` so far is a JSON object and the end of its line, or a block of JSON."""
+    if block := _block(reply):
+        return block["language"].lower() == "json" and not is_schema(block["body"])
+    text = reply.strip()
+    return reply.endswith("\n") and text.startswith("{") and is_json(text) and not is_schema(text)
+
+
+def _block(reply: str) -> re.Match[str] | None:
+    """A mark that is led up to, or follows another, may belong to a block within the block."""
+    block = _BLOCK.fullmatch(reply.lstrip()) if reply.rstrip().endswith("```") else None
+    if not block or "\n```" in block["body"] or block["body"].endswith((":", "\n")):
+        return None
+    return block

@@ -1,0 +1,18 @@
+"""Reading the findings in what a checker printed, where it keeps to a known format."""
+
+from reflexion.core.values import Check
+from reflexion.parsing.reports.junit import read_junit
+from reflexion.parsing.reports.lines import read_lines
+from reflexion.parsing.reports.sarif import read_sarif
+
+__all__ = ["read_document", "read_lines", "read_report"]
+
+
+def read_document(printed: str) -> list[Check]:
+    """The checks in a SARIF or JUnit document, which may stand among other output."""
+    return read_sarif(printed) or read_junit(printed)
+
+
+def read_report(printed: str) -> list[Check]:
+    """The checks in a document, or else in lines that give a position."""
+    return read_document(printed) or read_lines(printed)

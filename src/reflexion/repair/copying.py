@@ -1,0 +1,140 @@
+"""Copying a project as it lies on disk: uncommitted changes and ignored build folders included."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from reflexion.core.ambient import warn
+from reflexion.core.errors import InputError
+from reflexion.repair.git import git, paths
+
+# Stale compiled files would hide an edit, and the caches of test runners would make one run differ from the next.
+_LEFT_OUT = (".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+_ALWAYS_IGNORED = (*_LEFT_OUT, "node_modules", "*.pyc", ".coverage", ".DS_Store", "*.orig", "*.rej", "*.bak", ".aider*")
+_PLAIN_COMMIT = [
+    part
+    for setting in (
+        "user.name=reflexion",
+        "user.email=",
+        "commit.gpgSign=false",
+        f"core.hooksPath={os.devnull}",
+        "gc.auto=0",
+    )
+    for part in ("-c", setting)
+]
+_IGNORED_WITHOUT_GIT = ("/target/", "/build/", "/dist/", ".tox/", ".env", "*.egg-info/")
+_MOST_FILES, _MOST_SOURCE_GB, _LARGEST_IGNORED_GB = 200_000, 2, 1
+
+
+def root_of(folder: Path) -> Path:
+    """The repository that `folder` is part of, or else the folder itself."""
+    top = os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\n"))
+    return Path(top).resolve() if top and not git(folder, "check-ignore", folder) else folder
+
+
+def copy_project(root: Path, copy: Path, base: Path) -> set[str]:
+    """Copy all into `copy`, and return the sources: the files that git would not ignore.
+
+    They go into `base` too, which is then a repository with the same ignore rules.
+    """
+    in_git = (root / ".git").exists()
+    base.mkdir()
+    git(base, "init", "--quiet", "--template=")
+    own = root / os.fsdecode(git(root, "rev-parse", "--git-path", "info/exclude").strip())
+    rules = [own.read_text(errors="replace")] if in_git and own.is_file() else [] if in_git else _IGNORED_WITHOUT_GIT
+    (excludes := base / ".git/info/exclude").parent.mkdir()
+    excludes.write_text("\n".join([*rules, *_ALWAYS_IGNORED]) + "\n")
+    listing = ("--work-tree=.", "ls-files", "-z", "--others", "--exclude-standard")
+    listed = {
+        *paths(git(root, f"--git-dir={base / '.git'}", *listing)),
+        *paths(git(root, "ls-files", "-z") if in_git else b""),
+    }
+    if in_git:  # agents and version tools want a history; this one has no way back to the original
+        git(base, "clone", "--quiet", "--shared", "--no-checkout", "--template=", root, copy)
+        git(copy if copy.exists() else base, "remote", "remove", "origin")
+    copy.mkdir(parents=True, exist_ok=True)
+    sources = _Copier(root, copy, base, listed).run()
+    if (copy / ".git").exists():
+        # Left uncommitted, the user's work would vanish at an agent's `git stash` or `git checkout .`.
+        git(copy, "reset", "--quiet")
+        git(copy, "add", "--all")
+        git(copy, *_PLAIN_COMMIT, "commit", "--quiet", "--message", "Uncommitted changes")
+    return sources
+
+
+@dataclass
+class _Copier:
+    root: Path
+    copy: Path
+    base: Path
+    listed: set[str]
+    sources: set[str] = field(default_factory=set)
+
+    def run(self) -> set[str]:
+        root = self.root
+        if _exceeds((root / name for name in self.listed if not _in_environment(root, name)), _MOST_SOURCE_GB):
+            raise InputError(
+                f"{root} has over {_MOST_FILES:,} files or {_MOST_SOURCE_GB} GB that git does not ignore;"
+                " run fix in the project's folder, or ignore the data"
+            )
+        self._with_sources = {str(parent) for name in self.listed for parent in PurePosixPath(name).parents}
+        self._folder(root, is_source=False, weighed=False)
+        return self.sources
+
+    def _folder(self, folder: Path, is_source: bool, weighed: bool) -> None:
+        for path in sorted(folder.iterdir()):
+            if path.name not in _LEFT_OUT and path != self.base.parent:
+                try:
+                    self._entry(path, is_source, weighed)
+                except (PermissionError, FileNotFoundError) as error:
+                    warn(f"{path.relative_to(self.root)} is missing from the copy: {error.strerror}")
+
+    def _entry(self, path: Path, is_source: bool, weighed: bool) -> None:
+        name = path.relative_to(self.root).as_posix()
+        # Git lists a submodule as one entry, which makes a source of all in it.
+        is_source = name in self.listed or (is_source and path.name not in _ALWAYS_IGNORED)
+        ignored, twin = not is_source and name not in self._with_sources, self.copy / name
+        if path.is_symlink():
+            twin.symlink_to(self._aim(path))
+        elif _is_environment(path) or (ignored and not weighed and _exceeds([path], _LARGEST_IGNORED_GB)):
+            if not _is_environment(path):
+                warn(f"{name} is too large to copy and is linked, so what the check writes there reaches the original")
+            twin.symlink_to(path)
+        elif path.is_dir():
+            twin.mkdir()
+            self._folder(path, is_source, weighed or ignored)
+        elif path.is_file():
+            shutil.copy2(path, twin)
+            if is_source:
+                (self.base / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(twin, self.base / name)
+                self.sources.add(name)
+
+    def _aim(self, link: Path) -> str | Path:
+        """A link within the project stays within the copy; one that leaves it still reaches its target."""
+        target, root = Path(os.path.normpath(link.parent / link.readlink())), self.root
+        if link.readlink().is_absolute() and not target.is_relative_to(root):
+            target = target.parent.resolve() / target.name
+        return os.path.relpath(target, link.parent) if target.is_relative_to(root) else target
+
+
+def _is_environment(path: Path) -> bool:
+    """A Python environment holds its own path in its scripts, so a copy of it would not work."""
+    return (path / "pyvenv.cfg").is_file() or (path / "conda-meta").is_dir()
+
+
+def _in_environment(root: Path, name: str) -> bool:
+    return "/site-packages/" in name and _is_environment(root / name.partition("/")[0])
+
+
+def _exceeds(tops: Iterator[Path] | list[Path], gigabytes: int) -> bool:
+    count = size = 0
+    for top in tops:
+        is_folder = os.path.isdir(top) and not top.is_symlink()  # noqa: PTH112
+        for path in (Path(at, one) for at, _, names in os.walk(top) for one in names) if is_folder else [top]:
+            count, size = count + 1, size + (path.lstat().st_size if os.path.lexists(path) else 0)
+            if count > _MOST_FILES or size > gigabytes * 1e9:
+                return True
+    return False
