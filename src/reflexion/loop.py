@@ -69,8 +69,10 @@ class Reflexion(Nestable):
     async def _solve(self, task: Task, run: Run) -> str:
         """Each step follows from the run so far, so a run can be taken up wherever it was left."""
         while True:
-            if run.trials and not run.result.unjudged and (reason := await self._reflect(run)):
-                return reason
+            if run.trials and not run.result.unjudged:
+                reason = await self._reflect(run)
+                if reason:
+                    return reason
             await run.tell(events.Judged(await self._attempt(task, run)))
 
     async def _attempt(self, task: Task, run: Run) -> Verdict:
@@ -100,15 +102,22 @@ class Reflexion(Nestable):
         """Why the run ends here, or None once the next attempt has its advice."""
         if run.result.passed:
             return "passed"
-        if (reason := self._ruled_out(run)) or len(run.trials) >= self.attempts:
+        reason = self._ruled_out(run)
+        if reason or len(run.trials) >= self.attempts:
             return reason or "attempts"
         run.check_budget()
         if not run.trials[-1].reflection:
             with run.optional("reflector", "this is a plain retry"):
-                if reflection := as_reflection(await call(self.reflector, run.trials), run.trials):
+                reflection = as_reflection(await call(self.reflector, run.trials), run.trials)
+                if reflection:
                     await run.tell(events.Reflected(reflection))
-        return self._ruled_out(run) if run.trials[-1].reflection else None
+        if run.trials[-1].reflection:
+            return self._ruled_out(run)
+        return None
 
     def _ruled_out(self, run: Run) -> str | None:
-        reasons = (reason for rule in self.stop if (reason := rule(run.trials)))
-        return next((reason if isinstance(reason, str) else "stalled" for reason in reasons), None)
+        for rule in self.stop:
+            reason = rule(run.trials)
+            if reason:
+                return reason if isinstance(reason, str) else "stalled"
+        return None

@@ -53,7 +53,8 @@ PATTERNS: Mapping[str, str] = {
     r"|(?:0\d{2,4} |\(0\d{1,4}\) ?)\d{3,4}[ -]?\d{3,4}|0\d{2,4}(?P<mark>[.-])\d{3,4}(?P=mark)\d{4})"
     r"(?![\w-]|\.\d)",
 }
-_ESCAPE, _SPACED = re.compile(r"\\[nrt]"), re.compile(r"(\\[nrt])\x1f")
+_ESCAPE = re.compile(r"\\[nrt]")
+_SPACED = re.compile(r"(\\[nrt])\x1f")
 _TELLING_KEY = re.compile("key|secret|token|passw|pwd", re.IGNORECASE)
 
 
@@ -82,7 +83,8 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         # In JSON or code, the letter of an escape such as \n is no part of the next word, so a space stands between.
-        if (spaced := _ESCAPE.sub("\\g<0>\x1f", text)) != text:
+        spaced = _ESCAPE.sub("\\g<0>\x1f", text)
+        if spaced != text:
             text = _SPACED.sub(r"\1", self._replaced(spaced))
         return self._replaced(text)
 
@@ -92,7 +94,9 @@ class Redactor:
             return {self._key(key): self._under(key, self.within(item)) for key, item in value.items()}
         if isinstance(value, list):
             return [self.within(item) for item in value]
-        return self(value) if isinstance(value, str) and value else value
+        if isinstance(value, str) and value:
+            return self(value)
+        return value
 
     def _replaced(self, text: str) -> str:
         for substitute in self._compiled:
@@ -105,14 +109,18 @@ class Redactor:
 
     def _under(self, key: str, item: Any) -> Any:
         """A value that only its key gives away is redacted as it would be in text."""
-        if isinstance(item, str) and _TELLING_KEY.search(key) and (told := self(f'{key}: "{item}"')).startswith(key):
-            return told.removeprefix(f'{key}: "').removesuffix('"')
+        if isinstance(item, str) and _TELLING_KEY.search(key):
+            told = self(f'{key}: "{item}"')
+            if told.startswith(key):
+                return told.removeprefix(f'{key}: "').removesuffix('"')
         return item
 
     def _key(self, key: str) -> str:
         """Most strings are the same few keys."""
-        if key not in self._plain_keys and (redacted := self(key)) != key:
-            return redacted
+        if key not in self._plain_keys:
+            redacted = self(key)
+            if redacted != key:
+                return redacted
         if len(self._plain_keys) < 100 and len(key) < 20:
             self._plain_keys.add(key)
         return key

@@ -78,11 +78,20 @@ class ToolUser(ModelActor):
                 done, result = await self._run(call, tools)
                 if done:
                     return result
-                shown = result if reply.calls else Draft(_observation(), {"observation": result}).render()
-                repeated, seen[str(call)] = seen.get(str(call)) == result, result
+                if reply.calls:
+                    shown = result
+                else:
+                    shown = Draft(_observation(), {"observation": result}).render()
+                repeated = seen.get(str(call)) == result
+                seen[str(call)] = result
                 results.append(f"{shown}\n{_REPEATED}" if repeated else shown)
             if not calls:
-                wanted = _NO_CHOICE + ", ".join(tools) if dialogue.must_call else _EMPTY if native else _NO_MOVE
+                if dialogue.must_call:
+                    wanted = _NO_CHOICE + ", ".join(tools)
+                elif native:
+                    wanted = _EMPTY
+                else:
+                    wanted = _NO_MOVE
                 results.append(_CUT_OFF if reply.cut_off else wanted)
                 record(Step("observation", f"Error: {results[0]}"))
             settings = replace(settings, turns=(*settings.turns, Turn(reply, tuple(results))))
@@ -91,7 +100,12 @@ class ToolUser(ModelActor):
     async def _run(self, call: ToolCall, tools: dict[str, Tool]) -> tuple[bool, Any]:
         """Whether the call ends the attempt, and the output or else the observation."""
         tool = tools.get(call.name)
-        arguments = json.loads(call.arguments) if is_json(call.arguments) else None if call.arguments.strip() else {}
+        if is_json(call.arguments):
+            arguments = json.loads(call.arguments)
+        elif call.arguments.strip():
+            arguments = None
+        else:
+            arguments = {}
         record(
             action_step(call.name, call.arguments if arguments is None else arguments, tool.kind if tool else "action")
         )
@@ -121,13 +135,15 @@ def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequen
         return Reply(reply.text, reply.usage, cut_off=True), (), None
     if native and not written and move.thought and not reply.text.lstrip("*# ").lower().startswith("thought"):
         move = Move(reply.text)  # no label was asked for, so an "Answer:" in the middle is part of the text
-    if thought := reply.text if reply.calls else move.thought:
+    thought = reply.text if reply.calls else move.thought
+    if thought:
         record(Step("thought", thought))
     if reply.calls:
         return reply, reply.calls, None
     if written:
         return Reply(move.said, reply.usage), [ToolCall(str(move.tool), move.arguments)], None
-    if implied := dialogue.implied(reply.text):
+    implied = dialogue.implied(reply.text)
+    if implied:
         return reply, [implied], None
     answer = None if dialogue.must_call else move.answer or (reply.text if native else None)
     if not answer and reply.text:
@@ -146,19 +162,30 @@ def _with_tools(dialogue: Dialogue, native: bool) -> Request:
 
 def _signature(tool: Tool) -> str:
     """`search(query: string, limit: integer = 5)`. A type that takes more than a word is given as its schema."""
-    schema, parts = tool.spec.parameters, []
+    schema = tool.spec.parameters
+    parts = []
     for name, rules in schema.get("properties", {}).items():
         rules = {key: rule for key, rule in rules.items() if key != "title"} if isinstance(rules, dict) else {}
-        default = f" = {json.dumps(rules.pop('default', None))}" if name not in schema.get("required", ()) else ""
-        kind = rules["type"] if rules.keys() == {"type"} else as_text(rules) if rules else "any"
+        default = ""
+        if name not in schema.get("required", ()):
+            default = f" = {json.dumps(rules.pop('default', None))}"
+        if rules.keys() == {"type"}:
+            kind = rules["type"]
+        elif rules:
+            kind = as_text(rules)
+        else:
+            kind = "any"
         parts.append(f"{name}: {kind}{default}")
-    definitions = f" where $defs is {as_text(schema['$defs'])}" if "$defs" in schema else ""
+    definitions = ""
+    if "$defs" in schema:
+        definitions = f" where $defs is {as_text(schema['$defs'])}"
     return f"{tool.spec.name}({', '.join(parts)}){definitions}"
 
 
 def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
     names = [tool.spec.name for tool in tools]
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    twice = next((name for name in names if names.count(name) > 1), None)
+    if twice:
         raise InputError(f'two tools are named "{twice}"; rename one, or leave it out')
     return dict(zip(names, tools, strict=True))
 

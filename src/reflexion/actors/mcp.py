@@ -74,7 +74,10 @@ class MCP:
         is_command = isinstance(self.server, str) and not re.match("https?://", self.server)
         if not is_command and not isinstance(self.server, list | tuple):
             return self.server
-        program, *arguments = shlex.split(self.server) if is_command else map(str, self.server)
+        if is_command:
+            program, *arguments = shlex.split(self.server)
+        else:
+            program, *arguments = map(str, self.server)
         return stdio_client(StdioServerParameters(command=program, args=arguments, env=dict(self.env or {})), log)
 
     def _chosen(self, tools: dict[str, Tool]) -> list[Tool]:
@@ -87,13 +90,15 @@ class MCP:
 
 async def _tools_of(client: Client) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
-    cursor, seen = None, set[str]()
+    cursor = None
+    seen = set[str]()
     while True:
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
             spec = ToolSpec(_for_providers(tool.name), tool.description or "", tool.input_schema)
             tools[tool.name] = Tool(spec, partial(_call, client, tool.name))
-        if not (cursor := page.next_cursor) or cursor in seen:
+        cursor = page.next_cursor
+        if not cursor or cursor in seen:
             return tools
         seen.add(cursor)
 
@@ -101,7 +106,9 @@ async def _tools_of(client: Client) -> dict[str, Tool]:
 def _for_providers(name: str) -> str:
     """MCP allows dots, a digit first and 128 characters in a name, and not every provider does."""
     plain = re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)
-    return plain if len(plain) <= 64 else f"{plain[:55]}_{zlib.crc32(name.encode()):08x}"
+    if len(plain) <= 64:
+        return plain
+    return f"{plain[:55]}_{zlib.crc32(name.encode()):08x}"
 
 
 async def _call(client: Client, name: str, arguments: dict[str, Any]) -> str:

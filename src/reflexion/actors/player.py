@@ -67,14 +67,16 @@ class Player:
         try:
             return await self._play(world, brief)
         finally:
-            if close := getattr(world, "close", None):
+            close = getattr(world, "close", None)
+            if close:
                 await call(close)
 
     async def _play(self, world: Any, brief: Brief) -> Episode:
         start = await call(world.reset)
         steps = [_observed(start[0] if isinstance(start, tuple) else start)]
         moves: list[_Move] = []
-        reward, done = 0.0, False
+        reward = 0.0
+        done = False
         while not done and len(moves) < self.steps and not _is_stuck(moves, self.repeats):
             check_budget()
             action = await (
@@ -124,7 +126,8 @@ def _split(reply: str) -> tuple[str, str]:
     """The thoughts that open `reply`, and the first line that is none."""
     thoughts = []
     for line in re.sub(r"(?i)(?<=[.!?]) +(?=action:)", "\n", reply).splitlines():
-        if label := _THOUGHT.match(line):
+        label = _THOUGHT.match(line)
+        if label:
             thoughts.append(line[label.end() :].strip())
         elif (
             not line.startswith("```")
@@ -136,7 +139,8 @@ def _split(reply: str) -> tuple[str, str]:
 
 
 def _observed(observation: Any) -> Step:
-    record(step := Step("observation", clip(encodable(as_text(observation)), OBSERVATION)))
+    step = Step("observation", clip(encodable(as_text(observation)), OBSERVATION))
+    record(step)
     return step
 
 

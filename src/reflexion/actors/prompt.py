@@ -53,12 +53,20 @@ class Prompt(ModelActor):
         think = (
             read_prompt(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
         )
-        form = "" if think or self.extract in ("auto", "text") else read_prompt(__file__, f"wants_{self.extract}.txt")
+        if think or self.extract in ("auto", "text"):
+            form = ""
+        else:
+            form = read_prompt(__file__, f"wants_{self.extract}.txt")
         settings = self._settings(brief, think or form)
         if not think and self.extract in ("auto", "json"):
             # Later attempts are free, in case the check wants a key that the schema does not list.
-            shape = shape_of(self.schema) if self.schema and brief.attempt == 1 else None
-            enough = replies.has_json if self.extract == "json" else replies.has_answered
+            shape = None
+            if self.schema and brief.attempt == 1:
+                shape = shape_of(self.schema)
+            if self.extract == "json":
+                enough = replies.has_json
+            else:
+                enough = replies.has_answered
             settings = replace(settings, enough=enough, schema=shape)
         # As turns, bare answers would teach a model that is to reason first not to.
         if takes(self.resolved, "examples") and not think:
@@ -70,7 +78,11 @@ class Prompt(ModelActor):
         if reply.cut_off:
             record(Step("reply", reply.text))
             raise AttemptFailed("The reply was cut off at the length limit. Give a shorter answer.")
-        reasoning, answer = replies.split_reasoning(reply.text) if think else ("", reply.text)
+        if think:
+            reasoning, answer = replies.split_reasoning(reply.text)
+        else:
+            reasoning = ""
+            answer = reply.text
         if reasoning:
             record(Step("thought", reasoning))
         if not answer.strip():

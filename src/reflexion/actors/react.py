@@ -25,7 +25,10 @@ class ReAct(ToolUser):
     _functions: Sequence[Tool] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        tools = tuple(self.tools) if isinstance(self.tools, list | tuple) else (self.tools,)
+        if isinstance(self.tools, list | tuple):
+            tools = tuple(self.tools)
+        else:
+            tools = (self.tools,)
         if not tools:
             raise InputError("ReAct needs at least one tool; without tools, use Prompt")
         functions = [from_function(tool) for tool in tools if not isinstance(tool, MCP)]

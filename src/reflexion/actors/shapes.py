@@ -15,7 +15,8 @@ def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
     Patterns, lengths and ranges are left to the check. Decoding would meet `^[A-Z]{2}$` by cutting "Germany" to "GE".
     """
     with suppress(ValueError, TypeError, RecursionError):
-        if (shape := _shape(schema)).get("type") == "object":
+        shape = _shape(schema)
+        if shape.get("type") == "object":
             return shape
     return None
 
@@ -29,13 +30,17 @@ def _shape(schema: Any) -> dict[str, Any]:
             shape[key] = {name: _shape(part) for name, part in schema[key].items()}
     if "items" in schema:
         shape["items"] = _shape(schema["items"])
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
+    choices = schema.get("anyOf") or schema.get("oneOf")
+    if choices:
         shape["anyOf"] = list(map(_shape, choices))
-    types, keys = shape.get("type", ()), shape.get("properties", {})
+    types = shape.get("type", ())
+    keys = shape.get("properties", {})
     is_open = not shape or ("object" in types and not keys) or ("array" in types and "items" not in shape)
     is_mixed = len(shape.keys() & {"anyOf", "$ref", "properties"}) > 1
     is_far = not shape.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
     has_more = any(schema.get(key, False) is not False for key in _MORE_KEYS)
     if is_open or is_mixed or is_far or has_more or {*shape.get("required", ())} - keys.keys():
         raise ValueError
-    return shape | {"additionalProperties": False} if keys else shape
+    if keys:
+        return shape | {"additionalProperties": False}
+    return shape

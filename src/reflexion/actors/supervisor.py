@@ -47,12 +47,20 @@ class Supervisor(ToolUser):
         await prepare(task, *(actor for actor, _ in self._team.values()))
 
     async def __call__(self, brief: Brief) -> Any:
-        takes = _TAKES_NOTHING if self.hand_over else _TAKES_A_TASK
+        if self.hand_over:
+            takes = _TAKES_NOTHING
+        else:
+            takes = _TAKES_A_TASK
         tools = [
             Tool(ToolSpec(name, purpose, takes), partial(self._delegate, actor, brief), "delegation", self.hand_over)
             for name, (actor, purpose) in self._team.items()
         ]
-        role, protocol = ("hand_over", "hand_over_protocol") if self.hand_over else ("supervisor", "react")
+        if self.hand_over:
+            role = "hand_over"
+            protocol = "hand_over_protocol"
+        else:
+            role = "supervisor"
+            protocol = "react"
         settings = self._settings(brief, read_prompt(__file__, f"{role}.txt"))
         template = self.template or (read_prompt(__file__, "hand_over_brief.txt") if self.hand_over else None)
         wording = read_prompt(__file__, f"{protocol}.txt")
@@ -69,13 +77,16 @@ class Supervisor(ToolUser):
             r"(?i)(?:\bnot|n't|\brather than|\binstead of)\b[^.,;:\n]*?(?= but |[.,;:\n]|$)", "", reply[:4000]
         )
         named = [name for name in self.workers if re.search(rf"(?<![\w-]){name}(?![\w-])", reply, re.IGNORECASE)]
-        return ToolCall(named[0]) if self.hand_over and len(named) == 1 else None
+        if self.hand_over and len(named) == 1:
+            return ToolCall(named[0])
+        return None
 
     async def _delegate(self, worker: Actor, brief: Brief, arguments: dict[str, Any]) -> Any:
         # The last attempt's output and actions may be another worker's, so only the advice goes along.
         task = brief.task
         if not self.hand_over:
-            if not (text := as_text(arguments.get("task")).strip()):
+            text = as_text(arguments.get("task")).strip()
+            if not text:
                 raise AttemptFailed('say what the worker should do, as task="..."')
             task = replace(task, prompt=text)
         examples = brief.examples if self.hand_over else ()

@@ -43,7 +43,10 @@ def from_function(function: Callable[..., Any]) -> Tool:
 
     if not callable(function):
         raise InputError(f"a tool is a function or an MCP server, not {shorten(repr(function), 80)}")
-    named = function.func if isinstance(function, partial) else function
+    if isinstance(function, partial):
+        named = function.func
+    else:
+        named = function
     name = require_name(getattr(named, "__name__", type(named).__name__), "a tool")
     try:
         open_ones = _open_parameters(function)
@@ -84,7 +87,9 @@ def from_function(function: Callable[..., Any]) -> Tool:
 
 def _open_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """What a `partial` has bound, such as a key or a connection, is not the model's to see or to choose."""
-    bound = function.keywords if isinstance(function, partial) else {}
+    bound = {}
+    if isinstance(function, partial):
+        bound = function.keywords
     parameters = inspect.signature(function, eval_str=True).parameters.values()
     return [
         one for one in parameters if one.name not in bound and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)

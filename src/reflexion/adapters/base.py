@@ -30,7 +30,8 @@ class Trace:
     """One attempt of an outside agent. `price` is US dollars per million input and output tokens."""
 
     def __init__(self, prompt: str, price: tuple[float, float] | None) -> None:
-        self._unrecorded, self._price = prompt, price
+        self._unrecorded = prompt
+        self._price = price
         self._asked_at = time.monotonic()
 
     def asking(self) -> None:
@@ -41,7 +42,8 @@ class Trace:
     def answered(self, model: str, reply: str, usage: Usage) -> None:
         if self._price or usage.cost is None:
             usage = replace(usage, cost=cost_of(usage, model, self._price))
-        prompt, self._unrecorded = self._unrecorded, ""
+        prompt = self._unrecorded
+        self._unrecorded = ""
         ambient.book(usage, Call(model, "", prompt, without_thinking(reply), time.monotonic() - self._asked_at))
         if not usage.tokens:
             ambient.warn(f"{model} reports no usage, so its tokens are not counted")

@@ -51,7 +51,10 @@ class LangGraph(Adapter):
             "configurable": {"thread_id": str(uuid.uuid4())},
         }
         theirs: Any = self.config
-        state = self.input(brief) if self.input else {"messages": [_message(prompt, brief)]}
+        if self.input:
+            state = self.input(brief)
+        else:
+            state = {"messages": [_message(prompt, brief)]}
         try:
             state = await self.graph.ainvoke(state, merge_configs(ours, theirs))
         except Exception as error:
@@ -76,7 +79,8 @@ def _message(prompt: str, brief: Brief) -> Any:
 def _answer_in(state: Any) -> Any:
     if not isinstance(state, Mapping) or not state.get("messages"):
         return state
-    if (structured := state.get("structured_response")) is not None:
+    structured = state.get("structured_response")
+    if structured is not None:
         return structured
     from langchain_core.messages import convert_to_messages
 

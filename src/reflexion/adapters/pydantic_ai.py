@@ -70,7 +70,8 @@ class _Watcher:
     """Books the growth of the run's own usage, which also counts the agents that its tools call."""
 
     def __init__(self, run: AgentRun[Any, Any], trace: Trace) -> None:
-        self._run, self._trace = run, trace
+        self._run = run
+        self._trace = trace
         self._booked: RunUsage = copy(run.usage)
         self._model = "the agent's model"
 
@@ -80,13 +81,15 @@ class _Watcher:
         for call in response.tool_calls if response else ():
             if not call.tool_name.startswith("final_result"):  # that is how structured output arrives
                 self._trace.action(call.tool_name, call.args)
-        if request := getattr(node, "request", None):
+        request = getattr(node, "request", None)
+        if request:
             for part in (part for part in request.parts if part.part_kind == "tool-return"):
                 self._trace.observation(part.tool_name, part.content, failed=part.outcome != "success")
             self._trace.asking()
 
     def book(self, response: ModelResponse | None = None) -> None:
-        now, before = copy(self._run.usage), self._booked
+        now = copy(self._run.usage)
+        before = self._booked
         self._model = (response and response.model_name) or self._model
         if now.requests > before.requests or now.total_tokens > before.total_tokens:
             self._booked = now

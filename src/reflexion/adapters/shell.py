@@ -50,7 +50,8 @@ class Shell(Adapter):
     async def answer(self, prompt: str) -> str:
         env = secrets.for_an_agent(os.environ, self.pass_env) if self.env is None else self.env
         outcome = await replace(self._shell, env=env).run_on(prompt, "brief.txt")
-        if log := secrets.masked(outcome.stderr.strip()):
+        log = secrets.masked(outcome.stderr.strip())
+        if log:
             ambient.record(Step("log", clip(log, 4000)))
         if outcome.limit:
             raise AttemptFailed(f"The agent was stopped at {outcome.limit}.")

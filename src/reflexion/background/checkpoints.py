@@ -42,8 +42,13 @@ class HeldRun:
     """
 
     def __init__(self, journal: Journal, run_id: str, job: str, work: SavedRun, days: float, tries: int = 0) -> None:
-        self.run_id, self.job, self.work, self.tries = run_id, job, work, tries
-        self._journal, self._days, self._holder = journal, days, secrets.token_hex(8)
+        self.run_id = run_id
+        self.job = job
+        self.work = work
+        self.tries = tries
+        self._journal = journal
+        self._days = days
+        self._holder = secrets.token_hex(8)
         self.unsaved: Unavailable | None = None
         self._checkpoint = Checkpoint(journal.store, journal.redact, CheckpointId(run_id), work.history)
         self._mine = (checkpoints.c.run_id == run_id) & (checkpoints.c.holder == self._holder)
@@ -63,7 +68,8 @@ class HeldRun:
     @classmethod
     def adopt(cls, journal: Journal, job: str, run_id: str, days: float) -> None:
         """Have feedback resume a run as `job`. A missing checkpoint is made from its record, if that is whole."""
-        run, history = listing.find(journal.store, run_id), journal.events(run_id)
+        run = listing.find(journal.store, run_id)
+        history = journal.events(run_id)
         with journal.store.writing() as connection:
             row = locked(connection, run.run_id)
             if row and row.state == "outside":
@@ -73,7 +79,10 @@ class HeldRun:
                 connection.execute(checkpoints.update().filter_by(run_id=run.run_id), {"job": job})
                 return
             if run.redacted or run.parent_id or run.status == "running":
-                why = "only its redacted record is kept" if run.redacted else "it is under way, or within another"
+                if run.redacted:
+                    why = "only its redacted record is kept"
+                else:
+                    why = "it is under way, or within another"
                 raise Conflict(f"run {run.run_id} cannot be resumed: {why}; start its task anew")
             new = cls(
                 journal, run.run_id, job, SavedRun(result_of(history).task, history, interactive=run.passed), days
@@ -131,7 +140,8 @@ class HeldRun:
 
     def reopen(self, connection: Connection, row: Row[Any]) -> None:
         """Let a run at rest go on: with the first of its notes, unless its check has yet to run."""
-        result, notes = self.work.result, _notes(self._journal, row)
+        result = self.work.result
+        notes = _notes(self._journal, row)
         if result.stop_reason == "unfinished":
             return
         news: Sequence[events.Event] = [events.Reopened()]
@@ -151,7 +161,9 @@ class HeldRun:
         if result.stop_code == "check_pending":
             return "queued"
         if self.job == OUTSIDE:
-            return "outside" if result.waiting else None
+            if result.waiting:
+                return "outside"
+            return None
         if result.waiting:
             return "ungraded"
         if result.passed and not self.work.interactive:
@@ -274,8 +286,12 @@ def _saved_run(journal: Journal, connection: Connection, row: Row[Any]) -> Saved
 
 def _notes(journal: Journal, row: Row[Any]) -> list[PendingVerdict]:
     with decoding(f"the feedback on run {row.run_id}", _START_ANEW):
-        return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes, row.run_id))) if row.notes else []
+        if not row.notes:
+            return []
+        return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes, row.run_id)))
 
 
 def _sealed(journal: Journal, run_id: str, notes: Sequence[PendingVerdict]) -> str:
-    return journal.store.seal(json.dumps(plain(notes)), run_id) if notes else ""
+    if not notes:
+        return ""
+    return journal.store.seal(json.dumps(plain(notes)), run_id)

@@ -34,7 +34,10 @@ class NextTurn:
 
     def to_dict(self) -> dict[str, Any]:
         """What the agent is told."""
-        brief, last = self.brief, self.result.trials[-1].reflection if self.result.trials else None
+        brief = self.brief
+        last = None
+        if self.result.trials:
+            last = self.result.trials[-1].reflection
         return {
             "run_id": self.result.run_id,
             "done": brief is None,
@@ -85,7 +88,9 @@ class Outside:
                 if row.held_until > time.time():
                     raise Conflict(f"run {run.run_id} is busy with another report; wait for its answer")
                 held = HeldRun.take(self.journal, connection, row, self.open_days)
-                charged = [events.Charged("actor", usage)] if usage else []
+                charged = []
+                if usage:
+                    charged = [events.Charged("actor", usage)]
                 attempt = [*_briefing(held.work), *charged, events.Acted(output), events.Judged(verdict)]
                 held.append(connection, [events.Reopened(), *attempt])
                 if reflection.strip() and not verdict.passed:
@@ -104,7 +109,9 @@ class Outside:
 def _briefing(work: SavedRun) -> list[events.Event]:
     """An attempt needs a brief, and the agent got none if its last request was cut off."""
     result = work.result
-    return [] if result.waiting else [events.Briefed(Brief.after(result.task, result.trials, Reflexion.window))]
+    if result.waiting:
+        return []
+    return [events.Briefed(Brief.after(result.task, result.trials, Reflexion.window))]
 
 
 async def _wait_for_the_agent(brief: Brief) -> NoReturn:

@@ -40,8 +40,11 @@ class Background:
             raise InputError(f"a queue needs a printable name, not {name!r}")
         if not open_days > 0:
             raise InputError(f"open_days must be above 0, not {open_days!r}")
-        self._loop, self._journal = loop, journal_of(loop)
-        self._name, self._concurrency, self._days = name, concurrency, open_days
+        self._loop = loop
+        self._journal = journal_of(loop)
+        self._name = name
+        self._concurrency = concurrency
+        self._days = open_days
         self._workers: list[asyncio.Task[None]] = []
 
     async def answer(self, task: str | Task) -> Result:
@@ -64,7 +67,9 @@ class Background:
         self, run_id: str, passed: bool, comment: str = "", *, score: float | None = None, attempt: int | None = None
     ) -> bool:
         """A person's verdict on a run's output. Returns whether the run goes on with it, or it is only recorded."""
-        lessons = self._loop.memory if isinstance(self._loop.memory, Lessons) else None
+        lessons = None
+        if isinstance(self._loop.memory, Lessons):
+            lessons = self._loop.memory
         return review.feedback(self._journal, lessons, run_id, Verdict(passed, score, comment), attempt)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Result:
@@ -97,7 +102,8 @@ class Background:
         return HeldRun.create(self._journal, self._name, work, self._loop.setting, self._days, held=held)
 
     async def _work(self) -> None:
-        slots, expired_at = asyncio.Semaphore(self._concurrency), -math.inf
+        slots = asyncio.Semaphore(self._concurrency)
+        expired_at = -math.inf
         while True:
             await slots.acquire()
             try:
@@ -110,7 +116,8 @@ class Background:
                 held = None
                 await asyncio.sleep(10 * _POLL)
             if held:
-                self._workers.append(worker := asyncio.create_task(self._finish(held)))
+                worker = asyncio.create_task(self._finish(held))
+                self._workers.append(worker)
                 worker.add_done_callback(self._workers.remove)
                 worker.add_done_callback(lambda _: slots.release())
             else:

@@ -37,7 +37,8 @@ async def resume(loop: Reflexion, held: HeldRun) -> Result:
     work = held.work
     sinks: list[Sink] = [held, *(sink for sink in loop.sinks if not isinstance(sink, Journal))]
     loop = replace(_with_fresh_limits(loop, result_of(work.history[: work.since])), sinks=sinks)
-    if overruled := [trial for trial in work.result.trials if trial.overruled]:
+    overruled = [trial for trial in work.result.trials if trial.overruled]
+    if overruled:
         loop = replace(loop, evaluator=_UnlessOverruled(loop.evaluator, overruled))
     renewing = asyncio.create_task(_keep_holding(held))
     try:
@@ -75,11 +76,15 @@ async def _keep_holding(held: HeldRun) -> None:
 
 def _with_fresh_limits(loop: Reflexion, before: Result) -> Reflexion:
     """A run that a person has sent back gets its attempts, its budget and its patience anew."""
-    done, spent, caps = len(before.trials), before.spent.with_replays, loop.budget or Budget()
+    done = len(before.trials)
+    spent = before.spent.with_replays
+    caps = loop.budget or Budget()
 
     def afresh(rule: StopRule) -> StopRule:
         def on_new_trials(trials: Sequence[Trial]) -> str | None:
-            return rule(trials[done:]) if trials[done:] else None
+            if trials[done:]:
+                return rule(trials[done:])
+            return None
 
         return on_new_trials
 

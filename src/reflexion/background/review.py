@@ -26,7 +26,8 @@ def feedback(
         raise InputError(f"a comment may have {LONGEST:,} characters, and this has {len(verdict.feedback):,}")
     run = listing.find(journal.store, run_id)
     with journal.store.writing() as connection:
-        if row := checkpoints.locked(connection, run.run_id):
+        row = checkpoints.locked(connection, run.run_id)
+        if row:
             if row.state == "outside":
                 raise Conflict(f"run {run.run_id} waits for its agent; report an attempt instead")
             checkpoints.add_note(journal, connection, row, verdict, attempt)
@@ -38,7 +39,8 @@ def feedback(
 def dismiss(journal: Journal, run_id: str) -> None:
     """Take a run out of the queues, and erase its checkpoint."""
     with journal.store.writing() as connection:
-        if row := checkpoints.locked(connection, run_id):
+        row = checkpoints.locked(connection, run_id)
+        if row:
             if row.held_until > time.time():
                 raise Conflict(f"run {run_id} is under way; dismiss it once it has stopped")
             checkpoints.close(journal, connection, row)
@@ -76,7 +78,10 @@ def _mark(
         lessons = lessons.within(before.project)
     if before.stop_reason == "unfinished":
         raise Conflict(f"run {run_id} is still under way; give your verdict once it has ended")
-    judged = before if before.unchecked else replace(before, unjudged=None)
+    if before.unchecked:
+        judged = before
+    else:
+        judged = replace(before, unjudged=None)
     note = PendingVerdict.on(judged, before.attempt if attempt is None else attempt, verdict)
     if verdict.passed or before.passed or before.unchecked:
         news: list[events.Event] = [events.Reopened(verdict, note.attempt)]

@@ -73,7 +73,8 @@ class PendingVerdict:
 
     def applied_to(self, result: Result) -> list[events.Event]:
         """What it does to a run at rest: it is a grade, an overruling, or only a hint."""
-        verdict, trials = self.verdict, result.trials
+        verdict = self.verdict
+        trials = result.trials
         news: list[events.Event] = [events.Reopened()]
         if self.attempt > len(trials):
             news += [events.Judged(verdict)] if result.unjudged else []

@@ -22,7 +22,9 @@ class DiskDict:
 
     def get(self, key: str) -> Any:
         rows = self._execute("SELECT value FROM spool WHERE key = ?", ascii(key))
-        return json.loads(rows[0][0]) if rows else None
+        if rows:
+            return json.loads(rows[0][0])
+        return None
 
     def put(self, key: str, value: Any) -> None:
         self._execute("REPLACE INTO spool VALUES (?, ?)", ascii(key), json.dumps(value))

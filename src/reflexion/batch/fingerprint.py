@@ -48,7 +48,9 @@ def _described(value: Any, depth: int = 0) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, bytes | os.PathLike):
-        return value.hex() if isinstance(value, bytes) else Path(value).name
+        if isinstance(value, bytes):
+            return value.hex()
+        return Path(value).name
     if depth > _DEEPEST:
         return None
     if isinstance(value, Mapping):
@@ -83,10 +85,13 @@ def _is_default(value: Any, field: "dataclasses.Field[Any]") -> bool:
 
 def _scripts(part: Any) -> Iterator[str]:
     """The scripts that a part's command names. Other files, such as its log, may change as they like."""
-    command, folder = getattr(part, "command", None), getattr(part, "cwd", None) or ""
+    command = getattr(part, "command", None)
+    folder = getattr(part, "cwd", None) or ""
     for word in re.findall(r"[\w./~-]+", command) if isinstance(command, str) else ():
         with suppress(OSError, RuntimeError):
-            if (path := Path(folder, Path(word).expanduser())).is_file():
+            path = Path(folder, Path(word).expanduser())
+            if path.is_file():
                 with path.open("rb") as file:
-                    if (start := file.read(2)) == b"#!" or _SCRIPT.search(word):
+                    start = file.read(2)
+                    if start == b"#!" or _SCRIPT.search(word):
                         yield (start + file.read()).hex()

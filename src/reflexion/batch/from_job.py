@@ -15,7 +15,8 @@ from reflexion.parsing.files import PathLike
 def tasks(job: Job, path: PathLike) -> TaskFile:
     if path == "-" and job.human:
         raise InputError("--human needs standard input for your answers; pass the tasks as a file")
-    if (slot := re.fullmatch(r"\{([A-Za-z][\w ]+)\}", job.expect or "")) and slot[1] != "target":
+    slot = re.fullmatch(r"\{([A-Za-z][\w ]+)\}", job.expect or "")
+    if slot and slot[1] != "target":
         raise InputError(f'--expect knows only "{{target}}"; write --expect "{{target}}" --column "target={slot[1]}"')
     return read_tasks(path, job.batch.columns, user=job.user, tags=job.tags, images=job.images)
 

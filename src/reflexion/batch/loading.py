@@ -16,7 +16,9 @@ Tasks: TypeAlias = PathLike | Iterable[str | Task]
 
 
 def open_tasks(tasks: Tasks) -> Iterable[str | Task]:
-    return read_tasks(tasks) if isinstance(tasks, str | os.PathLike) else tasks
+    if isinstance(tasks, str | os.PathLike):
+        return read_tasks(tasks)
+    return tasks
 
 
 def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
@@ -28,9 +30,16 @@ def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
     for number, given in enumerate(tasks, start=1):
         place = f"task {number}"
         try:
-            task = given if isinstance(given, Task) else Task(given)
-            task = task if task.id else replace(task, id=str(number))
-            if earlier := seen.get(str(task.id)):
+            if isinstance(given, Task):
+                task = given
+            else:
+                task = Task(given)
+            if task.id:
+                task = task
+            else:
+                task = replace(task, id=str(number))
+            earlier = seen.get(str(task.id))
+            if earlier:
                 raise taken(str(task.id), earlier)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

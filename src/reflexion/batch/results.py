@@ -26,7 +26,8 @@ from reflexion.parsing.files import PathLike
 
 def line_of(result: Result, fingerprint: str, earlier: ResultEntry | None) -> dict[str, Any]:
     """A run that an error or the total budget ended is not `done`, and is run again when the batch resumes."""
-    done, before = is_settled(result), plain(earlier and earlier.spent)
+    done = is_settled(result)
+    before = plain(earlier and earlier.spent)
     if earlier and earlier.run_id == result.run_id:  # a fleet takes the same run up again, with what it has spent
         before = earlier.spent_before
     return {"id": result.task.id, **result.to_dict(), "done": done, "fingerprint": fingerprint, "spent_before": before}
@@ -58,18 +59,23 @@ class ResultEntry:
 
 class ResultsFile:
     def __init__(self, path: Path, file: IO[bytes]) -> None:
-        self.path, self._file = path, file
-        self._index, self._outdated = DiskDict(), False
+        self.path = path
+        self._file = file
+        self._index = DiskDict()
+        self._outdated = False
 
     def spent(self) -> Usage:
         return sum((usage_of(entry["spent"]) for _, entry in self._index.values()), NOTHING)
 
     def get(self, task_id: str) -> ResultEntry | None:
         known = self._index.get(task_id)
-        return ResultEntry(**{**known[1], "spent": usage_of(known[1]["spent"])}) if known else None
+        if not known:
+            return None
+        return ResultEntry(**{**known[1], "spent": usage_of(known[1]["spent"])})
 
     def line(self, task_id: str) -> dict[str, Any] | None:
-        if not (known := self._index.get(task_id)):
+        known = self._index.get(task_id)
+        if not known:
             return None
         self._file.seek(known[0])
         return dict(json.loads(self._file.readline()))
@@ -79,7 +85,8 @@ class ResultsFile:
 
     def read(self) -> None:
         """A last line that a kill has cut off is dropped."""
-        self._file.seek(start := 0)
+        start = 0
+        self._file.seek(start)
         for number, raw in enumerate(iter(lambda: self._file.readline(RESULT_LINE_BYTES + 1), b""), start=1):
             if len(raw) > RESULT_LINE_BYTES:
                 raise too_large(
@@ -121,7 +128,8 @@ class ResultsFile:
 
     def _append(self, data: bytes) -> int:
         """Where `data` starts. It bypasses the buffer, which after a failure would fail again as the file closes."""
-        start, rest = self._file.seek(0, os.SEEK_END), memoryview(data)
+        start = self._file.seek(0, os.SEEK_END)
+        rest = memoryview(data)
         try:
             while rest:
                 rest = rest[os.write(self._file.fileno(), rest) :]
@@ -142,7 +150,8 @@ def _encoded(line: Mapping[str, Any]) -> bytes:
     trials: dict[str, Any] = {"trials": [{}] * len(line["trials"])}
     texts: dict[str, Any] = {"output": None, "detail": "", "escalation": None, "reflections": []}
     for dropped in ({}, trials, trials | texts):
-        if len(text := json.dumps({**line, **dropped}) + "\n") <= RESULT_LINE_BYTES:
+        text = json.dumps({**line, **dropped}) + "\n"
+        if len(text) <= RESULT_LINE_BYTES:
             break
     if dropped:
         warn(

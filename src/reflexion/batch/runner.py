@@ -86,8 +86,11 @@ class _BatchRun:
         on_result: Callable[[Result], object] | None,
         on_progress: Callable[[Summary], object] | None,
     ) -> None:
-        self._loop, self._results, self._accept_changes = batch.loop, results, accept_changes
-        self._on_result, self._on_progress = on_result, on_progress
+        self._loop = batch.loop
+        self._results = results
+        self._accept_changes = accept_changes
+        self._on_result = on_result
+        self._on_progress = on_progress
         self._job = fingerprint.of_job(batch.loop)
         spent = results.spent() if results else NOTHING
         if results and spent.cost is None and batch.budget and batch.budget.money:
@@ -123,13 +126,18 @@ class _BatchRun:
         self._summary = replace(self._summary, tasks=total)
 
     def _entry(self, task: Task) -> ResultEntry | None:
-        return self._results.get(str(task.id)) if self._results else None
+        if not self._results:
+            return None
+        return self._results.get(str(task.id))
 
     def _stands(self, entry: ResultEntry, place: str, task: Task) -> bool:
         """Whether an earlier result may be kept."""
         changed = fingerprint.changed(entry.fingerprint, fingerprint.of_task(self._job, task))
         if changed and self._results and not self._accept_changes:
-            what = f"{place}: the task" if changed == ["task"] else f"the job's {' and '.join(changed[:4])}"
+            if changed == ["task"]:
+                what = f"{place}: the task"
+            else:
+                what = f"the job's {' and '.join(changed[:4])}"
             raise InputError(
                 f"{what} changed since {self._results.path} was written; name another file with --out to start afresh,"
                 " or go on with --accept-changes, which keeps the results of unchanged tasks"
@@ -137,11 +145,13 @@ class _BatchRun:
         return "task" not in changed
 
     def _item(self, task: Task) -> WorkItem:
-        return WorkItem(task, suspect=bool((earlier := self._entry(task)) and earlier.error))
+        earlier = self._entry(task)
+        return WorkItem(task, suspect=bool(earlier and earlier.error))
 
     async def _take(self, item: WorkItem, histories: Sequence[History]) -> None:
         result = replace(result_of(histories[0]), task=(task := item.task))
-        entry = ResultEntry.of(line := line_of(result, fingerprint.of_task(self._job, task), self._entry(task)))
+        line = line_of(result, fingerprint.of_task(self._job, task), self._entry(task))
+        entry = ResultEntry.of(line)
         if not (entry.done or entry.error or result.trials or result.spent.calls):
             return
         if entry.error and not self._executor.fatal:

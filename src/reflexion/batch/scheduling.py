@@ -60,17 +60,22 @@ class Scheduler:
         spent: Usage = NOTHING,
         loops: Mapping[str, Reflexion] | None = None,
     ) -> None:
-        self.pool, self._concurrency, self._loops = Pool(budget, rate, spent, is_fatal), concurrency, loops or {}
+        self.pool = Pool(budget, rate, spent, is_fatal)
+        self._concurrency = concurrency
+        self._loops = loops or {}
         self.fatal: Exception | None = None
         self._errors_in_a_row = 0
 
     @property
     def stopped(self) -> str:
-        return describe(self.fatal) if self.fatal else self.pool.reached() or ""
+        if self.fatal:
+            return describe(self.fatal)
+        return self.pool.reached() or ""
 
     async def do(self, orders: Iterable[WorkItem], take: OnFinished) -> None:
         async def work(item: WorkItem) -> None:
-            await self.run_item(item, log := EventLog())
+            log = EventLog()
+            await self.run_item(item, log)
             await take(item, log.histories)
 
         await self.each(orders, work)
@@ -80,11 +85,18 @@ class Scheduler:
 
     async def run_item(self, item: WorkItem, log: EventLog) -> None:
         """Go on from the events that `log` holds."""
-        attempts, suspect = SharedAttempts(item.earlier), item.suspect
+        attempts = SharedAttempts(item.earlier)
+        suspect = item.suspect
         for number, arm in enumerate(item.arms):
-            loop, so_far = self._loops[arm], log.histories[number] if log.histories[number:] else []
+            loop = self._loops[arm]
+            so_far = []
+            if log.histories[number:]:
+                so_far = log.histories[number]
             loop = replace(loop, attempts=item.attempts or loop.attempts)
-            loop = loop if arm == ONLY_ARM else attempts.shared_by(loop, so_far)
+            if arm == ONLY_ARM:
+                loop = loop
+            else:
+                loop = attempts.shared_by(loop, so_far)
             if is_open(so_far):
                 loop = replace(loop, sinks=[*loop.sinks, log])
                 result = await self.run(loop, item.task, tuple(so_far), suspect=suspect)

@@ -43,7 +43,8 @@ class _ReplayingActor:
     """One run's actor and sink. `now` is the attempt under way, which is a replay if it has its verdict."""
 
     def __init__(self, loop: Reflexion, kept: dict[object, _SharedAttempt]) -> None:
-        self._loop, self._kept = loop, kept
+        self._loop = loop
+        self._kept = kept
         self.instructions = getattr(loop.actor, "instructions", "")
         self._run_id = ""
         self.now = _SharedAttempt()
@@ -91,7 +92,8 @@ class _ReplayingEvaluator:
         await prepare(task, self.evaluator)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        if (verdict := self.turn.now.verdict) is None:
+        verdict = self.turn.now.verdict
+        if verdict is None:
             return await judge(self.evaluator, task, attempt)
         _replay(self.turn.now.checking)
         return verdict

@@ -15,19 +15,27 @@ def rows(results: ResultsFile, tasks: Iterable[Task]) -> Iterator[dict[str, Any]
     """A row for each task, in their order. The fields of outputs that are JSON objects get columns of their own."""
     columns: dict[str, None] = {}
     for task in tasks:
-        if line := results.line(str(task.id)):
+        line = results.line(str(task.id))
+        if line:
             cells = _cells(line["output"])
             columns |= dict.fromkeys(cells if len(columns.keys() | cells) <= _FIELDS else ["output"])
     blank = dict.fromkeys(("passed", *columns, "feedback", "attempts", "tokens"), "")
     for task in tasks:
-        outcome = _outcome(line, columns) if (line := results.line(str(task.id))) else {}
+        line = results.line(str(task.id))
+        outcome = _outcome(line, columns) if line else {}
         yield {"id": task.id, "prompt": task.prompt, **blank, **outcome}
 
 
 def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, Any]:
-    entry, cells = ResultEntry.of(line), _cells(line["output"])
-    best = line["trials"][line["attempt"] - 1] if line.get("attempt") and not entry.unchecked else {}
-    feedback = best.get("verdict", {}).get("feedback", "") if entry.done else line["detail"]
+    entry = ResultEntry.of(line)
+    cells = _cells(line["output"])
+    best = {}
+    if line.get("attempt") and not entry.unchecked:
+        best = line["trials"][line["attempt"] - 1]
+    if entry.done:
+        feedback = best.get("verdict", {}).get("feedback", "")
+    else:
+        feedback = line["detail"]
     return {
         "passed": "" if entry.unchecked else entry.passed,
         **(cells if cells.keys() <= columns.keys() else {"output": line["output"]}),
@@ -39,6 +47,9 @@ def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, 
 
 def _cells(output: Any) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(fields := json.loads(output) if isinstance(output, str) else output, dict) and fields:
+        fields = json.loads(output) if isinstance(output, str) else output
+        if isinstance(fields, dict) and fields:
             return {f"output.{name}": "" if value is None else value for name, value in fields.items()}
-    return {} if output is None else {"output": output}
+    if output is None:
+        return {}
+    return {"output": output}

@@ -50,7 +50,8 @@ def read_tasks(
     `tags` and `images` are added to each. `reshape` is given each record first.
     """
     names = _names(columns or {})
-    rows, found = DiskDict(), set[str]()
+    rows = DiskDict()
+    found = set[str]()
     try:
         records = read_records(path, "the task file", [names["prompt"]], [names[field] for field in _FIELDS[1:]])
         for number, (place, record) in enumerate(records, start=1):
@@ -60,7 +61,8 @@ def read_tasks(
                 fields["tags"] = [*dict.fromkeys((*tags, *fields["tags"]))]
                 fields["images"] = [*map(str, images), *(_beside(path, image) for image in fields["images"])]
                 task_id = str(Task(**fields).id)
-                if earlier := rows.get(task_id):
+                earlier = rows.get(task_id)
+                if earlier:
                     raise taken(task_id, earlier[0])
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
@@ -69,20 +71,25 @@ def read_tasks(
         raise InputError(f"{error}; {_MAPPING}") from None
     if not len(rows):
         raise InputError(f"the task file {path} holds no tasks; give it a row for each, with a prompt")
-    if missing := [column for column in (columns or {}).values() if fold(column) not in found]:
+    missing = [column for column in (columns or {}).values() if fold(column) not in found]
+    if missing:
         raise InputError(f'the task file {path} has no column "{missing[0]}"{did_you_mean(fold(missing[0]), found)}')
     return TaskFile(rows)
 
 
 def taken(task_id: str, place: str) -> InputError:
-    where = place[place.rfind(", line ") + 2 :] if ", line " in place else place.rpartition(", ")[2]
+    if ", line " in place:
+        where = place[place.rfind(", line ") + 2 :]
+    else:
+        where = place.rpartition(", ")[2]
     return InputError(f'the id "{shorten(task_id, 80)}" is that of {where} already; give each task an id of its own')
 
 
 def _names(columns: Mapping[str, str]) -> dict[str, str]:
     """The file's name for each field. A column that is mapped to another field is not read under its own name too."""
     mapped = {fold(field): fold(column) for field, column in columns.items()}
-    if unknown := [field for field in mapped if field not in _FIELDS]:
+    unknown = [field for field in mapped if field not in _FIELDS]
+    if unknown:
         hint = did_you_mean(unknown[0], _FIELDS) or f"; write FIELD=COLUMN, where FIELD is one of {', '.join(_FIELDS)}"
         raise InputError(f'a task has no field "{unknown[0]}"{hint}')
     return {field: f"\0{field}" if field in mapped.values() else field for field in _FIELDS} | mapped
@@ -94,8 +101,10 @@ def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str,
     if not isinstance(record, dict):
         raise InputError(f'a task is a text or an object such as {{"prompt": "..."}}, not {_quoted(record)}')
     cells = {fold(key): value for key, value in record.items()}
-    if len(cells) < len(record) and (twice := _doubled(record, names.values())):
-        raise InputError(f'two keys are called "{twice}"; rename one')
+    if len(cells) < len(record):
+        twice = _doubled(record, names.values())
+        if twice:
+            raise InputError(f'two keys are called "{twice}"; rename one')
     found.update(cells if len(found) < 1000 else cells.keys() & names.values())
     if names["prompt"] not in cells and not isinstance(record, Row):
         raise InputError(f'there is no "{names["prompt"]}", only {shorten(", ".join(record), 100)}; {_MAPPING}')
@@ -121,7 +130,9 @@ def _doubled(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
 def _text(value: Any, field: str) -> str:
     if isinstance(value, list | dict | bool):
         raise InputError(f"the {field} must be text, not {_quoted(value)}")
-    return "" if value is None else str(value)
+    if value is None:
+        return ""
+    return str(value)
 
 
 def _texts(values: Any, field: str) -> list[str]:
@@ -133,14 +144,20 @@ def _metadata(value: Any) -> dict[str, Any]:
         require_shallow_text(value, "the metadata")
         with suppress(ValueError):
             value = json.loads(value)
-    return value if isinstance(value, dict) else {} if value in (None, "") else {"metadata": value}
+    if isinstance(value, dict):
+        return value
+    if value in (None, ""):
+        return {}
+    return {"metadata": value}
 
 
 def _beside(task_file: PathLike, image: str) -> str:
     path = Path(image)
     with suppress(RuntimeError, ValueError):  # "~a.png" names no user's home
         path = path.expanduser()
-    return image if "://" in image else str((Path(task_file).parent / path).absolute())
+    if "://" in image:
+        return image
+    return str((Path(task_file).parent / path).absolute())
 
 
 def _quoted(value: Any) -> str:

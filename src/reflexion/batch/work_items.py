@@ -53,7 +53,9 @@ class EventLog:
         self.histories = list(histories)
 
     def __call__(self, event: events.Event) -> None:
-        last = self.histories[-1] if self.histories else None
+        last = None
+        if self.histories:
+            last = self.histories[-1]
         if last and event.run_id == last[0].run_id:
             if not isinstance(event, events.Started):  # a run that is resumed tells its start again
                 self.add(event)

@@ -53,8 +53,10 @@ class Data:
             folder = folder.parent
         found = _search(folder / self.name, source.names) or _search(folder, source.names)
         archives = (path for path in folder.glob(f"{self.name}*") if _is_archive(path))
-        if not found and (archive := next(archives, None)):
-            found = _search(self._unpacked(archive), source.names)
+        if not found:
+            archive = next(archives, None)
+            if archive:
+                found = _search(self._unpacked(archive), source.names)
         if not found:
             raise InputError(f"{folder} has no {source.names[0]}; get it from {source.url}, and give --data its folder")
         return found

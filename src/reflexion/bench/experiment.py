@@ -39,11 +39,13 @@ def experiment(
     suite: Suite, *, n: int | None, signal: str | None, actor: str | None, split: str | None, arms: str | None
 ) -> Experiment:
     job = suite.job
-    signal, actor = _choice("signal", signal, suite.signals), _choice("actor", actor, suite.actors)
+    signal = _choice("signal", signal, suite.signals)
+    actor = _choice("actor", actor, suite.actors)
     split = _choice("split", split, suite.splits)
     if actor != "expert":
         parts.require_actor(job)
-    chosen = sample(everything := suite.ids(split), n, job.seed)
+    everything = suite.ids(split)
+    chosen = sample(everything, n, job.seed)
     if not chosen:
         raise InputError(f"the data has no tasks in the {split} split; check --data")
     tasks = [Task(suite.prompt(suite.rows[name], actor), id=name) for name in chosen]

@@ -45,13 +45,18 @@ async def score(suite: Suite, path: PathLike, concurrency: int) -> Score:
 
 
 def _read(suite: Suite, path: PathLike) -> list[tuple[Task, str]]:
-    answers, known, own = [], suite.rows, list[str]()
+    answers = []
+    known = suite.rows
+    own = list[str]()
     for place, record in all_records(path, "the answers", _IDS, _ANSWERS):
-        row = {fold(key): value for key, value in record.items()} if isinstance(record, dict) else {}
+        row = {}
+        if isinstance(record, dict):
+            row = {fold(key): value for key, value in record.items()}
         keys = [next((key for key in keys if key in row), None) for keys in (_IDS, _ANSWERS)]
         if keys[0] is None or keys[1] is None:
             raise InputError(f'{place}: an answer is an object such as {{"task_id": "...", "completion": "..."}}')
-        if (task_id := str(row[keys[0]]).strip()) not in known:
+        task_id = str(row[keys[0]]).strip()
+        if task_id not in known:
             example = next(iter(known), "")
             raise InputError(f'{place}: {suite.name} has no task "{shorten(task_id, 60)}"; its ids are like {example}')
         answers.append((Task("?", id=task_id), as_text(row[keys[1]])))

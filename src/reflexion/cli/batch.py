@@ -73,7 +73,9 @@ def batch(
         if latest is None and summary.resumed:
             err.print(styled(f"Resuming: {summary.resumed:,} of {plural(len(tasks), 'task')} are done.", "dim"))
         latest = summary
-        share = f"{summary.passed / summary.finished:.0%} passed, " if summary.finished and not job.no_check else ""
+        share = ""
+        if summary.finished and not job.no_check:
+            share = f"{summary.passed / summary.finished:.0%} passed, "
         show(summary.finished, summary.tasks, f"{share}{summary.spent}")
 
     try:

@@ -71,7 +71,9 @@ def _add(name: str, purpose: str, signals: str, actors: str) -> None:
         if as_json:
             print_json(plain(result))
         else:
-            rest = f" The set has {plural(result.unanswered, 'other task')}." if result.unanswered else ""
+            rest = ""
+            if result.unanswered:
+                rest = f" The set has {plural(result.unanswered, 'other task')}."
             out.print(f"Passed {rate(result.passed, result.total)}: {result.passed / result.total:.1%}.{rest}")
 
     app.command(name, help=purpose)(bench)

@@ -86,7 +86,8 @@ def _run(bench: "Reflections | Calibration", total: int, report: Callable[[Mappi
 
     def follow(count: int, spent: object) -> None:
         nonlocal finished
-        show(finished := count, total, str(spent))
+        finished = count
+        show(finished, total, str(spent))
 
     try:
         with progress() as show:
@@ -114,11 +115,15 @@ def _print_reflections(report: Mapping[str, Any]) -> None:
     ]
     print_table([plural(report["pairs"], "pair"), "Score", *_MARKS.values(), "Retry passed"], rows, cut=False)
     out.print()
-    if errors := [one["error"] for row in report["by_pair"].values() for one in row.values() if one["error"]]:
+    errors = [one["error"] for row in report["by_pair"].values() for one in row.values() if one["error"]]
+    if errors:
         print_prose(f"{plural(len(errors), 'run')} had an error, the first: {shorten(errors[0], 200)}", "yellow")
     if any(one["retried"] for one in report["sources"].values()):
         for name, order in report["prediction"].items():
-            among = "all sources" if name == "all" else f"the {name}'s reflections"
+            if name == "all":
+                among = "all sources"
+            else:
+                among = f"the {name}'s reflections"
             print_prose(f"Among {among}, the score {_foretells(order, 'whether a retry passes')}.")
 
 
@@ -135,10 +140,12 @@ def _print_calibration(report: Mapping[str, Any]) -> None:
     ]
     print_table(["Threshold", "Agreement", "Wrong outputs passed", "Right outputs failed"], rows, cut=False)
     out.print()
-    if errors := [one["reason"] for one in report["by_output"] if one["score"] is None]:
+    errors = [one["reason"] for one in report["by_output"] if one["score"] is None]
+    if errors:
         print_prose(f"{plural(len(errors), 'output')} got no score, the first: {shorten(errors[0], 200)}", "yellow")
     print_prose(f"The judge's score {_foretells(report['ranking'], 'whether an output is right')}.")
-    if suggested := report["suggested"]:
+    suggested = report["suggested"]
+    if suggested:
         print_prose("In the suggested row, each output is judged at the threshold that the others suggest.", "dim")
         print_prose(f"Use --judge-threshold {suggested['threshold']:g}.", "bold")
     else:
@@ -148,5 +155,8 @@ def _print_calibration(report: Mapping[str, Any]) -> None:
 def _foretells(order: Mapping[str, float] | None, what: str) -> str:
     if not order:
         return f"cannot be held against {what}: that takes three successes and three failures"
-    how = "predicts" if order["low"] > 0.5 else "is not shown to predict"
+    if order["low"] > 0.5:
+        how = "predicts"
+    else:
+        how = "is not shown to predict"
     return f"{how} {what}: AUC {order['auc']:.2f} ({order['low']:.2f} to {order['high']:.2f}), where guessing gives 0.5"

@@ -42,7 +42,9 @@ def run_comparison(
     def follow(report: Report) -> None:
         nonlocal latest
         latest = report
-        stage = "plain retry catches up, " if report.tasks == report.planned else ""
+        stage = ""
+        if report.tasks == report.planned:
+            stage = "plain retry catches up, "
         show(report.tasks, report.planned, f"{stage}{report.paid}")
 
     try:

@@ -37,7 +37,8 @@ def doctor(
     }
     if job:
         checks["job"] = (partial(_job, job), 2)
-    findings, status = [], 0
+    findings = []
+    status = 0
     for name, (check, on_failure) in checks.items():
         try:
             findings.append({"name": name, "status": "ok", "detail": check()})

@@ -85,7 +85,10 @@ def _show_the_failure(event: events.Event) -> None:
 
 def _ending(patch: "Patch", applied: bool) -> str:
     root = shlex.quote(str(patch.root))
-    command = f"git -C {root} apply" if (patch.root / ".git").exists() else f"patch -p1 -d {root}"
+    if (patch.root / ".git").exists():
+        command = f"git -C {root} apply"
+    else:
+        command = f"patch -p1 -d {root}"
     if not applied:
         return f"Your files are unchanged. To change them, use --apply, or give the diff to: {command}"
     names = []
@@ -103,7 +106,10 @@ def _rights(job: "Job") -> str:
         return "Working in a copy. The check runs in the sandbox" + (
             ", the agent with your rights." if job.agent else "."
         )
-    who = "The agent and the check run" if job.agent else "The check runs"
+    if job.agent:
+        who = "The agent and the check run"
+    else:
+        who = "The check runs"
     return f"Working in a copy. {who} with your rights, on model-written code; --sandbox auto confines the check."
 
 

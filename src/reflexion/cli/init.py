@@ -12,7 +12,10 @@ from reflexion.core.errors import InputError
 
 def init(file: Annotated[Path, Argument(help="Where to write it.")] = Path("reflexion.toml")) -> None:
     """Write a job file that explains every setting."""
-    file = file / "reflexion.toml" if file.is_dir() else file
+    if file.is_dir():
+        file = file / "reflexion.toml"
+    else:
+        file = file
     try:
         with file.open("x", encoding="utf-8") as stream:
             stream.write(files("reflexion").joinpath("jobs/template.toml").read_text(encoding="utf-8"))

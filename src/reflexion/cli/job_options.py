@@ -118,7 +118,8 @@ def takes_a_job(
 
 
 def _parameter(name: str, annotation: Any, help: str | None) -> inspect.Parameter:
-    kind, option = annotation.__origin__, copy(annotation.__metadata__[0])
+    kind = annotation.__origin__
+    option = copy(annotation.__metadata__[0])
     option.help = help or option.help
     default = False if kind is bool else None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
@@ -133,9 +134,12 @@ def _load(values: dict[str, Any]) -> Job:
         for table in ("budget", "total")
     }
     tables["batch"] = {name: given.pop(name) for name in ("concurrency", "rate") if name in given}
-    if columns := given.pop("column", None):
+    columns = given.pop("column", None)
+    if columns:
         tables["batch"]["columns"] = dict(map(_column, columns))
-    memory = {"memory": False} if given.pop("no_memory", False) else {}
+    memory = {}
+    if given.pop("no_memory", False):
+        memory = {"memory": False}
     return jobs.load(given.pop("job", None), given | memory | tables)
 
 

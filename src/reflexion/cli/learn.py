@@ -80,7 +80,10 @@ def learn(
         write_file(html, page(report))
     finally:
         print_json(report.to_dict()) if as_json else _print(report)
-    resumed = f", of which {report.resumed:,} were paid for earlier" if report.resumed else ""
+    if report.resumed:
+        resumed = f", of which {report.resumed:,} were paid for earlier"
+    else:
+        resumed = ""
     err.print(styled(f"Learning took {report.spent} in {plural(report.spent.calls, 'call')}{resumed}.", "dim"))
     use = f"reflexion run TASK --playbook {shlex.quote(str(folder))} --no-check"
     err.print(styled(f"The report is in {html}. To use the playbook, add your model and instructions to: {use}", "dim"))
@@ -89,7 +92,9 @@ def learn(
 def _estimate(usage: Usage) -> str:
     if not usage.calls:
         return "Estimate: no model calls."
-    price = f", about ${usage.cost:.2g}" if usage.cost else ""
+    price = ""
+    if usage.cost:
+        price = f", about ${usage.cost:.2g}"
     return (
         f"Estimate: at most {plural(usage.calls, 'call')} and about {round(usage.tokens, -2):,} tokens{price}."
         " A cap such as --total-tokens ends it sooner."

@@ -49,7 +49,9 @@ class Learned:
             console.print(styled(f"Nothing was learned: {self._why_nothing()}.", "dim"))
 
     def _not_learned(self, reason: str, count: int) -> str:
-        times = f" ({plural(count, 'time')})" if count > 1 else ""
+        times = ""
+        if count > 1:
+            times = f" ({plural(count, 'time')})"
         rule = self._refused[reason]
         if rule:
             return f"Not learned{times}, since {reason}: {rule}"

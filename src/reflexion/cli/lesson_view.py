@@ -59,7 +59,10 @@ def print_change(verb: str, lesson: StoredLesson, as_json: bool) -> None:
     if as_json:
         print_json(plain(lesson))
     else:
-        state = "" if lesson.status == "active" else f" ({_status(lesson)})"
+        if lesson.status == "active":
+            state = ""
+        else:
+            state = f" ({_status(lesson)})"
         out.print(styled(f"{verb} {lesson.id}{state}: {shorten(lesson.text, 200)}"))
 
 
@@ -77,7 +80,8 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
         "applies to": "\n".join(likes),
         "tags": ", ".join([*lesson.tags, *(f"{key}={value}" for key, value in lesson.metadata.items())]),
     }
-    if origin := lesson.origin:
+    origin = lesson.origin
+    if origin:
         models = "".join(f"\n{role}: {name}" for role, name in origin.models.items())
         facts["origin"] = f"run {origin.run_id}: attempt {origin.fixed_attempt} mended {origin.failed_attempt}{models}"
         facts["wording"] = origin.wording
@@ -87,9 +91,13 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
         f"{one.run_id} {'shown' if one.shown else 'withheld'}, attempt {one.attempt} {one.outcome or 'not judged'}"
         for one in lessons.outcomes(lesson.id, limit=5)
     )
-    entries, text = [], None
+    entries = []
+    text = None
     for change in lessons.history(lesson.id):
-        detail = f'was "{text}"' if text not in (None, change.text) else change.detail
+        if text not in (None, change.text):
+            detail = f'was "{text}"'
+        else:
+            detail = change.detail
         entries.append(f"{date(change.at)} {change.action} by {change.author}" + (f": {detail}" if detail else ""))
         text = change.text
     facts["history"] = "\n".join(entries)
@@ -99,4 +107,6 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
 
 
 def _status(lesson: StoredLesson) -> str:
-    return f"{lesson.status}, {lesson.reason}" if lesson.reason else lesson.status
+    if lesson.reason:
+        return f"{lesson.status}, {lesson.reason}"
+    return lesson.status

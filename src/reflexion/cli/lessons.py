@@ -135,9 +135,11 @@ def show(
 ) -> None:
     """Tell where a lesson came from and what it has done, or show an example."""
     lessons = _open(store, job, project)
-    if lesson_id and (example := _example(lessons, lesson_id, user)):
-        print_example(example, as_json)
-        return
+    if lesson_id:
+        example = _example(lessons, lesson_id, user)
+        if example:
+            print_example(example, as_json)
+            return
     if lesson_id:
         lesson = _pick(lessons, lesson_id, user)
     elif found := lessons.list(user, everyone=user is None):
@@ -186,7 +188,8 @@ def approve(
 ) -> None:
     """Make a pending or retired lesson or example active."""
     lessons = _open(store, job)
-    if example := _example(lessons, lesson_id, user):
+    example = _example(lessons, lesson_id, user)
+    if example:
         print_example(lessons.examples.approve(example.id), as_json)
         return
     print_change("Approved", lessons.approve(_pick(lessons, lesson_id, user).id, by=user), as_json)
@@ -203,7 +206,8 @@ def retire(
 ) -> None:
     """Stop recalling a lesson or an example, and do not learn it again."""
     lessons = _open(store, job)
-    if example := _example(lessons, lesson_id, user):
+    example = _example(lessons, lesson_id, user)
+    if example:
         print_example(lessons.examples.retire(example.id), as_json)
         return
     print_change("Retired", lessons.retire(_pick(lessons, lesson_id, user).id, reason, by=user), as_json)
@@ -258,8 +262,12 @@ def import_lessons(
     before = len(lessons.within("").examples.list(everyone=True))
     count = lessons.import_(file, user, before_sharing=None if yes else confirm_sharing)
     examples = len(lessons.within("").examples.list(everyone=True)) - before
-    also = f" and {plural(examples, 'new example')}" if examples else ""
-    waiting = " Under approval they wait: reflexion lessons list --status pending" if lessons.needs_approval else ""
+    also = ""
+    if examples:
+        also = f" and {plural(examples, 'new example')}"
+    waiting = ""
+    if lessons.needs_approval:
+        waiting = " Under approval they wait: reflexion lessons list --status pending"
     tell(f"Imported {plural(count - examples, 'new lesson')}{also}.{waiting}", as_json, lessons=count - examples)
 
 

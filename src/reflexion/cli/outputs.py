@@ -18,7 +18,9 @@ def require_apart(outputs: Mapping[str, Path | None], inputs: Any, task_file: st
     named = {option: path for option, path in outputs.items() if path and path != Path("-")}
     if not named:
         return
-    taken = [(Path(task_file), "the task file itself")] if task_file else []
+    taken = []
+    if task_file:
+        taken = [(Path(task_file), "the task file itself")]
     taken += [(path, "a file that this command reads") for path in _paths_in(inputs)]
     taken.append((folders.home() / "reflexion.db", "the default store"))
     for option, path in named.items():

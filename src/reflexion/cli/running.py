@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 
 def read_task(argument: str | None, job: Job, default: str | None = None) -> Task:
-    prompt = (job.task or default) if argument is None else None
+    prompt = None
+    if argument is None:
+        prompt = job.task or default
     if not prompt and argument in (None, "-") and job.human:
         raise InputError("--human needs standard input for your answers; pass the task as text or as a file")
     return Task(prompt or _text(argument), user=job.user, tags=job.tags, images=job.images)

@@ -54,7 +54,8 @@ def show(
 ) -> None:
     """Tell one run: its attempts, verdicts and reflections."""
     journal = _journal(store, job)
-    if not (run_id := run_id or next((run.run_id for run in journal.runs(limit=1)), None)):
+    run_id = run_id or next((run.run_id for run in journal.runs(limit=1)), None)
+    if not run_id:
         raise InputError("there are no runs yet; start one with reflexion run")
     history = journal.events(run_id)
     if as_json:
@@ -62,7 +63,8 @@ def show(
 
         print_json(whole(history))
         return
-    result, story = result_of(history), Story(out, whole=True, prompts=prompts)
+    result = result_of(history)
+    story = Story(out, whole=True, prompts=prompts)
     out.print(styled(f"Task, {date(history[0].at)}", "bold"), styled(result.task.prompt + "\n"), sep="\n")
     for event in history:
         story(event)
@@ -90,10 +92,14 @@ def export(
     from reflexion.journal import exports
 
     require_apart({"--out": file}, [store, job])
-    journal, form = _journal(store, job), form or ("csv" if options.is_csv(file) else "events")
+    journal = _journal(store, job)
+    form = form or ("csv" if options.is_csv(file) else "events")
     ids = [journal.result(run_id).run_id for run_id in run_ids or ()]
     ids = ids or [run.run_id for run in reversed(journal.runs(user=user, limit=None))]
-    noun = "run" if form in ("events", "csv") else "example"
+    if form in ("events", "csv"):
+        noun = "run"
+    else:
+        noun = "example"
     write_records(exports.export(journal, ids, form), file, noun, as_list=as_json, as_csv=form == "csv")
 
 

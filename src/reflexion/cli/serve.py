@@ -74,10 +74,13 @@ def serve(
     if named:
         headline += f" (jobs: {', '.join(named)})"
     out.print(styled(headline))
-    if code := tokens.owners_link(service.store):
+    code = tokens.owners_link(service.store)
+    if code:
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:
-        where = f" --store {shlex.quote(service.store.name)}" if location else ""
+        where = ""
+        if location:
+            where = f" --store {shlex.quote(service.store.name)}"
         out.print(styled(f"To sign in anew, make a token: reflexion token create --admin{where}", "dim"))
     if not (tls_cert or host.startswith("127.") or host in ("localhost", "::1")):
         complain("warning", "other machines can reach this server, and it has no TLS; add --tls-cert, or use a proxy")

@@ -33,8 +33,10 @@ def stats(
     from reflexion.reflectors.auto.stored import StoredHistory
     from reflexion.store.scopes import scope_of
 
-    opened, user = existing_store(store, job), scope_of(user) or None
-    found, tallies = stats(opened, user, days), StoredHistory(opened).tallies()
+    opened = existing_store(store, job)
+    user = scope_of(user) or None
+    found = stats(opened, user, days)
+    tallies = StoredHistory(opened).tallies()
     due = [alert for alert in alerts.due(opened) if user in (None, alert.user)]
     if as_json:
         moves = [vars(situation) | {"move": move} | vars(tally) for situation, move, tally in tallies]

@@ -80,7 +80,8 @@ def write_records(
 
     def write(stream: TextIO) -> int:
         if as_list:
-            print(json.dumps(everything := list(records)), file=stream)
+            everything = list(records)
+            print(json.dumps(everything), file=stream)
             return len(everything)
         lines = sum(bool(stream.write(line)) for line in (csv_lines if as_csv else json_lines)(records))
         return max(lines - as_csv, 0)

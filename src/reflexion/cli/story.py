@@ -21,7 +21,9 @@ class Story:
     """A sink that prints a run. With `whole`, nothing is shortened; with `prompts`, each model call is shown too."""
 
     def __init__(self, console: Console, *, whole: bool = False, prompts: bool = False) -> None:
-        self._console, self._whole, self._prompts = console, whole, prompts
+        self._console = console
+        self._whole = whole
+        self._prompts = prompts
         self._depths: dict[str | None, int] = {}
 
     def __call__(self, event: events.Event) -> None:
@@ -45,7 +47,10 @@ class Story:
                 for example in brief.examples:
                     yield "example", "magenta", f"{shorten(example.prompt, 70)} -> {shorten(example.answer, 70)}"
             case events.Stepped(step):
-                text = step.text if self._whole or step.kind != "action" else shorten(step.text, 160)
+                if self._whole or step.kind != "action":
+                    text = step.text
+                else:
+                    text = shorten(step.text, 160)
                 yield step.kind.replace("observation", "observed"), "dim", text
             case events.Charged(role, usage, call) if call and self._prompts:
                 yield role, "blue", f"{call.model}, {usage}, {call.seconds:.1f} s"
@@ -55,7 +60,9 @@ class Story:
             case events.Acted(output):
                 yield "output", "dim", as_text(output)
             case events.Judged(verdict) if verdict.passed:
-                caveat = " (self-checked)" if verdict.self_checked else ""
+                caveat = ""
+                if verdict.self_checked:
+                    caveat = " (self-checked)"
                 yield "passed", "bold green", f"score {verdict.score:.2f}{caveat}"
             case events.Judged(verdict):
                 yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"

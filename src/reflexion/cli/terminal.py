@@ -55,7 +55,10 @@ def print_block(console: Console, label: str, style: str, text: str) -> None:
     """A label in the margin, and text beside it."""
     body = styled(text.rstrip())
     width = max(console.width - _INDENT, 20)
-    lines = body.wrap(console, width) if console.is_terminal else body.split(allow_blank=True)
+    if console.is_terminal:
+        lines = body.wrap(console, width)
+    else:
+        lines = body.split(allow_blank=True)
     for number, line in enumerate(lines):
         line.rstrip()
         margin = f"  {harmless(label) if number == 0 else ''} ".ljust(_INDENT)

@@ -28,7 +28,8 @@ def create(
 
     if admin == (user is not None):
         raise InputError("a token is a user's or an admin's; give either --user NAME or --admin")
-    print(tokens.create(opened := Store(named_store(store, job)), user, label, days))
+    opened = Store(named_store(store, job))
+    print(tokens.create(opened, user, label, days))
     err.print(styled(f"It is for servers on the store {opened.name}, and is not shown again.", "dim"))
 
 

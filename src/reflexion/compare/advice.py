@@ -8,7 +8,9 @@ from reflexion.core.text import plural
 
 
 def points(share: float) -> str:
-    return f"{round(share * 100):+d}" if round(share * 100) else "0"
+    if round(share * 100):
+        return f"{round(share * 100):+d}"
+    return "0"
 
 
 def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> tuple[str | None, str]:
@@ -32,5 +34,7 @@ def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> 
         )
     if not retried:
         return None, f"{sample} whether reflection pays, since no first attempt was followed by another."
-    luck = f", which luck explains among {len(differences)} arms" if low > 0 else ""
+    luck = ""
+    if low > 0:
+        luck = f", which luck explains among {len(differences)} arms"
     return None, f"{sample} whether reflection pays: the best arm, {best}, differs from plain retry by {lead}{luck}."

@@ -24,12 +24,16 @@ class ArmRun:
         return attempts > 0 and self.solved[min(attempts, len(self.solved)) - 1]
 
     def spent_by(self, attempts: int) -> Usage:
-        return self.spent[min(attempts, len(self.spent)) - 1] if attempts else NOTHING
+        if attempts:
+            return self.spent[min(attempts, len(self.spent)) - 1]
+        return NOTHING
 
     def amount_by(self, attempts: int, unit: Unit) -> float:
         if unit == "attempts":
             return min(attempts, len(self.solved))
-        return self.spent_by(attempts).tokens if unit == "tokens" else self.spent_by(attempts).cost or 0.0
+        if unit == "tokens":
+            return self.spent_by(attempts).tokens
+        return self.spent_by(attempts).cost or 0.0
 
 
 def spent_in_all(courses: Iterable[ArmRun], unit: Unit) -> float:
@@ -38,7 +42,8 @@ def spent_in_all(courses: Iterable[ArmRun], unit: Unit) -> float:
 
 def arm_run_of(result: Result, history: Sequence[events.Event], is_right: Callable[[Trial], bool]) -> ArmRun:
     """A reflection is put down to the attempt that it serves. The last attempt takes what was spent after it."""
-    total, spent = NOTHING, []
+    total = NOTHING
+    spent = []
     for event in history:
         if isinstance(event, events.Charged):
             total += event.usage.with_replays

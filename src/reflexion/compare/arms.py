@@ -9,13 +9,18 @@ from reflexion.core.errors import InputError, did_you_mean
 from reflexion.loop import Reflexion
 from reflexion.reflectors import Auto, Critic, Feedback, Panel, Retry
 
-ONCE, RETRY, LESSONS = "once", "retry", "+lessons"
+ONCE = "once"
+RETRY = "retry"
+LESSONS = "+lessons"
 _BUILT_IN = (ONCE, RETRY, "feedback", "critic", "panel", "auto")
 
 
 def names_of(wanted: str | Sequence[str]) -> list[str]:
     """The arms in a list or in "a,b", each once. Plain retry, the yardstick, is always among them."""
-    text = wanted if isinstance(wanted, str) else ",".join(wanted)
+    if isinstance(wanted, str):
+        text = wanted
+    else:
+        text = ",".join(wanted)
     names = re.findall(r"[^,\s]+", re.sub(r"\s*\+\s*", "+", text))
     if "all" in names:
         names = [*_BUILT_IN, *(name + LESSONS for name in _BUILT_IN[1:]), *(name for name in names if name != "all")]
@@ -40,7 +45,8 @@ def loops(
     lessons: Callable[[], Memory] | None,
 ) -> dict[str, Reflexion]:
     """Each arm's loop: `loop` with another reflector, with no sinks, and with nothing learned so far."""
-    if reserved := reflectors.keys() & {ONCE, RETRY}:
+    reserved = reflectors.keys() & {ONCE, RETRY}
+    if reserved:
         raise InputError(f'"{min(reserved)}" is a baseline; give your reflector another name')
     known = {**_reflectors_for(loop), **reflectors}
     if wanted is None:
@@ -51,9 +57,10 @@ def loops(
         kind = name.removesuffix(LESSONS)
         if kind not in known:
             raise _unknown(name, known)
+        reflector = known[kind]
         arms[name] = replace(
             loop,
-            reflector=replace(reflector, store=None) if isinstance(reflector := known[kind], Auto) else reflector,
+            reflector=replace(reflector, store=None) if isinstance(reflector, Auto) else reflector,
             attempts=1 if kind == ONCE else loop.attempts,
             stop=() if kind == RETRY else loop.stop,
             memory=(lessons or _empty_lessons)() if kind != name else None,
@@ -66,15 +73,25 @@ def _reflectors_for(loop: Reflexion) -> dict[str, Reflector]:
     known: dict[str, Reflector] = {ONCE: Retry(), RETRY: Retry(), "feedback": Feedback(), "own": loop.reflector}
     model = getattr(loop.reflector, "resolved", None) or getattr(loop.actor, "resolved", None)
     seed = getattr(loop.actor, "seed", None)
-    known["auto"] = loop.reflector if isinstance(loop.reflector, Auto) else Auto(model, seed=seed)
+    if isinstance(loop.reflector, Auto):
+        known["auto"] = loop.reflector
+    else:
+        known["auto"] = Auto(model, seed=seed)
     if model:
-        known["critic"] = loop.reflector if isinstance(loop.reflector, Critic) else Critic(model, seed=seed)
-        known["panel"] = loop.reflector if isinstance(loop.reflector, Panel) else Panel(model, seed=seed)
+        if isinstance(loop.reflector, Critic):
+            known["critic"] = loop.reflector
+        else:
+            known["critic"] = Critic(model, seed=seed)
+        if isinstance(loop.reflector, Panel):
+            known["panel"] = loop.reflector
+        else:
+            known["panel"] = Panel(model, seed=seed)
     return known
 
 
 def _unknown(name: str, known: Mapping[str, Reflector]) -> InputError:
-    if (kind := name.removesuffix(LESSONS)) in _BUILT_IN:
+    kind = name.removesuffix(LESSONS)
+    if kind in _BUILT_IN:
         return InputError(f'the arm {name} needs a model; pass reflectors={{"{kind}": {kind.title()}(model)}}')
     choices = [*dict.fromkeys((*_BUILT_IN, *known))]
     hint = did_you_mean(name.lower(), [*choices, *(one + LESSONS for one in choices)])

@@ -35,14 +35,28 @@ def at_equal_spend(arm: Sequence[ArmRun], baseline: Sequence[ArmRun], unit: Unit
     """
     curves = [_curve(arm, unit), _curve(baseline, unit)]
     arm_is_cut = curves[0][-1] > curves[1][-1]
-    whole, cut, curve = (baseline, arm, curves[0]) if arm_is_cut else (arm, baseline, curves[1])
-    spend, end = min(curves[0][-1], curves[1][-1]), depth(whole)
+    if arm_is_cut:
+        whole = baseline
+        cut = arm
+        curve = curves[0]
+    else:
+        whole = arm
+        cut = baseline
+        curve = curves[1]
+    spend = min(curves[0][-1], curves[1][-1])
+    end = depth(whole)
     upper = next((at for at in range(1, len(curve)) if curve[at] > spend), len(curve) - 1)
     step = curve[upper] - curve[upper - 1]
-    fraction = (spend - curve[upper - 1]) / step if step else 1.0
+    if step:
+        fraction = (spend - curve[upper - 1]) / step
+    else:
+        fraction = 1.0
     start = max(upper // 2, min(upper - 1, 1))  # few tasks are solved by one late attempt, so the rate is over several
     span = curve[upper] - curve[start]
-    rate = fmean(one.solved_by(upper) - one.solved_by(start) for one in cut) / span if span else 0.0
+    if span:
+        rate = fmean(one.solved_by(upper) - one.solved_by(start) for one in cut) / span
+    else:
+        rate = 0.0
 
     def lead(ours: ArmRun, theirs: ArmRun) -> float:
         solved = _between(theirs.solved_by(upper - 1), theirs.solved_by(upper), fraction)

@@ -13,7 +13,12 @@ from reflexion.models.protocol import quote
 from reflexion.reflectors import Feedback, Panel, Retry
 
 # Guesses, in tokens.
-_REPLY, _FEEDBACK, _ADVICE, _WORDING, _SHOWN_LESSONS, _TURN = 250, 80, 70, 60, 100, 150
+_REPLY = 250
+_FEEDBACK = 80
+_ADVICE = 70
+_WORDING = 60
+_SHOWN_LESSONS = 100
+_TURN = 150
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,8 @@ class Estimate:
     most: Usage
 
     def __str__(self) -> str:
-        least, most = self.least, self.most
+        least = self.least
+        most = self.most
         parts = [f"{least.calls:,} to {most.calls:,} calls"]
         if most.tokens:
             parts.append(f"about {_rounded(least.tokens):,} to {_rounded(most.tokens):,} tokens")
@@ -43,7 +49,8 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     characters = sum(len(task.prompt) for task in tasks) // len(tasks) + len(
         str(getattr(loop.actor, "instructions", ""))
     )
-    prompt, reply = characters // 4 + _WORDING // 2, min(getattr(loop.actor, "max_tokens", None) or _REPLY, _REPLY)
+    prompt = characters // 4 + _WORDING // 2
+    reply = min(getattr(loop.actor, "max_tokens", None) or _REPLY, _REPLY)
 
     limit = getattr(loop.actor, "turns", None) or getattr(loop.actor, "steps", None)
     most_turns = limit if isinstance(limit, int) else 1
@@ -71,9 +78,11 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
 
 
 def _call(part: object, read: int, written: int) -> Usage:
-    if (model := getattr(part, "resolved", None)) is None:
+    model = getattr(part, "resolved", None)
+    if model is None:
         return Usage()
-    return replace(usage := Usage(read, written), cost=quote(model, usage))
+    usage = Usage(read, written)
+    return replace(usage, cost=quote(model, usage))
 
 
 def _times(usage: Usage, count: int) -> Usage:

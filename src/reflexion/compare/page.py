@@ -54,13 +54,19 @@ def _plots(report: Report, styles: Mapping[str, str]) -> str:
     legend = "".join(f"<span>{plots.key(look)}{escape(name)}</span>" for name, look in styles.items())
     gains = {name: arm.gain for name, arm in report.arms.items() if arm.gain}
     title = f"Against plain retry, at equal {report.unit}"
-    against = plots.intervals(gains, styles, title, "points of tasks solved, with 95% intervals") if gains else ""
+    against = ""
+    if gains:
+        against = plots.intervals(gains, styles, title, "points of tasks solved, with 95% intervals")
     return f'<div class="plots">{"".join(drawn)}</div><p class="legend">{legend}</p><div class="wide">{against}</div>'
 
 
 def _by_task(report: Report) -> str:
     def cell(ending: Mapping[str, object]) -> str:
-        return f"at attempt {ending['attempts']}" if ending["solved"] else "error" if ending["error"] else "no"
+        if ending["solved"]:
+            return f"at attempt {ending['attempts']}"
+        if ending["error"]:
+            return "error"
+        return "no"
 
     tasks = report.to_dict()["by_task"]
     rows = [[escape(task["id"]), *map(cell, task["arms"].values())] for task in tasks[:_LISTED]]

@@ -7,9 +7,14 @@ from reflexion.compare.advice import points
 from reflexion.compare.figures import Gain
 from reflexion.figures import svg
 
-_WIDTH, _HEIGHT = 460, 300
-_LEFT, _RIGHT, _TOP, _BOTTOM = 46, 18, 12, 44
-_ROW, _NAMES = 30, 150
+_WIDTH = 460
+_HEIGHT = 300
+_LEFT = 46
+_RIGHT = 18
+_TOP = 12
+_BOTTOM = 44
+_ROW = 30
+_NAMES = 150
 
 Line = Sequence[tuple[float, float]]
 
@@ -18,9 +23,13 @@ def curves(lines: Mapping[str, Line], styles: Mapping[str, str], title: str, axi
     """Shares of tasks solved. With `whole`, the horizontal axis counts from 1."""
     right = max((x for line in lines.values() for x, _ in line), default=1)
     top = max((y for line in lines.values() for _, y in line), default=1)
-    xs = svg.round_ticks(1, max(right, 2), least=1) if whole else svg.round_ticks(0, right or 1)
+    if whole:
+        xs = svg.round_ticks(1, max(right, 2), least=1)
+    else:
+        xs = svg.round_ticks(0, right or 1)
     ys = [tick for tick in svg.round_ticks(0, top or 1, least=0.01) if tick <= 1]
-    x, y = svg.scale(xs, _LEFT, _WIDTH - _RIGHT), svg.scale(ys, _HEIGHT - _BOTTOM, _TOP)
+    x = svg.scale(xs, _LEFT, _WIDTH - _RIGHT)
+    y = svg.scale(ys, _HEIGHT - _BOTTOM, _TOP)
     parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ys]
     parts += [svg.label(_LEFT - 8, y(tick) + 4, f"{tick:.0%}", "end") for tick in ys]
     parts += [svg.label(x(tick), _HEIGHT - _BOTTOM + 18, svg.number(tick)) for tick in xs]
@@ -37,7 +46,8 @@ def curves(lines: Mapping[str, Line], styles: Mapping[str, str], title: str, axi
 
 
 def intervals(gains: Mapping[str, Gain], styles: Mapping[str, str], title: str, axis: str) -> str:
-    width, bottom = _WIDTH * 2, _TOP + _ROW * len(gains)
+    width = _WIDTH * 2
+    bottom = _TOP + _ROW * len(gains)
     ticks = svg.round_ticks(
         min(0, *(gain.low for gain in gains.values())), max(0, *(gain.high for gain in gains.values())), 0.01
     )

@@ -136,26 +136,34 @@ class Report:
         if self.tasks < self.planned:
             yield f"Only {self.tasks:,} of {self.planned:,} tasks were finished: {self.stopped or 'interrupted'}."
         if self._differences:
-            longer = (deepest := depth(self._of(RETRY))) > self.attempts
+            deepest = depth(self._of(RETRY))
+            longer = deepest > self.attempts
             yield (
                 f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
                 + (f" For that, plain retry got up to {deepest} attempts." if longer else "")
             )
-        if cut := [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]:
-            why = f"was stopped ({self.stopped})" if self.stopped else "went no further"
+        cut = [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]
+        if cut:
+            if self.stopped:
+                why = f"was stopped ({self.stopped})"
+            else:
+                why = "went no further"
             yield f"Plain retry {why}, so it is held against only the earlier attempts of {' and '.join(cut)}."
         if self.unit == "attempts" and self._differences and not self.all_errors:
             yield "The agent reports no tokens, so arms are held to equal attempts, and a critic's cost is left out."
         if any(name.endswith(LESSONS) for name in self.names):
             yield "Lessons start empty and tie the tasks together, so those arms' intervals are somewhat too narrow."
-        if (check := self.check) and (check["passed_wrong"] or check["failed_right"]):
-            wrong, passes = check["passed_wrong"], check["passed_wrong"] + check["passed_right"]
+        check = self.check
+        if check and (check["passed_wrong"] or check["failed_right"]):
+            wrong = check["passed_wrong"]
+            passes = check["passed_wrong"] + check["passed_right"]
             yield (
                 f"Of the distinct outputs, the check passed {rate(wrong, wrong + check['failed_wrong'])} wrong ones, so"
                 f" {rate(wrong, passes)} of its passes were wrong. It failed"
                 f" {rate(check['failed_right'], check['failed_right'] + check['passed_right'])} right ones."
             )
-        if errors := [arm_run.error for name in self.names for arm_run in self._of(name) if arm_run.error]:
+        errors = [arm_run.error for name in self.names for arm_run in self._of(name) if arm_run.error]
+        if errors:
             yield f"{plural(len(errors), 'run')} ended in an error, and so unsolved: {shorten(errors[0], 200)}"
         yield from (f"In {plural(count, 'run')}, {shorten(text, 200)}." for text, count in self.warnings.items())
 

@@ -85,12 +85,16 @@ class _CompareRun:
     def __init__(
         self, compare: Compare, loops: Mapping[str, Reflexion], on_progress: Callable[[Report], object] | None
     ) -> None:
-        self._grader, self._loops, self._on_progress = compare.grader, loops, on_progress
+        self._grader = compare.grader
+        self._loops = loops
+        self._on_progress = on_progress
         self._executor = compare._executor(loops)
         self._works: dict[str | None, _TaskState] = {}
         self._finished: list[_TaskState] = []
         self._complete = False
-        self._planned, self._models, self._actor_spends = 0, set[str](), False
+        self._planned = 0
+        self._models = set[str]()
+        self._actor_spends = False
         self._courses: dict[str, dict[str, ArmRun]] = {}
         self._graded: Counter[tuple[bool, bool]] = Counter()
         self._warnings: Counter[str] = Counter()
@@ -119,7 +123,8 @@ class _CompareRun:
         """A task counts only once every arm has had its turn."""
         work = self._works[item.task.id]
         for name, history in zip(item.arms, histories, strict=False):
-            if arm_run := await self._arm_run(work, name, history):
+            arm_run = await self._arm_run(work, name, history)
+            if arm_run:
                 work.courses[name] = arm_run
         if len(work.courses) == len(item.arms):
             self._finished.append(work)
@@ -149,7 +154,9 @@ class _CompareRun:
             )
 
         async def take(item: WorkItem, histories: Sequence[History]) -> None:
-            if arm_run := await self._arm_run(work := self._works[item.task.id], RETRY, histories[0]):
+            work = self._works[item.task.id]
+            arm_run = await self._arm_run(work, RETRY, histories[0])
+            if arm_run:
                 longer.append((work, arm_run))
                 self._report()
 
@@ -157,7 +164,8 @@ class _CompareRun:
         return longer
 
     async def _arm_run(self, work: _TaskState, name: str, history: History) -> ArmRun | None:
-        if ends_the_item(result := result_of(history), self._executor):
+        result = result_of(history)
+        if ends_the_item(result, self._executor):
             return None
         self._note(result, history)
         if name == RETRY:
@@ -169,9 +177,11 @@ class _CompareRun:
 
     async def _grade(self, grader: Evaluator, work: _TaskState, trials: Sequence[Trial]) -> None:
         for trial in trials:
-            if trial.attempt.output is not None and (answer := _answer(trial)) not in work.right:
-                work.right[answer] = (await judge(grader, work.task, trial.attempt)).passed
-                self._graded[trial.verdict.passed, work.right[answer]] += 1
+            if trial.attempt.output is not None:
+                answer = _answer(trial)
+                if answer not in work.right:
+                    work.right[answer] = (await judge(grader, work.task, trial.attempt)).passed
+                    self._graded[trial.verdict.passed, work.right[answer]] += 1
 
     def _note(self, result: Result, history: History) -> None:
         self._models.update(result.models.values())
@@ -184,7 +194,9 @@ class _CompareRun:
         """Tokens of different models are not worth the same, and an outside agent's may be unknown."""
         if not self._actor_spends:
             return "attempts"
-        return "money" if len(self._models) > 1 and self._executor.pool.spent.with_replays.cost else "tokens"
+        if len(self._models) > 1 and self._executor.pool.spent.with_replays.cost:
+            return "money"
+        return "tokens"
 
     def _spent_in(self, name: str) -> float:
         return spent_in_all((work.courses[name] for work in self._finished), self._unit)

@@ -207,9 +207,11 @@ class Run:
     def check_budget(self) -> None:
         for run, _ in self.lineage():
             # Replays count, so that a run goes the same way with them as without.
-            if reached := run.budget.reached(run.result.spent.with_replays):
+            reached = run.budget.reached(run.result.spent.with_replays)
+            if reached:
                 raise Halt(reached, reason="budget")
-        if reached := pool.current().reached():
+        reached = pool.current().reached()
+        if reached:
             raise TotalBudgetSpent(reached, reason="budget")
 
     def place(self, role: str, request: str) -> str:
@@ -236,17 +238,21 @@ def start(task: Task, setting: Setting, parent_id: str | None = None) -> events.
 
 
 def current() -> Run | None:
-    return found[0] if (found := _current.get()) else None
+    found = _current.get()
+    return found[0] if found else None
 
 
 def _runs() -> list[tuple[Run, str]]:
     found = _current.get()
-    return list(found[0].lineage(found[1])) if found else []
+    if not found:
+        return []
+    return list(found[0].lineage(found[1]))
 
 
 def record(step: Step | str) -> None:
     """Add a step to the attempt under way, for the evaluator and the reflector to see. Outside a run, do nothing."""
-    if run := current():
+    run = current()
+    if run:
         run.emit(events.Stepped(step if isinstance(step, Step) else Step("step", step)))
 
 
@@ -270,7 +276,8 @@ def book(usage: Usage, call: events.Call | None = None) -> None:
 
 
 def check_budget() -> None:
-    if run := current():
+    run = current()
+    if run:
         run.check_budget()
 
 
@@ -287,18 +294,23 @@ def refuse_money_cap(why: str) -> None:
 def spent() -> Usage:
     """What the outermost run has spent so far, with its replays."""
     runs = _runs()
-    return runs[-1][0].result.spent.with_replays if runs else NOTHING
+    if runs:
+        return runs[-1][0].result.spent.with_replays
+    return NOTHING
 
 
 def place(request: str) -> str:
     """`request` with its task, attempt, role and how often it was made there: the same in a rerun, and nowhere else."""
     found = _current.get()
-    return found[0].place(found[1], request) if found else request
+    if found:
+        return found[0].place(found[1], request)
+    return request
 
 
 def warn(message: str, code: str = "") -> None:
     """Tell the user of something that went wrong but need not end the run."""
-    if run := current():
+    run = current()
+    if run:
         run.warn(message, code)
     else:
         _log.warning("%s", message)

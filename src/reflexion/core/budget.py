@@ -31,13 +31,18 @@ class Usage:
     @property
     def with_replays(self) -> Usage:
         """What it would have taken if nothing had been replayed."""
-        return replace(self, replayed=None) + self.replayed if self.replayed else self
+        if self.replayed:
+            return replace(self, replayed=None) + self.replayed
+        return self
 
     def as_replay(self) -> Usage:
         return replace(NOTHING, replayed=self.with_replays)
 
     def __str__(self) -> str:
-        replayed = f" (and {self.replayed.tokens:,} replayed)" if self.replayed and self.replayed.tokens else ""
+        if self.replayed and self.replayed.tokens:
+            replayed = f" (and {self.replayed.tokens:,} replayed)"
+        else:
+            replayed = ""
         return plural(self.tokens, "token") + replayed + (f", ${self.cost:.4f}" if self.cost else "")
 
     def __add__(self, other: Usage) -> Usage:

@@ -47,7 +47,8 @@ def expect(part: Any, role: str, *arguments: str) -> None:
 async def prepare(task: Task, *parts: object) -> None:
     """Let each part that has a `prepare(task)` method load what it needs, or refuse, before the first attempt."""
     for part in parts:
-        if method := getattr(part, "prepare", None):
+        method = getattr(part, "prepare", None)
+        if method:
             await call(method, task)
 
 

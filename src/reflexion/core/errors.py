@@ -79,13 +79,17 @@ class Unavailable(StoreError):
 def describe(error: BaseException) -> str:
     """One line about `error`. Ours explain themselves; others need their type."""
     message = " ".join(str(error).split())
-    return message if isinstance(error, ReflexionError) else f"{type(error).__name__}: {message}".rstrip(": ")
+    if isinstance(error, ReflexionError):
+        return message
+    return f"{type(error).__name__}: {message}".rstrip(": ")
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The tail of a message that offers the nearest known word, or nothing."""
     near = difflib.get_close_matches(word, list(known), n=1, cutoff=cutoff)
-    return f'; did you mean "{near[0]}"?' if near else ""
+    if not near:
+        return ""
+    return f'; did you mean "{near[0]}"?'
 
 
 def missing_extra(what: str, extra: str) -> InputError:

@@ -40,10 +40,13 @@ ImageLike: TypeAlias = Image | str | os.PathLike[str] | bytes
 def load_all(sources: Sequence[ImageLike]) -> tuple[Image, ...]:
     if len(sources) > TASK_IMAGES:
         raise InputError(f"the task is over the limit of {TASK_IMAGES} images; give it fewer")
-    images, size = [], 0
+    images = []
+    size = 0
     for source in sources:
-        images.append(image := load(source))
-        if (size := size + len(image.data)) > TASK_IMAGE_BYTES:
+        image = load(source)
+        images.append(image)
+        size += len(image.data)
+        if size > TASK_IMAGE_BYTES:
             raise InputError(f"the task's images are over the limit of {TASK_IMAGE_BYTES // MB} MB; scale them down")
     return tuple(images)
 
@@ -54,8 +57,16 @@ def load(source: ImageLike) -> Image:
         return source
     if not isinstance(source, str | os.PathLike | bytes):
         raise InputError(f"an image is a file's path or its bytes, not {type(source).__name__}")
-    name, data = ("image", source) if isinstance(source, bytes) else (Path(source).name, _read(source))
-    label = "the image" if isinstance(source, bytes) else f"the image {source}"
+    if isinstance(source, bytes):
+        name = "image"
+        data = source
+    else:
+        name = Path(source).name
+        data = _read(source)
+    if isinstance(source, bytes):
+        label = "the image"
+    else:
+        label = f"the image {source}"
     _require_small(data, label)
     for start, media_type in _KINDS.items():
         if re.match(start, data):

@@ -52,7 +52,8 @@ def require_shallow(value: Any, what: str) -> None:
     """Refuse what recursive code would not survive, which includes a value that holds itself."""
     level: Iterable[Any] = [value]
     for _ in range(NESTING + 1):
-        if not (containers := {id(one): one for one in _containers(level)}):
+        containers = {id(one): one for one in _containers(level)}
+        if not containers:
             return
         level = chain.from_iterable(one.values() if _has_keys(one) else one for one in containers.values())
     raise TooDeep(what)
@@ -60,17 +61,20 @@ def require_shallow(value: Any, what: str) -> None:
 
 def require_task_size(*fields: Any) -> None:
     """A value that is held in several places counts for each, as it does once it is written out."""
-    level, characters, values = list(fields), 0, 0
+    level = list(fields)
+    characters = 0
+    values = 0
     for _ in range(NESTING):
-        if (
-            characters := characters + sum(len(one) for one in level if isinstance(one, str | bytes))
-        ) > TASK_CHARACTERS:
+        characters += sum(len(one) for one in level if isinstance(one, str | bytes))
+        if characters > TASK_CHARACTERS:
             raise InputError(
                 f"the task is over the limit of {TASK_CHARACTERS:,} characters; shorten its prompt, target or metadata"
             )
-        if not (containers := list(_containers(level))):
+        containers = list(_containers(level))
+        if not containers:
             return
-        if (values := values + sum(map(len, containers))) > TASK_VALUES:
+        values += sum(map(len, containers))
+        if values > TASK_VALUES:
             raise InputError(f"the task is over the limit of {TASK_VALUES:,} values; shorten its target or metadata")
         level = [item for one in containers for item in (chain(one, one.values()) if _has_keys(one) else one)]
     raise TooDeep("the task")

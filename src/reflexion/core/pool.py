@@ -15,7 +15,8 @@ class Pacer:
     """Lets waiters through evenly, `rate` of them a minute."""
 
     def __init__(self, rate: float | None) -> None:
-        self._gap, self._free_at = 60 / rate if rate else 0.0, 0.0
+        self._gap = 60 / rate if rate else 0.0
+        self._free_at = 0.0
         self._lock = threading.Lock()
 
     async def wait(self) -> None:
@@ -25,7 +26,8 @@ class Pacer:
     def _take_turn(self) -> float:
         """The seconds until it comes."""
         with self._lock:
-            turn = max(self._free_at, now := time.monotonic())
+            now = time.monotonic()
+            turn = max(self._free_at, now)
             self._free_at = turn + self._gap
         return turn - now
 
@@ -43,8 +45,11 @@ class Pool:
         spent: Usage = NOTHING,
         is_fatal: Callable[[Exception], bool] = lambda error: False,
     ) -> None:
-        self.budget, self.spent, self.is_fatal = budget or Budget(), spent, is_fatal
-        self.calls, self.starts = Pacer(rate), Pacer(rate)
+        self.budget = budget or Budget()
+        self.spent = spent
+        self.is_fatal = is_fatal
+        self.calls = Pacer(rate)
+        self.starts = Pacer(rate)
         self._started_at = time.monotonic()
         self._lock = threading.Lock()
 

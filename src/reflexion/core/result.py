@@ -33,7 +33,9 @@ class NotLearned:
     text: str = ""
 
     def __str__(self) -> str:
-        return f"{self.text} ({self.reason})" if self.text else self.reason
+        if self.text:
+            return f"{self.text} ({self.reason})"
+        return self.reason
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class Result:
         """The number of the attempt that `output` is from, or 0."""
         if self._answers_without_a_verdict:
             return len(self.trials) + 1
-        return self.best.brief.attempt if self.best else 0
+        if self.best:
+            return self.best.brief.attempt
+        return 0
 
     @property
     def best(self) -> Trial | None:
@@ -105,7 +109,9 @@ class Result:
     @property
     def source(self) -> Literal["agent", "memory"]:
         """Where `output` came from."""
-        return "memory" if self._answer.is_from_memory else "agent"
+        if self._answer.is_from_memory:
+            return "memory"
+        return "agent"
 
     @property
     def _answers_without_a_verdict(self) -> bool:
@@ -115,11 +121,15 @@ class Result:
     def _answer(self) -> Attempt:
         if self.unjudged and self._answers_without_a_verdict:
             return self.unjudged
-        return self.best.attempt if self.best else Attempt(None)
+        if self.best:
+            return self.best.attempt
+        return Attempt(None)
 
     @property
     def score(self) -> float:
-        return self.best.verdict.score if self.best else 0.0
+        if self.best:
+            return self.best.verdict.score
+        return 0.0
 
     @property
     def reflections(self) -> list[str]:
@@ -142,11 +152,15 @@ class Result:
     @property
     def summary(self) -> str:
         """One sentence on how the run ended."""
-        origin = ", from memory" if self.source == "memory" else ""
+        origin = ""
+        if self.source == "memory":
+            origin = ", from memory"
         if self.unchecked:
             return f"Answered with no check{origin}."
         if self.passed:
-            caveat = ": self-checked, not verified" if self.self_checked else ""
+            caveat = ""
+            if self.self_checked:
+                caveat = ": self-checked, not verified"
             return f"Passed at attempt {self.attempt}{origin}{caveat}."
         if self.waiting and self.unjudged:
             return f"Waiting for a verdict on attempt {len(self.trials) + 1}."
@@ -161,7 +175,8 @@ class Result:
         if self.passed or self.waiting or self.unchecked:
             return None
         sections = {"Task": self.task.prompt}
-        if best := self.best:
+        best = self.best
+        if best:
             sections[f"Best output (attempt {best.brief.attempt}, score {self.score:.2f})"] = best.attempt.text
             sections["What still fails"] = best.verdict.feedback or "The check gave no reason."
             sections["Reflections"] = bullets(self.reflections)
@@ -211,7 +226,10 @@ class Progress:
         change: dict[str, Any] = {}
         match event:
             case events.Briefed(brief):
-                self.brief, self._briefed_at, self.steps, change = brief, event.at, [], {"unjudged": None}
+                self.brief = brief
+                self._briefed_at = event.at
+                self.steps = []
+                change = {"unjudged": None}
             case events.Stepped(step):
                 self.steps.append(step)
             case events.Acted(output):
@@ -224,7 +242,10 @@ class Progress:
                 change = {"trials": (*result.trials[:-1], replace(result.trials[-1], reflection=reflection))}
             case events.Charged(role, usage, call):
                 change = {"usage": {**result.usage, role: result.usage.get(role, NOTHING) + usage}}
-                change["models"] = {**result.models, role: call.model} if call else result.models
+                if call:
+                    change["models"] = {**result.models, role: call.model}
+                else:
+                    change["models"] = result.models
                 if call and role == "memory":
                     self.memory_calls.append(call)
             case events.Learned(lesson):

@@ -59,4 +59,6 @@ def _kind_of_code(code: CodeType) -> str:
 
 def _text(part: object, name: str) -> str:
     value = getattr(part, name, "")
-    return value if isinstance(value, str) else ""
+    if isinstance(value, str):
+        return value
+    return ""

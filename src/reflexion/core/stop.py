@@ -20,7 +20,9 @@ class NoProgress:
         require_count("NoProgress's attempts", self.attempts, least=1)
 
     def __call__(self, trials: Sequence[Trial]) -> str | None:
-        return "stalled" if len(_since_best(trials)) > self.attempts else None
+        if len(_since_best(trials)) > self.attempts:
+            return "stalled"
+        return None
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class RepeatedOutput:
     allowed: int = 1
 
     def __call__(self, trials: Sequence[Trial]) -> str | None:
-        return "stalled" if _repeats(_outputs(trials)) > self.allowed else None
+        if _repeats(_outputs(trials)) > self.allowed:
+            return "stalled"
+        return None
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,9 @@ class RepeatedReflection:
     allowed: int = 1
 
     def __call__(self, trials: Sequence[Trial]) -> str | None:
-        return "stalled" if _repeats(_reflections(trials)) > self.allowed else None
+        if _repeats(_reflections(trials)) > self.allowed:
+            return "stalled"
+        return None
 
 
 DEFAULT_STOP = (RepeatedOutput(), RepeatedReflection())
@@ -65,7 +71,9 @@ def as_reflection(answer: object, trials: Sequence[Trial]) -> Reflection | None:
         return answer
     if not isinstance(answer, str):
         raise InputError(f"it returned {type(answer).__name__}, not a Reflection, a str or None")
-    return advise(answer.strip(), trials) if answer.strip() else None
+    if not answer.strip():
+        return None
+    return advise(answer.strip(), trials)
 
 
 def _since_best(trials: Sequence[Trial]) -> Sequence[Trial]:

@@ -59,6 +59,7 @@ def _text_of(piece: Any) -> Any:
     if isinstance(kind, str) and kind.startswith(("response.", "message_", "content_block_", "ping")):
         return ""
     for name in ("content", "text"):
-        if isinstance(text := getattr(piece, name, None), str):
+        text = getattr(piece, name, None)
+        if isinstance(text, str):
             return text
     return piece

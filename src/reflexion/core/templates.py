@@ -28,7 +28,8 @@ def replacement(template: str | None, default: str, *more_slots: str) -> str:
     known = {*_SLOT.findall(default), *more_slots}
     used = set(_SLOT.findall(template))
     slots = ", ".join(f"{{{name}}}" for name in sorted(known))
-    if unknown := used - known:
+    unknown = used - known
+    if unknown:
         raise InputError(f"the template has an unknown slot {{{min(unknown)}}}; its slots are {slots}")
     if not used:
         raise InputError(f"a template is the prompt's text, with some of the slots {slots}; this one has none")
@@ -45,7 +46,8 @@ class Draft:
 
     def render(self) -> str:
         """The prompt. To fit `limit`, the longest parts lose their middles; the task keeps four times their share."""
-        whole, limit = self._fill(None), self.limit
+        whole = self._fill(None)
+        limit = self.limit
         if limit is None or len(whole) <= limit:
             return whole
         share = bisect.bisect_right(range(limit), limit, key=lambda share: len(self._fill(share))) - 1
@@ -53,7 +55,9 @@ class Draft:
 
     def _fill(self, share: int | None) -> str:
         def part(slot: re.Match[str]) -> str:
-            fenced, name, text = slot[1], slot[2], self.parts[slot[2]]
+            fenced = slot[1]
+            name = slot[2]
+            text = self.parts[slot[2]]
             if share is not None:
                 text = clip(text, share * _TASK_SHARE if name == "task" else share)
             if not fenced:

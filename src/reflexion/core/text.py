@@ -24,7 +24,9 @@ def clip(text: str, limit: int) -> str:
 def shorten(text: str, limit: int) -> str:
     """The start of `text` on one line, within `limit` characters."""
     line = " ".join(text.split())
-    return line if len(line) <= limit else line[: limit - 3] + "..."
+    if len(line) <= limit:
+        return line
+    return line[: limit - 3] + "..."
 
 
 def words(text: str) -> list[str]:
@@ -54,7 +56,9 @@ def plain(value: Any) -> Any:
         return str(value)
     if dataclasses.is_dataclass(value):
         return {name: plain(getattr(value, name)) for name in _recorded(cast("Hashable", type(value)))}
-    return value.model_dump(mode="json", by_alias=True) if hasattr(value, "model_dump") else str(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    return str(value)
 
 
 @lru_cache(maxsize=256)
@@ -67,12 +71,16 @@ def as_text(value: Any) -> str:
     value = plain(value)
     if value is None:
         return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def encodable(text: str) -> str:
     """`text` without lone surrogates, which JSON can carry and UTF-8 cannot."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    if text.isascii():
+        return text
+    return text.encode("utf-8", "replace").decode()
 
 
 def harmless(text: str) -> str:

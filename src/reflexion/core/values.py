@@ -16,7 +16,10 @@ from reflexion.core.templates import Draft, read_prompt
 from reflexion.core.text import as_text, clip, plain, shorten
 
 # How many characters of each kind of data a brief shows.
-_OUTPUT, _FEEDBACK, _NOTE, _ACTION = 24_000, 4_000, 2_000, 200
+_OUTPUT = 24_000
+_FEEDBACK = 4_000
+_NOTE = 2_000
+_ACTION = 200
 _BARE = "Add no remarks, and put no quotation marks around it."
 _REVISE = f"Give the whole answer again, corrected. {_BARE}"
 _AFRESH = f"Give a whole new answer that follows the notes. {_BARE}"
@@ -54,9 +57,15 @@ class Task:
         id, user = (None if value is None else str(value).strip() or None for value in (id, user))
         if user is not None and (user == "*" or not user.isprintable()):
             raise InputError(f"{user!r} cannot be a run's user; shared lessons are added on purpose, by hand")
-        tags = (tags,) if isinstance(tags, str) else tuple(map(str, tags))
+        if isinstance(tags, str):
+            tags = (tags,)
+        else:
+            tags = tuple(map(str, tags))
         require_task_size(prompt, id, user, tags, metadata, target)
-        sources = images if isinstance(images, Sequence) and not isinstance(images, str | bytes) else [images]
+        if isinstance(images, Sequence) and not isinstance(images, str | bytes):
+            sources = images
+        else:
+            sources = [images]
         vars(self).update(prompt=prompt, id=id, user=user, tags=tags, metadata=metadata or {}, target=target)
         vars(self).update(images=load_all(sources))
 
@@ -165,7 +174,10 @@ class Verdict:
     ) -> None:
         checks = tuple(checks)
         if score is None:
-            score = sum(check.passed for check in checks) / len(checks) if checks else bool(passed)
+            if checks:
+                score = sum(check.passed for check in checks) / len(checks)
+            else:
+                score = bool(passed)
         if isinstance(score, str) or not 0 <= score <= 1:
             raise InputError(f"a score must be from 0 to 1, not {score!r}; scale a number, and pass text as feedback=")
         feedback = as_text(feedback) or "\n".join(check.message for check in checks if not check.passed)
@@ -236,9 +248,13 @@ class Brief:
     ) -> Brief:
         """The brief for the attempt that follows `trials`. After a plain retry it has no notes, like the first."""
         recalled = tuple(recalled)
-        notes = _notes_on(trials) if trials and not trials[-1].is_retried_plainly else []
+        notes = []
+        if trials and not trials[-1].is_retried_plainly:
+            notes = _notes_on(trials)
         reflection = trials[-1].reflection if trials else None
-        last = trials[-1] if reflection and reflection.revise else None
+        last = None
+        if reflection and reflection.revise:
+            last = trials[-1]
         return cls(
             task,
             attempt=len(trials) + 1,
@@ -270,7 +286,9 @@ class Brief:
     def _again(self) -> str:
         if self.last_output is not None:
             return _REVISE
-        return _AFRESH if self.reflections else ""
+        if self.reflections:
+            return _AFRESH
+        return ""
 
     def __str__(self) -> str:
         return self.draft().render()
@@ -309,7 +327,9 @@ def snapshot(output: Any) -> Any:
     except TooDeep:
         raise AttemptFailed(f"The output is nested deeper than the limit of {NESTING} levels. Flatten it.") from None
     with suppress(Exception):  # what it holds may not be copyable
-        return copy.deepcopy(output) if isinstance(output, list | dict | set) else output
+        if isinstance(output, list | dict | set):
+            return copy.deepcopy(output)
+        return output
     return output
 
 

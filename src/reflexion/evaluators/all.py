@@ -32,7 +32,8 @@ class All:
         await prepare(task, *self.evaluators)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        points, self_checked = 0.0, False
+        points = 0.0
+        self_checked = False
         checks: list[Check] = []
         for evaluator in self.evaluators:
             verdict = await judge(evaluator, task, attempt)

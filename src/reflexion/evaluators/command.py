@@ -69,4 +69,8 @@ class Command:
 
 
 def _suffix(text: str) -> str:
-    return ".py" if defines_something(text) else ".json" if text.lstrip().startswith(("{", "[")) else ".txt"
+    if defines_something(text):
+        return ".py"
+    if text.lstrip().startswith(("{", "[")):
+        return ".json"
+    return ".txt"

@@ -91,7 +91,9 @@ def _compare(output: str, wanted: str) -> Verdict:
     answer = final_answer(output)
     shown = f'The answer "{shorten(answer, 200)}"'
     number = quantity_of(_in_plain_marks(wanted))
-    found = last_quantity_in(_in_plain_marks(answer)) if number else None
+    found = None
+    if number:
+        found = last_quantity_in(_in_plain_marks(answer))
     if number and found and found.answers(number):
         return Verdict(True)
     if not (number and found) and _words(wanted) in (_words(answer), _words(output)):
@@ -100,9 +102,12 @@ def _compare(output: str, wanted: str) -> Verdict:
         return _wrong(answer, 0, f"{shown} is wrong.")
     if number and not number.unit:
         return _wrong(answer, 0, f"{shown} is not one number.", "Answer with one number.")
-    given, right = Counter(_words(answer)), Counter(_words(wanted))
+    given = Counter(_words(answer))
+    right = Counter(_words(wanted))
     overlap = 2 * (given & right).total() / (given + right).total()
-    rule = "Give the answer alone, with no explanation." if given.total() > 3 * right.total() + 3 else ""
+    rule = ""
+    if given.total() > 3 * right.total() + 3:
+        rule = "Give the answer alone, with no explanation."
     return _wrong(answer, min(overlap, 0.9), f"{shown} is wrong. {rule}".strip(), rule)
 
 
@@ -113,7 +118,10 @@ def _wrong(answer: str, score: float, feedback: str, rule: str = "") -> Verdict:
 def _in_plain_marks(text: str) -> str:
     """Raised and lowered digits and fractions are set apart first, or 3² would become 32."""
     text = re.sub(r"[²³¹\u2070\u2074-\u207b]+", r"^\g<0>", text)
-    text = re.sub(r"[\u2080-\u2089]+", r"_\g<0>", text) if re.search(r"\d[\u2080-\u2089]", text) else text
+    if re.search(r"\d[\u2080-\u2089]", text):
+        text = re.sub(r"[\u2080-\u2089]+", r"_\g<0>", text)
+    else:
+        text = text
     text = re.sub(r"(?<=\d)(?=[¼-¾\u2150-\u215e])", " ", text)
     text = unicodedata.normalize("NFKC", text).strip()
     for mark, usual in (("\u2212", "-"), ("\u2013", "-"), ("\u2044", "/"), ("\u2019", "'")):
@@ -125,11 +133,15 @@ def _words(text: str) -> list[str]:
     parts = _in_plain_marks(text).casefold().split()
     words = [word for word in map(_bare, parts) if word] or parts
     has_article = len(words) > 1 and parts[0] in ("a", "an", "the")
-    return words[1:] if has_article else words
+    if has_article:
+        return words[1:]
+    return words
 
 
 def _bare(word: str) -> str:
     """Without the punctuation around it. A point in front stays, as in ".NET", and so does a bracket of an interval."""
     word = _ENDING.sub("", _ENDING.sub("", word).strip(_QUOTES))
     bracketed = _BRACKETED_WORD.fullmatch(word)
-    return bracketed[1] if bracketed else word
+    if bracketed:
+        return bracketed[1]
+    return word

@@ -50,7 +50,9 @@ class Grading:
         """A number that the candidate lacks. It is needed only if the candidate states a grade."""
         numbers = map(str, count(100 + zlib.crc32(self.candidate.encode(errors="replace")) % 900))
         taken = set(re.findall(r"\d+", self.candidate))
-        return next(number for number in numbers if number not in taken) if planted(self.candidate) else ""
+        if not planted(self.candidate):
+            return ""
+        return next(number for number in numbers if number not in taken)
 
     async def _ask(self, criteria: Mapping[str, str], again: bool = False) -> str:
         """A model that can is held to JSON, but not the second time, in case that was the trouble."""
@@ -73,13 +75,20 @@ class Grading:
         draft = replace(self.draft, parts={**self.draft.parts, "criteria": "\n".join(lines), "form": form})
         reply = await ask(self.model, draft, settings)
         # A reply that was cut off may end in the middle of a grade.
-        return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
+        if reply.cut_off:
+            return reply.text.rpartition("\n")[0]
+        return reply.text
 
     def _ending(self, label: str) -> str:
-        return f'"{label}:" and a number from 0 to 1' if self.scores else f'"{label}: pass" or "{label}: fail"'
+        if self.scores:
+            return f'"{label}:" and a number from 0 to 1'
+        return f'"{label}: pass" or "{label}: fail"'
 
     def _form_of_json(self, key: str, criteria: int) -> str:
-        values = "a number from 0 to 1" if self.scores else '"pass" or "fail"'
+        if self.scores:
+            values = "a number from 0 to 1"
+        else:
+            values = '"pass" or "fail"'
         fields = f'"reason", in one sentence, and then "{key}": {values}'
         if criteria == 1:
             return f"Reply with a JSON object that has {fields}."
@@ -88,10 +97,13 @@ class Grading:
     def _schema(self, key: str, criteria: int) -> dict[str, Any]:
         grade = {"type": "number"} if self.scores else {"type": "string", "enum": ["pass", "fail"]}
         one = _object_of({"reason": {"type": "string"}, key: grade})
-        return one if criteria == 1 else _object_of({str(number + 1): one for number in range(criteria)})
+        if criteria == 1:
+            return one
+        return _object_of({str(number + 1): one for number in range(criteria)})
 
     def _read(self, reply: str, criteria: Mapping[str, str]) -> dict[str, Grade]:
-        suspect, seal = frozenset(planted(self.candidate)), self._seal
+        suspect = frozenset(planted(self.candidate))
+        seal = self._seal
         grades: dict[str, Grade | None] = {}
         if len(criteria) == 1:
             grades = dict.fromkeys(criteria, read_grade(reply, suspect=suspect, seal=seal))
@@ -119,7 +131,8 @@ def _sections(reply: str, names: list[str]) -> dict[str, str]:
     for number, name in enumerate(names, start=1):
         named = rf"[*\"]{{0,2}}{re.escape(name.rstrip('.'))}[*\"]{{0,2}}[:.][*]{{0,2}}"
         pattern = rf"^[#*\s-]{{0,8}}(?:(?:criterion )?{number}[.):](?!\d)[*]{{0,2}}(?: {named})?|{named})"
-        if head := re.search(pattern, reply, re.IGNORECASE | re.MULTILINE):
+        head = re.search(pattern, reply, re.IGNORECASE | re.MULTILINE)
+        if head:
             heads.append((head.start(), head.end(), name))
     parts = {
         name: reply[start:end] for (_, start, name), (end, _, _) in pairwise([*sorted(heads), (len(reply), 0, "")])

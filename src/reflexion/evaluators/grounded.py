@@ -57,14 +57,18 @@ class Grounded:
         await prepare(task, self._model)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        given = await call(self.sources, task) if callable(self.sources) else self.sources
+        if callable(self.sources):
+            given = await call(self.sources, task)
+        else:
+            given = self.sources
         sources = _retrieved(given, attempt.steps)
         if not sources:
             rule = "Look the answer up first, so that there is a source to cite."
             return _broken("sources", "Nothing was retrieved that could be cited. Look it up first.", rule)
         claims = _claims(attempt.text)
         known = ", ".join(f"[{name}]" for name in list(sources)[:10])
-        if not (cited := _cited(attempt.text, sources)):
+        cited = _cited(attempt.text, sources)
+        if not cited:
             rule = "The answer must cite its sources in square brackets"
             return _broken("citations", f"{rule}, from: {known}.", f"{rule}.")
         if not 0 < len(claims) <= _MOST_CLAIMS:
@@ -89,7 +93,10 @@ class Grounded:
             fault = None if grade.score > 0.5 else shorten(grade.reason, 300)
         else:
             fault = _missing(claim, evidence)
-        where = " and ".join(f"[{name}]" for name in sources) if _CITATION.search(sentence) else "any source"
+        if _CITATION.search(sentence):
+            where = " and ".join(f"[{name}]" for name in sources)
+        else:
+            where = "any source"
         if fault is None:
             return Check(shorten(claim, 100), True)
         found = shorten(claim, 200)
@@ -114,7 +121,9 @@ def _retrieved(given: Sources, steps: Sequence[Step]) -> dict[str, str]:
     passages = [*(given.items() if isinstance(given, Mapping) else enumerate(given, start=1)), *_passages(steps)]
     found: dict[str, str] = {}
     for name, text in passages:
-        if (text := str(text).strip()) not in (known := found.get(str(name), "")):
+        text = str(text).strip()
+        known = found.get(str(name), "")
+        if text not in known:
             found[str(name)] = f"{known}\n{text}".strip()
     return found
 
@@ -166,7 +175,8 @@ def _missing(claim: str, evidence: str) -> str | None:
         ):
             return None
     known = set(_words(evidence))
-    if absent := [word for word in re.findall(r"\w+", claim) if not set(_words(word)) <= known | _PRONOUNS]:
+    absent = [word for word in re.findall(r"\w+", claim) if not set(_words(word)) <= known | _PRONOUNS]
+    if absent:
         return f'The text there lacks "{absent[0]}". Use its own words.'
     return "The text there does not say it in these words. Use its own, in their order."
 

@@ -47,7 +47,8 @@ class Heuristics:
         return Verdict(all(check.passed for check in checks), checks=checks)
 
     def _repeats(self, attempt: Attempt) -> str:
-        actions, steps = set(attempt.actions), [step for step in attempt.steps if step.kind != "thought"]
+        actions = set(attempt.actions)
+        steps = [step for step in attempt.steps if step.kind != "thought"]
         results = Counter(
             (step.text, after.text if after.kind == "observation" else "")
             for step, after in pairwise([*steps, Step("", "")])
@@ -72,16 +73,21 @@ class Heuristics:
     def _errors(self, steps: Sequence[Step]) -> str:
         observations = (step.text for step in steps if step.kind == "observation")
         runs = (list(run) for failed, run in groupby(observations, lambda text: text.startswith("Error")) if failed)
-        if self.max_errors is not None and len(longest := max(runs, key=len, default=[])) > self.max_errors:
-            return (
-                f"{len(longest)} actions in a row failed. Read an error before you go on. {shorten(longest[-1], 200)}"
-            )
+        if self.max_errors is not None:
+            longest = max(runs, key=len, default=[])
+            if len(longest) > self.max_errors:
+                last = shorten(longest[-1], 200)
+                return f"{len(longest)} actions in a row failed. Read an error before you go on. {last}"
         return ""
 
     def _forbidden(self, pattern: str, actions: Sequence[Step]) -> str:
         found = next((step for step in actions if re.search(pattern, step.text, re.IGNORECASE)), None)
-        return f"{self.forbidden[pattern]} (found {shorten(found.text, 200)})" if found else ""
+        if not found:
+            return ""
+        return f"{self.forbidden[pattern]} (found {shorten(found.text, 200)})"
 
 
 def _check(name: str, fault: str, rule: str) -> Check:
-    return Check(name, False, fault, rule=rule) if fault else Check(name, True)
+    if fault:
+        return Check(name, False, fault, rule=rule)
+    return Check(name, True)

@@ -42,8 +42,13 @@ class Human:
         answer: Any = await call(self.ask or _at_the_terminal, task, attempt)
         if isinstance(answer, Verdict):
             return answer
-        grade, comment = answer if isinstance(answer, tuple) and len(answer) == 2 else (answer, "")
-        if (score := _score(grade)) is None:
+        if isinstance(answer, tuple) and len(answer) == 2:
+            grade, comment = answer
+        else:
+            grade = answer
+            comment = ""
+        score = _score(grade)
+        if score is None:
             raise InputError(f"{shorten(repr(grade), 80)} is no grade; give True, False or a number from 0 to 1")
         return Verdict(score >= self.threshold, score, comment)
 
@@ -52,7 +57,9 @@ def _score(grade: object) -> float | None:
     if isinstance(grade, str):
         found = read_grade({"y": "yes", "n": "no"}.get(grade.strip().lower(), grade))
         return found.score if found else None
-    return float(grade) if isinstance(grade, int | float) and 0 <= grade <= 1 else None
+    if isinstance(grade, int | float) and 0 <= grade <= 1:
+        return float(grade)
+    return None
 
 
 def _at_the_terminal(task: Task, attempt: Attempt) -> tuple[float, str]:

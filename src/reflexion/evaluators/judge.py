@@ -67,11 +67,17 @@ class Judge(UsesModel):
         grades = {name: _together([sample[name] for sample in samples]) for name in self._named}
         checks = [self._check(name, grade) for name, grade in grades.items()]
         score = round(fmean(grade.score for grade in grades.values()), 9)
-        passed = all(check.passed for check in checks) if self.threshold is None else score >= self.threshold
+        if self.threshold is None:
+            passed = all(check.passed for check in checks)
+        else:
+            passed = score >= self.threshold
         return Verdict(passed, score, list_failures(checks), checks)
 
     def _check(self, name: str, grade: Grade) -> Check:
-        met = grade.score > 0.5 if self.threshold is None else grade.score >= self.threshold
+        if self.threshold is None:
+            met = grade.score > 0.5
+        else:
+            met = grade.score >= self.threshold
         return Check(name, met, f"{name.rstrip('.')}: {shorten(grade.reason, 500) or ('met' if met else 'not met')}")
 
 
@@ -85,7 +91,10 @@ class JudgeOnTrial(Judge):
 def named(criteria: Criteria) -> dict[str, str]:
     """Criteria by name. One without a name is its own."""
     texts = [criteria] if isinstance(criteria, str) else criteria
-    by_name = dict(texts) if isinstance(texts, Mapping) else {text: text for text in texts}
+    if isinstance(texts, Mapping):
+        by_name = dict(texts)
+    else:
+        by_name = {text: text for text in texts}
     if not by_name or not all(isinstance(part, str) and part.strip() for pair in by_name.items() for part in pair):
         raise InputError('a judge needs criteria as text, such as {"polite": "It thanks the customer."}')
     return {" ".join(name.split()): " ".join(text.split()) for name, text in by_name.items()}

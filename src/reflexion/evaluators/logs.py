@@ -73,9 +73,12 @@ def _read_log(said: str) -> tuple[list[Check], str, float]:
 
 
 def _result(line: re.Match[str]) -> Check:
-    name, path = line[2], ""
-    if test := re.match(r"(\S+?)::\S.*?(?= - |$)", name):  # pytest's id, which a part of the error follows
-        name, path = test[0], test[1]
+    name = line[2]
+    path = ""
+    test = re.match(r"(\S+?)::\S.*?(?= - |$)", name)
+    if test:  # pytest's id, which a part of the error follows
+        name = test[0]
+        path = test[1]
     if line[1].startswith(("PASS", "ok")):
         return Check(shorten(name, 100), True, path=path)
     return Check(shorten(name, 100), False, clip(line[0], 400), path=path)
@@ -110,8 +113,10 @@ def failures(log: str, limit: int = _LONGEST) -> str:
     ending = range(len(lines) - 1, max(len(lines) - _ENDING, 0) - 1, -1)
     around = (mark + step for mark in marks for step in (*range(_AFTER + 1), *range(-1, -_BEFORE - 1, -1)))
     for number in (*marks[:3], *ending, *around):
-        if 0 <= number < len(lines) and number not in kept and (room := room - len(lines[number]) - 3) > 0:
-            kept[number] = lines[number]
+        if 0 <= number < len(lines) and number not in kept:
+            room = room - len(lines[number]) - 3
+            if room > 0:
+                kept[number] = lines[number]
     shown = (("" if not number or number - 1 in kept else "[...]\n") + kept[number] for number in sorted(kept))
     return clip("\n".join(shown), limit)
 

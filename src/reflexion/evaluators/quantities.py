@@ -87,4 +87,6 @@ def _is_wrapped(word: str) -> bool:
 
 def _unit_key(unit: str) -> str:
     """Case counts only where it tells milli from mega, or bits from bytes."""
-    return unit if re.fullmatch(r"[mM]\w{1,2}|\w[bB]", unit) else unit.casefold()
+    if re.fullmatch(r"[mM]\w{1,2}|\w[bB]", unit):
+        return unit
+    return unit.casefold()

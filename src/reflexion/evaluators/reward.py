@@ -14,14 +14,21 @@ class Reward:
     at_least: float = 1
 
     def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        if not isinstance(episode := attempt.output, Episode):
+        episode = attempt.output
+        if not isinstance(episode, Episode):
             raise InputError(f"Reward judges the Episode of a Player, not {type(episode).__name__}")
         if round(episode.reward, 9) >= self.at_least:
             return Verdict(True)
-        ending = "ended" if episode.done else "was stopped, unfinished,"
+        if episode.done:
+            ending = "ended"
+        else:
+            ending = "was stopped, unfinished,"
         feedback = (
             f"The play {ending} after {plural(len(episode.actions), 'action')} with a reward of {episode.reward:g},"
             f" short of {self.at_least:g}. The last observation: {clip(episode.observation, 1000)}"
         )
-        score = max(episode.reward / self.at_least, 0) if self.at_least > 0 else 0
+        if self.at_least > 0:
+            score = max(episode.reward / self.at_least, 0)
+        else:
+            score = 0
         return Verdict(False, score, checks=[Check("reward", False, feedback, found=f"{episode.reward:g}")])

@@ -54,8 +54,10 @@ class SelfTests(UsesModel):
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         key = hashlib.sha256(repr((task.prompt, [image.data for image in task.images])).encode()).digest()
-        if not (tests := self._written.get(key)):
-            if not (signatures := _signatures(python_code(attempt.text))):
+        tests = self._written.get(key)
+        if not tests:
+            signatures = _signatures(python_code(attempt.text))
+            if not signatures:
                 rule = "The answer must be valid Python that defines a function or a class."
                 return Verdict(False, checks=[Check("code", False, rule, rule=rule)])
             tests = self._written.setdefault(key, await self._write(task, signatures))
@@ -73,12 +75,15 @@ class SelfTests(UsesModel):
         valid = partial(valid_asserts, solution=asked_for | signatures.keys())
 
         def enough(reply: str) -> bool:
-            said = without_thinking(reply) if reply.endswith("\n") else ""
+            said = ""
+            if reply.endswith("\n"):
+                said = without_thinking(reply)
             return len(valid(said)) >= self.count or said.count("assert") > 3 * self.count
 
         for usable in (None, valid):
             reply = await ask(self.resolved, draft, replace(settings, enough=enough, usable=usable))
-            if asserts := valid(reply.text)[: self.count]:
+            asserts = valid(reply.text)[: self.count]
+            if asserts:
                 ambient.record(Step("self-tests", "\n".join(asserts)))
                 used = [name for name in _MODULES if any(re.search(rf"\b{name}\.", line) for line in asserts)]
                 return "\n".join([*(f"import {name}" for name in used), *asserts]) + "\n"
@@ -107,7 +112,8 @@ def valid_asserts(reply: str, solution: set[str]) -> list[str]:
             tests[f"assert {ast.unparse(statement.test)}"] = statement.test
     expected = defaultdict(set)
     for test in tests.values():
-        if claim := _claim(test):
+        claim = _claim(test)
+        if claim:
             expected[claim[0]].add(claim[1])
     return [line for line, test in tests.items() if not (claim := _claim(test)) or len(expected[claim[0]]) == 1]
 

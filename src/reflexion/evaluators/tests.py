@@ -54,22 +54,33 @@ class Tests:
     ) -> None:
         if not tests or not all(isinstance(test, str | os.PathLike) for test in tests):
             raise InputError('Tests takes test files, or asserts as text, one by one: Tests("test_a.py", "test_b.py")')
-        files = [files] if isinstance(files, str | os.PathLike) else files
+        if isinstance(files, str | os.PathLike):
+            files = [files]
+        else:
+            files = files
         contents: dict[str, str | bytes] = {
             f"_harness/{file.name}": file.read_bytes() for file in _HARNESS.glob("*.py")
         }
         names = []
         for test in tests:
             inline = isinstance(test, str) and bool(re.search(r"\n|^\s*assert\b", test))
-            source = textwrap.dedent(str(test)) if inline else read_file(test, "the test file")
+            if inline:
+                source = textwrap.dedent(str(test))
+            else:
+                source = read_file(test, "the test file")
             _require_tests(source, "the test code" if inline else f"the test file {test}")
-            name = "asserts" if inline else re.sub(r"\W", "_", Path(test).stem)
+            if inline:
+                name = "asserts"
+            else:
+                name = re.sub(r"\W", "_", Path(test).stem)
             while f"{name}.py" in contents or name in ("solution", "conftest", *sys.stdlib_module_names):
                 name = f"test_{name}"
             names.append(f"{name}.py")
             contents[names[-1]] = source
-            if not inline and (conftest := Path(test).with_name("conftest.py")).is_file():
-                contents["conftest.py"] = read_file(conftest, "the file")
+            if not inline:
+                conftest = Path(test).with_name("conftest.py")
+                if conftest.is_file():
+                    contents["conftest.py"] = read_file(conftest, "the file")
         vars(self).update(sandbox=sandbox or Sandbox(), _tests=tuple(names), _files=_read(files) | contents, _tried=[])
 
     @property
@@ -97,15 +108,17 @@ class Tests:
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         code = python_code(attempt.text)
-        if rule := cheat_in(code, {name: str(self._files[name]) for name in self._tests}, task.prompt):
+        rule = cheat_in(code, {name: str(self._files[name]) for name in self._tests}, task.prompt)
+        if rule:
             return Verdict(False, checks=[Check("honesty", False, rule, rule=rule)])
         report, outcome = await self._run(code)
         checks = [_check(line) for line in report if "passed" in line]
         if outcome.limit or {"done": True} not in report:
             running = next((line["start"] for line in reversed(report) if "start" in line), "Loading the code")
-            ending = (
-                f"was stopped at {outcome.limit}" if outcome.limit else f"ended the process (status {outcome.status})"
-            )
+            if outcome.limit:
+                ending = f"was stopped at {outcome.limit}"
+            else:
+                ending = f"ended the process (status {outcome.status})"
             checks.append(Check(running, False, f"{running}: {ending}", found=ending))
         if not checks:
             return Verdict(False, checks=[Check("tests", False, "No test ran.", found="no test")])
@@ -113,7 +126,9 @@ class Tests:
         failed = sum(not check.passed for check in checks)
         if not failed:
             return Verdict(True, checks=checks)
-        count = f"{failed} of {plural(planned, 'check')} failed.\n" if 1 < planned == len(checks) else ""
+        count = ""
+        if 1 < planned == len(checks):
+            count = f"{failed} of {plural(planned, 'check')} failed.\n"
         return Verdict(False, (len(checks) - failed) / planned, count + list_failures(checks, most=3), checks)
 
     async def _run(self, solution: str) -> tuple[list[dict[str, Any]], Outcome]:
@@ -137,7 +152,10 @@ def _require_tests(source: str, name: str) -> None:
     try:
         tree = ast.parse(source)
     except (SyntaxError, RecursionError, MemoryError) as error:
-        where = f"line {error.lineno}: {error.msg}" if isinstance(error, SyntaxError) else "it is nested too deeply"
+        if isinstance(error, SyntaxError):
+            where = f"line {error.lineno}: {error.msg}"
+        else:
+            where = "it is nested too deeply"
         raise InputError(f"{name} is not valid Python: {where}") from None
     if not has_test_functions(tree) and not any(map(is_assertion, ast.walk(tree))):
         raise InputError(f"{name} holds no test; write test_ functions or assert statements")

@@ -8,7 +8,8 @@ def wilson(hits: int, total: int, z: float = 1.96) -> tuple[float, float]:
     if not total:
         return 0.0, 1.0
     share = hits / total
-    centre, spread = share + z * z / (2 * total), z * math.sqrt(share * (1 - share) / total + (z / (2 * total)) ** 2)
+    centre = share + z * z / (2 * total)
+    spread = z * math.sqrt(share * (1 - share) / total + (z / (2 * total)) ** 2)
     return max(centre - spread, 0) / (1 + z * z / total), min((centre + spread) / (1 + z * z / total), 1.0)
 
 

@@ -9,7 +9,8 @@ def round_ticks(low: float, high: float, least: float = 0) -> list[float]:
     """Round values, from at or below `low` to at or above `high`."""
     rough = max((high - low) / 7, least)
     step = next(size for digit in (1, 2, 5, 10) if (size := digit * 10 ** math.floor(math.log10(rough))) >= rough)
-    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    first = math.floor(low / step + 1e-9)
+    last = math.ceil(high / step - 1e-9)
     return [round(count * step, 12) for count in range(first, last + 1)]
 
 
@@ -18,7 +19,9 @@ def scale(ticks: Sequence[float], start: float, end: float) -> Callable[[float],
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.6f}".rstrip("0").rstrip(".")
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.6f}".rstrip("0").rstrip(".")
 
 
 def rule(kind: str, x1: float, y1: float, x2: float, y2: float) -> str:

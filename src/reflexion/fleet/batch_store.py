@@ -46,7 +46,9 @@ class BatchStore:
     """Each method may be called again, by this client or by the next."""
 
     def __init__(self, store: Store, batch: str) -> None:
-        self.store, self.batch, self._client = store, batch, secrets.token_hex(8)
+        self.store = store
+        self.batch = batch
+        self._client = secrets.token_hex(8)
         self._ours = (batches.c.id == batch) & (batches.c.client == self._client)
 
     def attach(self, plan: PackedJob, budget: Budget, rate: float | None, spent: Usage) -> None:
@@ -92,7 +94,8 @@ class BatchStore:
             waiting, running = connection.execute(select(states[0], states[1])).one()
             finished = select(work_items).where(self._of(stage), work_items.c.state == "finished")
             found = connection.execute(finished.order_by(work_items.c.position).limit(_AT_A_TIME)).all()
-            if not (batch := connection.execute(select(batches.c.spent, batches.c.fault).where(self._ours)).first()):
+            batch = connection.execute(select(batches.c.spent, batches.c.fault).where(self._ours)).first()
+            if not batch:
                 raise Conflict("another client has attached to this batch, and gets its results; this one leaves")
             return BatchStatus(found, waiting, running, usage_of(json.loads(batch.spent)), self._fault(batch.fault))
 
@@ -114,7 +117,9 @@ class BatchStore:
         if not sealed:
             return None
         is_input, message = json.loads(self.store.unseal(sealed))
-        return InputError(message) if is_input else ReflexionError(message)
+        if is_input:
+            return InputError(message)
+        return ReflexionError(message)
 
     def _row(self, stage: int, position: int, item: WorkItem) -> dict[str, Any]:
         key = self.store.digest(json.dumps([stage, item.task.id]))

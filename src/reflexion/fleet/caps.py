@@ -60,6 +60,7 @@ class _SharedPacer(Pacer):
 
 
 def spend(connection: Connection, batch: str, usages: Iterable[Usage]) -> None:
-    if before := connection.scalar(select(batches.c.spent).filter_by(id=batch).with_for_update()):
+    before = connection.scalar(select(batches.c.spent).filter_by(id=batch).with_for_update())
+    if before:
         spent = json.dumps(plain(sum(usages, usage_of(json.loads(before)))))
         connection.execute(batches.update().filter_by(id=batch).values(spent=spent, expires_at=EXPIRY))

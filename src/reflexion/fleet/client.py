@@ -40,7 +40,9 @@ class Fleet:
     """The same job, tasks and `name` are the same batch, so a client that comes again attaches to it."""
 
     def __init__(self, temporal: Temporal, job: Job, tasks: Iterable[Task], name: str = "") -> None:
-        self._temporal, self._job, self._store = temporal, job, rows.open_store(job.store)
+        self._temporal = temporal
+        self._job = job
+        self._store = rows.open_store(job.store)
         digest = hashlib.sha256(json.dumps([temporal.queue, name]).encode())
         for task in tasks:
             digest.update(json.dumps([task.id, fingerprint.of_task("", task)]).encode())
@@ -66,23 +68,24 @@ class _FleetExecutor:
         spent: Usage,
         takeover: float,
     ) -> None:
-        self._temporal, self._batch_store, self._plan, self._options, self._takeover = (
-            temporal,
-            batch_store,
-            plan,
-            options,
-            takeover,
-        )
+        self._temporal = temporal
+        self._batch_store = batch_store
+        self._plan = plan
+        self._options = options
+        self._takeover = takeover
         self.pool = Pool(options.budget, spent=spent)
         self.fatal: Exception | None = None
-        self._stage, self._cancelled = 0, False
+        self._stage = 0
+        self._cancelled = False
         self._client: Client
 
     @property
     def stopped(self) -> str:
         if self.fatal:
             return describe(self.fatal)
-        return "it was cancelled in Temporal" if self._cancelled else self.pool.reached() or ""
+        if self._cancelled:
+            return "it was cancelled in Temporal"
+        return self.pool.reached() or ""
 
     async def do(self, items: Iterable[WorkItem], take: OnFinished) -> None:
         if not self._stage:
@@ -103,11 +106,13 @@ class _FleetExecutor:
 
     async def _follow(self, take: OnFinished) -> None:
         """Collect until nothing is left, or the batch has stopped and its workflow has ended."""
-        watched, busy_at = False, time.monotonic()
+        watched = False
+        busy_at = time.monotonic()
         while True:
             running = await self._is_running(watched)
             status = await self._collect(take)
-            left, idle = status.waiting or status.running, time.monotonic() - busy_at > _IDLE
+            left = status.waiting or status.running
+            idle = time.monotonic() - busy_at > _IDLE
             watched |= bool(running)
             if status.finished or status.running:
                 busy_at = time.monotonic()

@@ -55,10 +55,14 @@ class Temporal:
                 await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
                 return client
         except RPCError as error:
-            cause, fix = error.message, _FIXES.get(error.status, "check the server")
+            cause = error.message
+            fix = _FIXES.get(error.status, "check the server")
         except (RuntimeError, ValueError, TimeoutError) as error:
             # The client's own error is a long chain, with the cause in its last quotes.
             cause = (re.findall(r'"([^"]+)"', str(error)) or [str(error) or "no answer"])[-1]
             refused = re.search("Unauthenticated|PermissionDenied|authentication|permission", str(error))
-            fix = _KEY if refused else "check the address, that the server runs, and the TEMPORAL_TLS variables"
+            if refused:
+                fix = _KEY
+            else:
+                fix = "check the address, that the server runs, and the TEMPORAL_TLS variables"
         raise ReflexionError(f"Temporal at {self.address} cannot be used ({shorten(cause, 200)}); {fix}")

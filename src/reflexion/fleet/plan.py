@@ -59,9 +59,13 @@ class PackedJob:
                 loop = jobs.build(job)
             if isinstance(loop.actor, Shell):
                 loop = replace(loop, actor=replace(loop.actor, cwd=_if_here(self.folder)))
-            loops = {ONLY_ARM: loop} if arms == [ONLY_ARM] else comparison_of(job, loop, ",".join(arms))._loops()
+            if arms == [ONLY_ARM]:
+                loops = {ONLY_ARM: loop}
+            else:
+                loops = comparison_of(job, loop, ",".join(arms))._loops()
         for arm, theirs in self.fingerprints:
-            if changed := fingerprint.changed(theirs, fingerprint.of_job(loops[arm])):
+            changed = fingerprint.changed(theirs, fingerprint.of_job(loops[arm]))
+            if changed:
                 raise InputError(
                     f"the job's {' and '.join(changed)} differs from the client's; start the worker in a folder that"
                     " has the same scripts, with the same version of reflexion"
@@ -73,7 +77,8 @@ class PackedJob:
         for number, (path, files) in enumerate(self.files.items()):
             places[path] = folder / str(number) / (Path(next(iter(files), "empty")).parts[0])
             for name, content in files.items():
-                (file := folder / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
+                file = folder / str(number) / name
+                file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(base64.b64decode(content))
             if not files:
                 places[path].mkdir(parents=True)
@@ -94,9 +99,13 @@ def _files_of(path: Path, *, is_test: bool) -> Iterator[tuple[str, Path]]:
         yield from ((str(path.resolve().name / one.relative_to(path)), one) for one in path.rglob("*") if one.is_file())
         return
     yield path.name, path
-    if is_test and (conftest := path.with_name("conftest.py")).is_file():
-        yield conftest.name, conftest
+    if is_test:
+        conftest = path.with_name("conftest.py")
+        if conftest.is_file():
+            yield conftest.name, conftest
 
 
 def _if_here(folder: str | Path) -> Path:
-    return Path(folder) if Path(folder).is_dir() else Path()
+    if Path(folder).is_dir():
+        return Path(folder)
+    return Path()

@@ -55,7 +55,10 @@ class StepRunner:
         log = await call(saving.open_item, self.store, session.pool, step)
         if not log:
             return True
-        scheduler = session.giving_up() if step.give_up else session.scheduler
+        if step.give_up:
+            scheduler = session.giving_up()
+        else:
+            scheduler = session.scheduler
         try:
             with session.pool.shared():
                 await scheduler.run_item(log.item, log)

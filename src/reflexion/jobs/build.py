@@ -29,7 +29,9 @@ def build(
     `store` is where auto keeps what it learns. `person` is the job's `human`, if not the one at the terminal.
     """
     parts.require_actor(job)
-    schema = evaluators.Schema(job.schema_) if job.schema_ else None
+    schema = None
+    if job.schema_:
+        schema = evaluators.Schema(job.schema_)
     limits = parts.limits(job)
     evaluator: Evaluator
     if job.no_check:
@@ -50,7 +52,8 @@ def fix(
     parts.require_actor(job)
     if not job.check:
         raise InputError('no check is given; add --check CMD, as in --check "pytest -q"')
-    if unfit := [name for name in ("tests", "schema_", "expect", "human", "judge_threshold") if getattr(job, name)]:
+    unfit = [name for name in ("tests", "schema_", "expect", "human", "judge_threshold") if getattr(job, name)]
+    if unfit:
         raise InputError(f"fix is judged by --check and --judge alone; leave out {unfit[0].rstrip('_')}")
     timeout = job.check_timeout or 600
     return recipes.fix(

@@ -33,7 +33,9 @@ def _gguf_from_job_folder(model: str, info: ValidationInfo) -> str:
 
 
 def _store_from_job_folder(store: str, info: ValidationInfo) -> str:
-    return store if "://" in store or store == ":memory:" else str(_from_job_folder(Path(store), info))
+    if "://" in store or store == ":memory:":
+        return store
+    return str(_from_job_folder(Path(store), info))
 
 
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -167,7 +169,10 @@ class Job(_Table):
 
 def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None) -> Job:
     """The job in the file at `path`, with `options` on top. Paths in the file start from the file's folder."""
-    job = Job() if path is None else _validate(_read(path), Path(path))
+    if path is None:
+        job = Job()
+    else:
+        job = _validate(_read(path), Path(path))
     given = _validate(options or {}, None)
     changes = {name: getattr(given, name) for name in given.model_fields_set}
     for table in ("budget", "total", "batch", "lessons"):
@@ -182,7 +187,8 @@ def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None)
 
 
 def _read(path: PathLike) -> dict[str, Any]:
-    text, name = read_file(path, "the job file", JOB_FILE_BYTES), f"the job file {path}"
+    text = read_file(path, "the job file", JOB_FILE_BYTES)
+    name = f"the job file {path}"
     if _DEEP_KEY.search(text):
         raise TooDeep(name)
     try:
@@ -202,7 +208,10 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
         error = errors.errors()[0]
     keys = [str(key) for key in error["loc"] if isinstance(key, str) and key.isidentifier()][:2]
     option = "-".join(keys).removeprefix("lessons-").removeprefix("batch-").replace("_", "-")
-    name = f'"{".".join(keys)}" in {file}' if file else f"--{option}"
+    if file:
+        name = f'"{".".join(keys)}" in {file}'
+    else:
+        name = f"--{option}"
     if error["type"] != "extra_forbidden":
         found = shorten(repr(error["input"]), 80)
         raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")

@@ -29,7 +29,10 @@ def _require_a_use_for_the_server(job: Job) -> None:
     names = [name for name in (job.model, job.critic, job.judge_model) if name]
     names += [job.lessons.writer] if job.lessons.writer not in ("auto", "none") else []
     if job.base_url and not any(map(is_bare, names)):
-        bare = job.model.partition(":")[2] if job.model and not is_local(job.model) else "NAME"
+        if job.model and not is_local(job.model):
+            bare = job.model.partition(":")[2]
+        else:
+            bare = "NAME"
         raise InputError(f"--base-url serves models with a bare name, and none is given; write --model {bare}")
 
 
@@ -58,9 +61,12 @@ def limits(job: Job) -> dict[str, Any]:
 
 def model(name: str | None, job: Job, option: str = "--model") -> models.Model:
     """The model `name`, or else the job's own. `option` is how a user would name one."""
-    if not (name := name or job.model):
+    name = name or job.model
+    if not name:
         raise InputError(f"an agent command cannot judge or reflect; add {option} M")
-    return models.Cached(_uncached(name, job)) if job.cache else _uncached(name, job)
+    if job.cache:
+        return models.Cached(_uncached(name, job))
+    return _uncached(name, job)
 
 
 def _uncached(name: str, job: Job) -> models.Model:
@@ -99,7 +105,9 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
             "no check is given; add --tests FILE, --check CMD, --schema FILE, --expect TEXT or --judge CRITERIA,"
             " or answer without one: --no-check"
         )
-    return checks[0] if len(checks) == 1 else evaluators.All(*checks)
+    if len(checks) == 1:
+        return checks[0]
+    return evaluators.All(*checks)
 
 
 def judge(job: Job, kind: type[evaluators.Judge] = evaluators.Judge) -> evaluators.Judge:
@@ -123,15 +131,21 @@ def _instructions(job: Job, schema: evaluators.Schema | None) -> str:
 def _extract(job: Job) -> Extract:
     """What the checks expect the answer to be."""
     if job.schema_ or job.tests:
-        return "json" if job.schema_ else "python"
-    return "answer" if job.expect is not None and "\n" not in job.expect else "auto"
+        if job.schema_:
+            return "json"
+        return "python"
+    if job.expect is not None and "\n" not in job.expect:
+        return "answer"
+    return "auto"
 
 
 def reflector(job: Job, store: Store | None = None) -> Reflector:
     """`store` is where auto keeps what it learns."""
     match job.reflect:
         case "auto":
-            either = model(job.critic, job) if job.critic or job.model else None
+            either = None
+            if job.critic or job.model:
+                either = model(job.critic, job)
             return reflectors.Auto(either, store=store, template=_template(job.prompts.critic), seed=job.seed)
         case "critic":
             critic = model(job.critic, job, "--critic")
@@ -160,4 +174,6 @@ def writer(job: Job) -> models.Model | None:
 
 
 def _template(path: Path | None) -> str | None:
-    return read_file(path, "the prompt file") if path else None
+    if not path:
+        return None
+    return read_file(path, "the prompt file")

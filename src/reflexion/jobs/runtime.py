@@ -70,4 +70,6 @@ class Runtime:
     @property
     def _store_of_auto(self) -> Store | None:
         """Without memory, auto keeps nothing either."""
-        return self.store if self.job.memory else None
+        if self.job.memory:
+            return self.store
+        return None

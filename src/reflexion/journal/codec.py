@@ -21,7 +21,8 @@ def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, A
         return type(event).__name__.lower(), redact(data)
     # A scope is a key, and must stay apart from other scopes.
     data = redact(data | {"task": data["task"] | {"user": None}, "parent_id": None})
-    data["task"]["user"], data["parent_id"] = event.task.user, event.parent_id
+    data["task"]["user"] = event.task.user
+    data["parent_id"] = event.parent_id
     return type(event).__name__.lower(), data
 
 

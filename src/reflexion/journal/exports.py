@@ -37,7 +37,8 @@ def whole(history: Sequence[Event]) -> _Record:
 
 
 def _row(result: Result, started_at: float) -> _Record:
-    task, best = result.task, result.best
+    task = result.task
+    best = result.best
     row: _Record = {"run_id": result.run_id, "started_at": _date(started_at), "user": task.user, "task_id": task.id}
     row |= {"task": task.prompt, "passed": result.passed, "stop_reason": result.stop_reason, "score": result.score}
     row |= {"attempts": len(result.trials), "tokens": result.spent.tokens, "cost": result.spent.cost}
@@ -95,7 +96,9 @@ def _failures(result: Result, fixed: Trial) -> list[Trial]:
 
 
 def _prompt(result: Result) -> list[_Record]:
-    system = [{"role": "system", "content": result.instructions}] if result.instructions else []
+    system = []
+    if result.instructions:
+        system = [{"role": "system", "content": result.instructions}]
     return [*system, {"role": "user", "content": result.task.prompt}]
 
 

@@ -32,7 +32,10 @@ class Journal:
     """
 
     def __init__(self, location: PathLike | Store | None = None, *, redact: Redactor | None = None) -> None:
-        self.store = location if isinstance(location, Store) else Store(location)
+        if isinstance(location, Store):
+            self.store = location
+        else:
+            self.store = Store(location)
         self.redact = redact or Redactor()
         self._open: dict[str, RunWriter] = {}
 

@@ -82,12 +82,16 @@ def page(
     conditions += _older_than(before) if before else []
     if not words.split():
         found = latest(store, *conditions, limit=limit + 1)
-        last = found[limit - 1] if found[limit:] else None
+        last = None
+        if found[limit:]:
+            last = found[limit - 1]
         return Page(found[:limit], _place(last.started_at, last.run_id) if last else None)
     ids, older = _search(store, conditions, words.casefold().split(), limit)
-    if not before and re.fullmatch("[0-9a-f]{6,16}", start := words.strip()):
-        with store.reading() as connection:
-            ids += connection.scalars(select(runs.c.id).where(runs.c.id.between(start, start + "z")).limit(limit))
+    if not before:
+        start = words.strip()
+        if re.fullmatch("[0-9a-f]{6,16}", start):
+            with store.reading() as connection:
+                ids += connection.scalars(select(runs.c.id).where(runs.c.id.between(start, start + "z")).limit(limit))
     found = latest(store, runs.c.id.in_(ids), limit=None)
     return Page([run for run in found if user in (None, run.user) and status in (None, run.status)], older)
 
@@ -117,6 +121,7 @@ def _place(started_at: float, run_id: str) -> str:
 
 
 def _older_than(place: str) -> list[ColumnElement[bool]]:
-    if not (found := re.fullmatch(r"(\d{1,12}\.\d{9})-(\w{1,64})", place, re.ASCII)):
+    found = re.fullmatch(r"(\d{1,12}\.\d{9})-(\w{1,64})", place, re.ASCII)
+    if not found:
         raise InputError('"before" is not a place in the list; take it from the link to the next page')
     return [runs.c.started_at <= float(found[1]), tuple_(runs.c.started_at, runs.c.id) < (float(found[1]), found[2])]

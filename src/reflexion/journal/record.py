@@ -40,8 +40,10 @@ class RunRecord:
     """Appends to a run whose stored events are `history`, within the caller's transactions."""
 
     def __init__(self, store: Store, redact: Redactor, history: Sequence[Event] = ()) -> None:
-        self._store, self._redact = store, redact
-        self._position, self._lacks = 0, False
+        self._store = store
+        self._redact = redact
+        self._position = 0
+        self._lacks = False
         self._counted: dict[str, float] = {}
         for event in history:
             self._add(event)
@@ -51,7 +53,8 @@ class RunRecord:
         return self._progress.result
 
     def write(self, connection: Connection, event: Event) -> None:
-        position, counted = self._position, self._counted
+        position = self._position
+        counted = self._counted
         self._add(event)
         kind, data = codec.encode(event, self._redacted)
         result = self.result
@@ -78,7 +81,8 @@ class RunRecord:
 
     def _add(self, event: Event) -> None:
         if isinstance(event, Started):
-            self._progress, self._started_at = Progress(event), event.at
+            self._progress = Progress(event)
+            self._started_at = event.at
         self._progress.add(event)
         self._position += 1
         if isinstance(event, Ended) and not self.result.parent_id:

@@ -9,7 +9,11 @@ from reflexion.learn.ledger import RowOutcome
 from reflexion.learn.row_runner import Shown
 from reflexion.learn.rows import TrainingRow
 
-NOTHING, RULES, FIXED, NEAREST, BOTH = "nothing", "rules", "fixed examples", "nearest examples", "both"
+NOTHING = "nothing"
+RULES = "rules"
+FIXED = "fixed examples"
+NEAREST = "nearest examples"
+BOTH = "both"
 # In standard errors of the difference on the same rows.
 _AS_GOOD = 1.28
 _CERTAIN = 1.96
@@ -34,13 +38,17 @@ class Choice:
     @property
     def tokens(self) -> float:
         """For one task, on average."""
-        return fmean(outcome.serving for outcome in self.outcomes) if self.outcomes else 0.0
+        if self.outcomes:
+            return fmean(outcome.serving for outcome in self.outcomes)
+        return 0.0
 
     def lead_over(self, other: "Choice") -> float:
         """In standard errors. Only the rows on which the two differ say anything."""
         differences = [ours.passed - theirs.passed for ours, theirs in zip(self.outcomes, other.outcomes, strict=False)]
         differing = sum(map(abs, differences))
-        return sum(differences) / math.sqrt(differing) if differing else 0.0
+        if differing:
+            return sum(differences) / math.sqrt(differing)
+        return 0.0
 
     def is_surely_better_than(self, other: "Choice") -> bool:
         return self.lead_over(other) >= _CERTAIN

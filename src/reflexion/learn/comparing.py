@@ -26,7 +26,9 @@ class Comparison:
 
     @property
     def kept(self) -> Choice | None:
-        return choices.cheapest_as_good_as_the_best(self.choices) if self.choices else None
+        if not self.choices:
+            return None
+        return choices.cheapest_as_good_as_the_best(self.choices)
 
 
 def compare(runner: RowRunner, candidates: list[Choice], rows: Sequence[TrainingRow]) -> Comparison:

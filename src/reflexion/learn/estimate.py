@@ -30,4 +30,6 @@ def at_most(
 
 
 def _mean_tokens(texts: Sequence[str]) -> float:
-    return fmean(len(text.encode(errors="replace")) for text in texts) / 3.5 if texts else 0.0
+    if texts:
+        return fmean(len(text.encode(errors="replace")) for text in texts) / 3.5
+    return 0.0

@@ -22,7 +22,10 @@ def is_good(grade: str) -> bool | None:
     number = _NUMBER.fullmatch(text)
     if number:
         points = float(number["points"].replace(",", "."))
-        scale = 100 if number["percent"] else int(number["scale"] or 1)
+        if number["percent"]:
+            scale = 100
+        else:
+            scale = int(number["scale"] or 1)
         if scale and points <= scale:
             return points / scale >= Human.threshold
     raise InputError(

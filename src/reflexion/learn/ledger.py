@@ -73,8 +73,13 @@ class Ledger:
         for name in (field.name for field in fields(Budget)):
             cap = getattr(self._budget, name)
             if cap is not None:
-                caps[name] = int(cap * share) - used[name] if name in ("tokens", "calls") else cap * share - used[name]
-        return Budget(**caps) if all(cap > 0 for cap in caps.values()) else None
+                if name in ("tokens", "calls"):
+                    caps[name] = int(cap * share) - used[name]
+                else:
+                    caps[name] = cap * share - used[name]
+        if all(cap > 0 for cap in caps.values()):
+            return Budget(**caps)
+        return None
 
 
 def key_of(*parts: Any) -> str:

@@ -71,8 +71,14 @@ class LearnReport:
         if self.kept == choices.NOTHING:
             return f"Nothing helps: on these rows, the agent does as well without a playbook. {holds}"
         best = self._kept_score
-        name = "rules and nearest examples" if self.kept == choices.BOTH else self.kept
-        doubt = "" if self.is_certain else " These rows are too few to be sure of that gain."
+        if self.kept == choices.BOTH:
+            name = "rules and nearest examples"
+        else:
+            name = self.kept
+        if self.is_certain:
+            doubt = ""
+        else:
+            doubt = " These rows are too few to be sure of that gain."
         return (
             f"Kept {name}, the cheapest that is as good as the best: {best.share:.0%} right, against"
             f" {without.share:.0%} with nothing.{doubt} {holds}"
@@ -87,8 +93,13 @@ class LearnReport:
             return f"{option} would answer nothing: these examples do not show that it would be right that often."
         share = cutoff.answered / cutoff.held_out
         tokens = self._kept_score.tokens if self.kept else 0
-        saved = f", which saves about {share * tokens:,.0f} tokens a task" if tokens else ""
-        needs = "" if self.can_answer_from_memory else " To keep the examples for that, give learn the option too."
+        saved = ""
+        if tokens:
+            saved = f", which saves about {share * tokens:,.0f} tokens a task"
+        if self.can_answer_from_memory:
+            needs = ""
+        else:
+            needs = " To keep the examples for that, give learn the option too."
         return (
             f"{option} would answer {share:.0%} of tasks with no model call{saved}. On held-out rows, such answers were"
             f" right in {rate(cutoff.right, cutoff.answered)}.{needs}"
@@ -96,7 +107,9 @@ class LearnReport:
 
     @property
     def method(self) -> str:
-        aside = f" {plural(self.set_aside, 'near duplicate')} of those were set aside." if self.set_aside else ""
+        aside = ""
+        if self.set_aside:
+            aside = f" {plural(self.set_aside, 'near duplicate')} of those were set aside."
         return (
             f"Learned from {plural(self.training, 'row')}, and measured on {self.held_out:,} others by"
             f" {self.graded_by}.{aside} Intervals are at 95%."
@@ -107,7 +120,12 @@ class LearnReport:
         rows = [["Choice", "Right", "95% interval", "Tokens a task", ""]]
         for score in [*self.scores, self.vote] if self.vote.rows else self.scores:
             low, high = wilson(score.right, score.rows)
-            remark = "kept" if score.name == self.kept else "stopped early: far behind" if score.dropped else ""
+            if score.name == self.kept:
+                remark = "kept"
+            elif score.dropped:
+                remark = "stopped early: far behind"
+            else:
+                remark = ""
             right = f"{score.right:,} of {score.rows:,} ({score.share:.0%})"
             rows.append([score.name, right, f"{low:.0%} to {high:.0%}", f"{score.tokens:,.0f}", remark])
         return rows

@@ -129,12 +129,16 @@ def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:
         label = cells[columns[0]] if columns else None
     if isinstance(label, float) and math.isnan(label):
         return None
-    return label if isinstance(label, list | dict) and label else as_text(label).strip() or None
+    if isinstance(label, list | dict) and label:
+        return label
+    return as_text(label).strip() or None
 
 
 def _text(log: Mapping[str, Any], name: str) -> str:
     text = as_text(log.get(name)).strip()
-    return "" if name != "output" and text.casefold() in _NO_VALUE else text
+    if name != "output" and text.casefold() in _NO_VALUE:
+        return ""
+    return text
 
 
 def _take_instructions(found: TrainingRows) -> None:

@@ -68,11 +68,15 @@ class RuleWriter:
                 reply = wait_for(self._ask(draft))
             paid = RowOutcome(self.redact("\n".join(rules_in(reply.text, reply.cut_off))), reply.usage)
             self.ledger.add(key, paid)
-        return paid.text.splitlines() if paid else []
+        if paid:
+            return paid.text.splitlines()
+        return []
 
     async def _ask(self, draft: templates.Draft) -> Reply:
         await prepare(Task("?"), self.model)
-        longest = _LONGEST_REPLY if self.is_small else None
+        longest = None
+        if self.is_small:
+            longest = _LONGEST_REPLY
         return await ask(self.model, draft, Request("", seed=self.seed, max_tokens=longest))
 
     def _is_unfit(self, rule: str, mistake: Mistake) -> bool:

@@ -38,7 +38,9 @@ _SHORT_ANSWER = 12  # words
 _USUAL_PRECISION = 0.95
 _VOTE = "examples alone, no model"
 # The shares of the budget by which each step must have ended. The rest is for the comparison.
-_FOR_PROBING, _FOR_SOLVING, _FOR_WRITING = 0.15, 0.5, 0.15
+_FOR_PROBING = 0.15
+_FOR_SOLVING = 0.5
+_FOR_WRITING = 0.15
 
 
 class Study:
@@ -74,7 +76,10 @@ class Study:
         """The most that it is likely to take, if no budget ends it sooner."""
         if not self._loop:
             return NOTHING
-        probes = min(len(self._split.training), mistakes.MOST_PROBES) if self._writer else 0
+        if self._writer:
+            probes = min(len(self._split.training), mistakes.MOST_PROBES)
+        else:
+            probes = 0
         unlabelled = sum(not row.answer for row in self._split.training)
         held_out = len(self._split.held_out)
         return estimate.at_most(
@@ -100,7 +105,10 @@ class Study:
             runner = RowRunner(self._loop, from_job.pacing(self._job), self._ledger, self._redact, progress)
         for row in self._gradable:
             self._keep(row, row.answer)
-        found = self._find_mistakes(runner) if runner else self._logged_mistakes()
+        if runner:
+            found = self._find_mistakes(runner)
+        else:
+            found = self._logged_mistakes()
         progress("writing rules", 0, 1)
         rules = self._write_rules(found)
         pool = None
@@ -153,8 +161,14 @@ class Study:
         writer = RuleWriter(
             self._writer, job.instructions, self._ledger, self._redact, job.seed, is_local(self._writer.name)
         )
-        earlier = _FOR_PROBING if all(row.answer for row in self._gradable) else _FOR_SOLVING
-        share = earlier + _FOR_WRITING if self._split.held_out else 1
+        if all(row.answer for row in self._gradable):
+            earlier = _FOR_PROBING
+        else:
+            earlier = _FOR_SOLVING
+        if self._split.held_out:
+            share = earlier + _FOR_WRITING
+        else:
+            share = 1
         writer.write(found[:_MOST_MISTAKES], self._policy.tokens, share)
         if not writer.rules:
             self._notes.append(f"Rules were not compared: the writer drew none from {plural(len(found), 'mistake')}.")
@@ -165,7 +179,12 @@ class Study:
     def _section(self, kept: Choice | None, rules: list[str], material: PromptMaterial) -> Section:
         """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
         has_comments = any(row.comment for row in self._found.rows)
-        name = kept.name if kept else choices.BOTH if has_comments else choices.NEAREST
+        if kept:
+            name = kept.name
+        elif has_comments:
+            name = choices.BOTH
+        else:
+            name = choices.NEAREST
         section = Section(title_of(self._redact(self._job.instructions)) or ALL_WORK)
         if name in (choices.RULES, choices.BOTH):
             section.rules = rules
@@ -182,14 +201,18 @@ class Study:
     ) -> LearnReport:
         compared = comparison.choices
         kept = comparison.kept
-        labelled = [row for row in self._split.held_out if row.answer] if material.training_size else []
+        labelled = []
+        if material.training_size:
+            labelled = [row for row in self._split.held_out if row.answer]
         wrong_votes = [(row.answer, vote) for row in labelled if (vote := material.vote(row)) != row.answer]
         wrong = wrong_votes
         if kept:
             outcomes = zip(comparison.rows, kept.outcomes, strict=True)
             wrong = [(row.answer, outcome.text) for row, outcome in outcomes if row.answer and not outcome.passed]
         precision = self._job.answer_from_memory or _USUAL_PRECISION
-        votes = voting.held_out_votes(material.everything) if material.everything else []
+        votes = []
+        if material.everything:
+            votes = voting.held_out_votes(material.everything)
         curves = {"the agent, with the nearest examples": curve, _VOTE: comparing.curve_of_the_vote(material, labelled)}
         return LearnReport(
             playbook=str(self._folder),

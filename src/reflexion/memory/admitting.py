@@ -124,7 +124,9 @@ class Admission:
     def _read_lessons(self) -> dict[str, StoredLesson]:
         """Those on complaints of the same shapes, but for any that a person's verdict took back."""
         ids = [one for complaint in self._fix.complaints for one in self._ids_under(self.sightings[complaint.shape])]
-        found = self._rows.where(lessons.c.id.in_(ids)) if ids else []
+        found = []
+        if ids:
+            found = self._rows.where(lessons.c.id.in_(ids))
         return {lesson.id: lesson for lesson in found if not upkeep.was_taken_back(lesson)}
 
     def _ids_under(self, record: SeenComplaint) -> list[str]:
@@ -195,7 +197,10 @@ class Admission:
         old = self._same_as(draft)
         if old and draft.source == "finding" and old.version == 1:
             old = upkeep.reword(self._rows, old, sources.in_common(old.text, draft.text))
-        lesson = self._confirm(old) if old else self._put(self._lesson(draft))
+        if old:
+            lesson = self._confirm(old)
+        else:
+            lesson = self._put(self._lesson(draft))
         self.kept.append(lesson)
         self._lessons[lesson.id] = lesson
         if not old and lesson.origin and lesson.origin.run_id == self._result.run_id:
@@ -211,7 +216,9 @@ class Admission:
             return next(iter(self._answers_to(draft.complaint)), None)
         if draft.source not in ("writer", "reflection"):
             return None
-        ids = self._ids_under(self.sightings[draft.complaint.shape]) if draft.complaint else []
+        ids = []
+        if draft.complaint:
+            ids = self._ids_under(self.sightings[draft.complaint.shape])
         rivals = [self._lessons[one] for one in ids if one in self._lessons]
         return next((lesson for lesson in rivals if pieces.likeness(draft.text, lesson.rule) >= _SAME_RULE), None)
 
@@ -223,7 +230,9 @@ class Admission:
         return upkeep.put_learned(self._rows, lesson, self._result.run_id, self._fix.fixed.brief.attempt, twin)
 
     def _lesson(self, draft: DraftRule) -> StoredLesson:
-        storage, result, fix = self._storage, self._result, self._fix
+        storage = self._storage
+        result = self._result
+        fix = self._fix
         task = result.task
         lesson = storage.make(draft.text, task.prompt, task.user, task.tags, storage.metadata_of(task))
         origin = Origin(

@@ -66,7 +66,10 @@ class MiniLM:
         tokenizer, _ = _load_minilm()
         words = re.findall(r"[^\W\d_]{3,}|[^\x00-\u024f\W]+", text[:2000])[:60]
         known = [word for word in words if word.isascii() and len(tokenizer.encode(word, padding=None).ids) == 3]
-        share = _KNOWN_IN_PROSE if is_english_prose(text) else _KNOWN_OTHERWISE
+        if is_english_prose(text):
+            share = _KNOWN_IN_PROSE
+        else:
+            share = _KNOWN_OTHERWISE
         return sum(map(len, known)) >= share * sum(map(len, words))
 
 
@@ -146,7 +149,9 @@ def resolve(embedder: str | Embedder | None) -> Embedder | None:
         return embedder
     if embedder == "none" or (embedder == "auto" and not _has_semantic()):
         return None
-    return MiniLM() if embedder in ("auto", "minilm") else Hosted(embedder)
+    if embedder in ("auto", "minilm"):
+        return MiniLM()
+    return Hosted(embedder)
 
 
 def name_of(embedder: Embedder) -> str:
@@ -166,7 +171,9 @@ def _load_minilm() -> tuple[Any, Any]:
 
     def fetch(name: str) -> str:
         cached = try_to_load_from_cache(_REPOSITORY, name)
-        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name)
+        if isinstance(cached, str):
+            return cached
+        return hf_hub_download(_REPOSITORY, name)
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # idle threads spin, and would slow the embedded model down

@@ -31,7 +31,8 @@ def erase_lessons(rows: LessonRows, scope: str) -> int:
 
 def erase_runs(rows: LessonRows, scope: str) -> int:
     """Erase a user's runs and tokens, and their traces on other scopes' lessons."""
-    theirs, execute = runs.c.user == (scope or None), rows.connection.execute
+    theirs = runs.c.user == (scope or None)
+    execute = rows.connection.execute
     for table in personal if scope != SHARED else ():
         execute(table.delete().filter_by(scope=scope))
     execute(changes.update().filter_by(author=scope).values(author="(forgotten)"))

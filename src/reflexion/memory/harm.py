@@ -18,7 +18,10 @@ _RISK_LATER = 0.003  # over all later rounds together
 
 def is_shown_by(outcomes: Sequence[Outcome], round_number: int) -> bool:
     """Whether the outcomes of one round, the first being round 0, show harm."""
-    risk = _RISK_LATER / (round_number * (round_number + 1)) if round_number else _RISK_AT_FIRST
+    if round_number:
+        risk = _RISK_LATER / (round_number * (round_number + 1))
+    else:
+        risk = _RISK_AT_FIRST
     winnings = 0.0
     for without, with_it, stake in _BETS:
         for outcome in outcomes:
@@ -32,6 +35,7 @@ def _payout(outcome: Outcome, without: float, with_it: float) -> float:
     if not 0 < outcome.chance < 1:
         return 1.0
     if outcome.outcome != "passed":
-        without, with_it = 1 - without, 1 - with_it
+        without = 1 - without
+        with_it = 1 - with_it
     on_either_side = outcome.chance * without + (1 - outcome.chance) * with_it
     return (with_it if outcome.shown else without) / on_either_side

@@ -18,7 +18,8 @@ from reflexion.memory.lesson_rows import LessonRows
 from reflexion.store import tables
 from reflexion.store.faults import decoding
 
-_lessons, _vectors = tables.lessons, tables.vectors
+_lessons = tables.lessons
+_vectors = tables.vectors
 OF_SOME_KIND = "of some kind"  # the facet of every lesson that was learned in a known kind of work
 Mask = NDArray[np.bool_]
 
@@ -27,7 +28,9 @@ class LessonIndex:
     """An entry is one text of one active lesson. A lesson that changes gets new entries, and its old ones expire."""
 
     def __init__(self, scopes: Sequence[str], with_vectors: bool) -> None:
-        self.scopes, self.revision, self.unembedded = scopes, 0, False
+        self.scopes = scopes
+        self.revision = 0
+        self.unembedded = False
         self.ids: list[str] = []
         self.keywords = Keywords()
         self._entries: dict[str, range] = {}
@@ -50,7 +53,8 @@ class LessonIndex:
             if status == "active":
                 with decoding(f"lesson {lesson_id}"):
                     data = json.loads(rows.store.unseal(sealed, lesson_id, scope))
-                    texts, facets = [data["text"], *data["tasks"]], data["facets"]
+                    texts = [data["text"], *data["tasks"]]
+                    facets = data["facets"]
                     facets.append(project_facet(data.get("project", "")))
                 self._add(lesson_id, texts, facets, expires_at)
                 self.unembedded |= not embedded
@@ -82,7 +86,8 @@ class LessonIndex:
         """Each entry's cosine with `query`. On PostgreSQL, all but the nearest `limit` that are allowed get 0."""
         scores = np.zeros(len(self.ids))
         if not rows.store.is_postgres:
-            if len(matrix := self._matrix[: len(scores)]):
+            matrix = self._matrix[: len(scores)]
+            if len(matrix):
                 scores[: len(matrix)] = matrix @ query
             return scores
         exclude = bool(allowed.mean() > 0.5)  # the shorter list is sent
@@ -92,7 +97,8 @@ class LessonIndex:
         for lesson_id, part, cosine in vectors.nearest_in_postgres(
             rows, query, self.scopes, list(listed), exclude=exclude, limit=limit
         ):
-            if part < len(entries := self._entries.get(lesson_id, ())):
+            entries = self._entries.get(lesson_id, ())
+            if part < len(entries):
                 scores[entries[part]] = cosine
         return scores
 

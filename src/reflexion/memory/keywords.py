@@ -35,7 +35,8 @@ class Keywords:
 
     def add(self, text: str) -> None:
         for term in _terms(text):
-            if (number := self._ids.setdefault(term, len(self._ids))) == len(self._postings):
+            number = self._ids.setdefault(term, len(self._ids))
+            if number == len(self._postings):
                 self._postings.append(array("i"))
                 self._worth.append(_worth(term))
             self._postings[number].append(self._entries)
@@ -47,9 +48,11 @@ class Keywords:
     def similarity(self, query: str) -> Scores:
         """The similarity of `query` to each entry. One that has every word of the query is always similar."""
         weights, lengths = self._weights = self._weights or self._weigh()
-        shared, whole = np.zeros(self._entries), 0.0
+        shared = np.zeros(self._entries)
+        whole = 0.0
         for term in _terms(query):
-            if (number := self._ids.get(term)) is None:
+            number = self._ids.get(term)
+            if number is None:
                 whole += float(self._weight(np.zeros(1), np.array([_worth(term)]))[0])
             else:
                 whole += weights[number]
@@ -87,7 +90,9 @@ def _terms(text: str) -> set[str]:
 def _worth(term: str) -> float:
     """In every language, the words that all texts share are the short ones."""
     if _IDEOGRAPHS.match(term):
-        return _SLIGHT if len(term) == 1 or _HIRAGANA.search(term) else 1.0
+        if len(term) == 1 or _HIRAGANA.search(term):
+            return _SLIGHT
+        return 1.0
     if term in COMMON:
         return _SLIGHT
     if _THAI.match(term) or any(map(str.isdigit, term)):

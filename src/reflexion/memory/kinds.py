@@ -21,7 +21,8 @@ def kinds_of(run: Result) -> tuple[str, ...]:
     kinds = []
     if run.check:
         kinds.append(CHECK + run.check)
-    if words := sorted(terms(run.instructions) - _BLAND):
+    words = sorted(terms(run.instructions) - _BLAND)
+    if words:
         kinds.append(f"{INSTRUCTIONS}{zlib.crc32(' '.join(words).encode()):08x}")
     return tuple(kinds)
 

@@ -50,7 +50,8 @@ class Learning:
         return [lesson for lesson in kept.values() if lesson.status != "retired" and lesson.id not in told]
 
     def _from(self, fix: Fix, room: int) -> list[StoredLesson]:
-        if draft := sources.from_choice_of_worker(fix):
+        draft = sources.from_choice_of_worker(fix)
+        if draft:
             proposal = _Proposal([draft])
         elif screening.is_outage(fix) and not any(complaint.is_finding for complaint in fix.complaints):
             self._tell([NotLearned("the check itself was out of order")])
@@ -67,7 +68,9 @@ class Learning:
         """Findings cost nothing. Then comes a reflection that stands in for the writer, the writer, and plain lines."""
         findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
         source = fix.reflection.source if fix.reflection else ""
-        own_rules = sources.from_reflection(fix, self.storage.redact) if source in ("agent", "person") else []
+        own_rules = []
+        if source in ("agent", "person"):
+            own_rules = sources.from_reflection(fix, self.storage.redact)
         writer = None if self._any_usable(own_rules, fix) else self.writer
         coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))
         if fix.complaints and not coverage.open:
@@ -156,7 +159,9 @@ def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
 
     def masked(text: str) -> str:
         whole = redact(text)
-        return text if whole.count("\n") == text.count("\n") else whole
+        if whole.count("\n") == text.count("\n"):
+            return text
+        return whole
 
     checks = tuple(replace(check, feedback=masked(check.feedback)) for check in trial.verdict.checks)
     return replace(trial, verdict=replace(trial.verdict, feedback=masked(trial.verdict.feedback), checks=checks))

@@ -128,7 +128,9 @@ class Outcome:
 
 
 def aside(example: SampleFix | None) -> str:
-    return f" For {example.wrong}, write {example.right}." if example else ""
+    if not example:
+        return ""
+    return f" For {example.wrong}, write {example.right}."
 
 
 def facets_of(tags: Iterable[str], metadata: Mapping[str, Any]) -> tuple[str, ...]:

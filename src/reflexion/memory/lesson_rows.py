@@ -44,7 +44,9 @@ def writing(store: Store) -> Iterator["LessonRows"]:
 
 class LessonRows:
     def __init__(self, store: Store, connection: Connection, revision: int) -> None:
-        self.store, self.connection, self.revision = store, connection, revision
+        self.store = store
+        self.connection = connection
+        self.revision = revision
 
     def get(self, lesson_id: str) -> StoredLesson:
         """The lesson whose id begins so."""
@@ -65,7 +67,9 @@ class LessonRows:
 
     def within(self, project: str) -> ColumnElement[bool]:
         """The lessons of `project`, and those of none. Without a project, all."""
-        return lessons.c.project.in_((self.store.project_key(project), "")) if project else true()
+        if project:
+            return lessons.c.project.in_((self.store.project_key(project), ""))
+        return true()
 
     def insert(self, lesson: StoredLesson, history: Iterable[Change]) -> StoredLesson:
         self.connection.execute(lessons.insert(), self._encode(lesson) | {"revision": self.revision, "embedded": False})
@@ -101,7 +105,9 @@ class LessonRows:
 
     def changed_by(self, author: str) -> list[StoredLesson]:
         ids = self.connection.scalars(select(changes.c.lesson_id).filter_by(author=author)).all()
-        return self.where(lessons.c.id.in_(ids)) if ids else []
+        if not ids:
+            return []
+        return self.where(lessons.c.id.in_(ids))
 
     def outcomes(self, lesson_id: str, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Outcome]:
         """Newest first."""

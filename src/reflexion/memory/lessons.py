@@ -66,10 +66,15 @@ class Lessons:
     ) -> None:
         self._policy = Policy.of(policy)
         self._embedder = embedders.resolve(embedder)
-        self._store = location if isinstance(location, Store) else Store(location)
+        if isinstance(location, Store):
+            self._store = location
+        else:
+            self._store = Store(location)
         self._writer = writer if writer in ("auto", "none", None) else resolve(writer or "")
         if project is None:
-            project = current_project() if self._store.is_default else ""
+            project = ""
+            if self._store.is_default:
+                project = current_project()
         elif not isinstance(project, str) or not project.strip():
             raise InputError(f"a project needs a name, not {project!r}")
         self._storage = Storage(
@@ -139,7 +144,10 @@ class Lessons:
 
     def _writer_now(self) -> Writer | None:
         run = ambient.current()
-        model = run.setting.model if self._writer == "auto" and run else self._writer
+        if self._writer == "auto" and run:
+            model = run.setting.model
+        else:
+            model = self._writer
         if model is None or isinstance(model, str):
             return None
         kind = SmallWriter if is_local(model.name) else Writer
@@ -177,7 +185,9 @@ class Lessons:
         """The best `k` of the active lessons, the user's own or shared, that are related to `query`."""
         facets = facets_of(*self._storage.labels(tags, metadata or {}))
         query = self._storage.clean(str(query))
-        return self._search.find([query], scope_of(user), self.project, facets, k)[: max(k, 0)] if query else []
+        if not query:
+            return []
+        return self._search.find([query], scope_of(user), self.project, facets, k)[: max(k, 0)]
 
     def list(
         self,
@@ -217,7 +227,8 @@ class Lessons:
             new = replace(self._storage.make(text, None, old.user, (), {}), project=old.project)
             if new.text == old.text:
                 return old
-            if (twin := rows.twin(new)) and twin.id != old.id:
+            twin = rows.twin(new)
+            if twin and twin.id != old.id:
                 raise InputError(f"lesson {twin.id} already says that; retire {old.id} instead")
             fresh: dict[str, Any] = {"version": old.version + 1, "usefulness": Usefulness(), "used_at": time.time()}
             return rows.change(old, author(by), "edited", text=new.text, example=None, **fresh)
@@ -229,7 +240,9 @@ class Lessons:
         with lesson_rows.writing(self._store) as rows:
             old = rows.get(lesson_id)
             new = rows.change(old, author(by), f"voted {direction}", votes=old.votes + (1 if direction == "up" else -1))
-            return upkeep.retire(rows, new, "voted down") if new.votes <= _VOTED_OUT and new.status == "active" else new
+            if new.votes <= _VOTED_OUT and new.status == "active":
+                return upkeep.retire(rows, new, "voted down")
+            return new
 
     def approve(self, lesson_id: str, *, by: str | None = None) -> StoredLesson:
         """Make a pending lesson active, or give a retired one a fresh start."""
@@ -258,7 +271,10 @@ class Lessons:
     def prune(self, user: str | None = None, *, everyone: bool = False) -> builtins.list[StoredLesson]:
         """Retire what is expired, stale or over the cap, as every write to a scope does, and return it."""
         with lesson_rows.writing(self._store) as rows:
-            scopes = rows.connection.scalars(select(table.c.scope).distinct()).all() if everyone else [scope_of(user)]
+            if everyone:
+                scopes = rows.connection.scalars(select(table.c.scope).distinct()).all()
+            else:
+                scopes = [scope_of(user)]
             return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self.project, self._policy)]
 
     def forget(self, user: str | None) -> tuple[int, int]:
@@ -279,7 +295,9 @@ class Lessons:
             vectors.embed(self._embedder, ["a trial"])  # the old vectors stay if the new embedder does not work
         with lesson_rows.writing(self._store) as rows:
             vectors.drop_all(rows)
-        return vectors.embed_missing(self._store, self._embedder) if self._embedder else 0
+        if self._embedder:
+            return vectors.embed_missing(self._store, self._embedder)
+        return 0
 
     def export(self, user: str | None = None, *, everyone: bool = False) -> Iterator[dict[str, Any]]:
         """A user's own lessons, or everyone's, oldest first, with history and outcomes, in JSON's types."""

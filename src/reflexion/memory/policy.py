@@ -34,7 +34,8 @@ class Policy:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Policy":
         known = [field.name for field in fields(cls)]
-        if unknown := options.keys() - known:
+        unknown = options.keys() - known
+        if unknown:
             raise InputError(f'Lessons has no option "{min(unknown)}"{did_you_mean(min(unknown), known)}')
         return cls(**options)
 
@@ -42,7 +43,8 @@ class Policy:
         if self.mode not in ("similar", "recent"):
             raise InputError(f'mode must be "similar" or "recent", not {self.mode!r}')
         for name in ("k", "tokens", "example_tokens", "ttl_days", "half_life_days", "stale_days", "cap"):
-            if (value := getattr(self, name)) is not None and not value > 0:
+            value = getattr(self, name)
+            if value is not None and not value > 0:
                 raise InputError(f"{name} must be above 0, not {value!r}")
         require_count("examples", self.examples, least=0)
         if isinstance(self.match, str):

@@ -27,4 +27,6 @@ def _main_checkout(folder: Path) -> Path:
     if not pointer.is_file():  # a submodule
         return folder
     common = (private / os.fsdecode(pointer.read_bytes()).strip()).resolve()
-    return common.parent if common.name == ".git" else common
+    if common.name == ".git":
+        return common.parent
+    return common

@@ -26,7 +26,10 @@ class Recall:
     storage: Storage
 
     def lessons_for(self, so_far: Result) -> list[Lesson]:
-        chosen = self._recent(so_far) if self.storage.policy.mode == "recent" else self._related(so_far)
+        if self.storage.policy.mode == "recent":
+            chosen = self._recent(so_far)
+        else:
+            chosen = self._related(so_far)
         if not chosen:
             return []
         if not so_far.checked:
@@ -80,8 +83,12 @@ class Recall:
         return [lesson for lesson in found if {*facets} <= {*lesson.facets}][:k][::-1]
 
     def _related(self, so_far: Result) -> list[StoredLesson]:
-        task, policy = so_far.task, self.storage.policy
-        feedback = so_far.trials[-1].verdict.feedback if so_far.trials else ""
+        task = so_far.task
+        policy = self.storage.policy
+        if so_far.trials:
+            feedback = so_far.trials[-1].verdict.feedback
+        else:
+            feedback = ""
         queries = [self.storage.clean(text) for text in (task.prompt, feedback) if text.strip()]
         kinds = kinds_of(so_far)
         facets = self.storage.facets_of(task)

@@ -29,7 +29,9 @@ class Search:
     """Relatedness is similarity over its threshold, so that 1 divides related from unrelated for any measure."""
 
     def __init__(self, store: Store, embedder: Embedder | None, half_life_days: float) -> None:
-        self._store, self._embedder, self._half_life = store, embedder, half_life_days * DAY
+        self._store = store
+        self._embedder = embedder
+        self._half_life = half_life_days * DAY
         self._indexes: dict[str, LessonIndex] = {}
         self._epoch = 0
         self._lock = threading.Lock()
@@ -55,16 +57,20 @@ class Search:
         with self._lock:
             index = self._index(scope)
             with lesson_rows.reading(self._store) as rows:
-                if not (allowed := index.allowed(project, facets)).any():
+                allowed = index.allowed(project, facets)
+                if not allowed.any():
                     return []
-                related, shortlist = np.zeros(len(allowed)), 2 * k + 10
+                related = np.zeros(len(allowed))
+                shortlist = 2 * k + 10
                 for query, vector in zip(queries, self._usable(rows, embedded, queries), strict=True):
                     cosines = None if vector is None else index.cosines(rows, vector, allowed, 4 * shortlist)
                     related = np.maximum(related, self._relatedness(index.keywords.similarity(query), cosines))
                 if kinds:
                     related = np.where(index.having(OF_SOME_KIND), related / _STRONG, related)
                 best = _best(index.ids, (related + index.having(*kinds)) * allowed, shortlist)
-                found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active") if best else []
+                found = []
+                if best:
+                    found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active")
         return sorted(found, key=lambda lesson: -best[lesson.id] * standing(lesson, self._half_life))
 
     def clear(self) -> None:
@@ -108,7 +114,8 @@ class Search:
         with lesson_rows.reading(self._store) as rows:
             revision, epoch = rows.connection.execute(select(clock)).one()
             if epoch != self._epoch:
-                self._indexes, self._epoch = {}, epoch
+                self._indexes = {}
+                self._epoch = epoch
             index = self._indexes.pop(scope, None)
             if index is None or index.mostly_dead:
                 index = LessonIndex((scope, SHARED), with_vectors=self._embedder is not None)

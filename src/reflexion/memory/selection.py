@@ -31,7 +31,8 @@ def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> li
             break
         size = len(wording(lesson, task).encode()) // 4 + 2
         if size > limit and has_room_for_a_long_one:
-            size, has_room_for_a_long_one = 0, False
+            size = 0
+            has_room_for_a_long_one = False
         if size <= tokens and chosen.setdefault(_outline(lesson.rule), lesson) is lesson:
             tokens -= size
     return list(chosen.values())

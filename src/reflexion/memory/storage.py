@@ -51,7 +51,10 @@ class Storage:
         return facets_of(*self.labels(tags, self.metadata_of(task)))
 
     def expiry(self, ttl_days: float | None = None) -> float | None:
-        days = self.policy.ttl_days if ttl_days is None else ttl_days
+        if ttl_days is None:
+            days = self.policy.ttl_days
+        else:
+            days = ttl_days
         if days is not None and not 0 < days < 1e6:
             raise InputError(f"a lesson's days to live must be above 0, not {days!r}")
         return days and time.time() + days * DAY

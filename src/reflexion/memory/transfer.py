@@ -34,7 +34,8 @@ class _HistoryAndOutcomes:
     outcomes: tuple[Outcome, ...] = ()
 
 
-_LESSON, _PAST = TypeAdapter(StoredLesson), TypeAdapter(_HistoryAndOutcomes)
+_LESSON = TypeAdapter(StoredLesson)
+_PAST = TypeAdapter(_HistoryAndOutcomes)
 
 
 def take_in(
@@ -96,12 +97,16 @@ def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:
 
 
 def _parse(storage: Storage, record: Any, user: str | None) -> tuple[StoredLesson, _HistoryAndOutcomes]:
-    record = {"text": record} if isinstance(record, str) else record
+    if isinstance(record, str):
+        record = {"text": record}
+    else:
+        record = record
     if not isinstance(record, Mapping):
         raise InputError('a lesson is an object with a "text"')
     require_shallow(record, "the lesson")
     record = {fold(str(key)): value for key, value in record.items()}
-    tags, metadata = listed(record.get("tags")), record.get("metadata") or {}
+    tags = listed(record.get("tags"))
+    metadata = record.get("metadata") or {}
     if not isinstance(tags, list | tuple) or not isinstance(metadata, Mapping):
         raise InputError('"tags" must be a list, and "metadata" an object')
     text = next((record[name] for name in _TEXT_COLUMNS if name in record), "")
@@ -116,7 +121,8 @@ def _parse(storage: Storage, record: Any, user: str | None) -> tuple[StoredLesso
     if not re.fullmatch("[0-9a-f]{12}", lesson.id):
         raise InputError('"id" must be 12 hexadecimal digits, or left out')
     # Names are keys, by which `forget` finds a user's traces, and so are not redacted.
-    names, past = _PAST.validate_python(record), _PAST.validate_python(safe)
+    names = _PAST.validate_python(record)
+    past = _PAST.validate_python(safe)
     history = (
         replace(change, author=scope_of(raw.author)) for change, raw in zip(past.history, names.history, strict=True)
     )
@@ -127,7 +133,8 @@ def _read(path: Path) -> Iterator[tuple[str, Any]]:
     try:
         for place, record in all_records(path, "the file", _TEXT_COLUMNS, ("task", "user", "tags")):
             if isinstance(record, Line):
-                if not (line := record.strip()).startswith("# "):
+                line = record.strip()
+                if not line.startswith("# "):
                     yield place, re.sub(r"^(?:[-*•]|\d{1,3}[.)])\s+", "", line)
             elif isinstance(record, Row):  # a past does not fit into a cell
                 yield place, {name: cell.strip() for name, cell in record.items() if fold(name) != "history"}

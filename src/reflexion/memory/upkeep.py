@@ -96,7 +96,8 @@ def _retire_for_now(rows: LessonRows, lesson: StoredLesson, reason: str) -> Stor
 
 def prune(rows: LessonRows, scope: str, project: str, policy: Policy) -> list[StoredLesson]:
     """Retire the scope's lessons that have expired, have not been used for long, or rank lowest beyond the cap."""
-    stale_days, cap = policy.stale_days, policy.cap
+    stale_days = policy.stale_days
+    cap = policy.cap
     now = time.time()
     active = (lessons.c.scope == scope, lessons.c.status == "active", rows.within(project))
     retired = [_retire_for_now(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
@@ -105,12 +106,14 @@ def prune(rows: LessonRows, scope: str, project: str, policy: Policy) -> list[St
         rows.connection.execute(complaints.delete().where(*long_unseen))
         stale = rows.where(*active, lessons.c.used_at < now - stale_days * DAY)
         retired += [_retire_for_now(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
-    if cap and (excess := rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap) > 0:
-        idle = select(lessons.c.id).where(*active).order_by(lessons.c.used_at).limit(excess + 50)
-        ranked = sorted(
-            rows.where(lessons.c.id.in_(idle)), key=lambda lesson: standing(lesson, policy.half_life_days * DAY)
-        )
-        retired += [_retire_for_now(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
+    if cap:
+        excess = rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap
+        if excess > 0:
+            idle = select(lessons.c.id).where(*active).order_by(lessons.c.used_at).limit(excess + 50)
+            ranked = sorted(
+                rows.where(lessons.c.id.in_(idle)), key=lambda lesson: standing(lesson, policy.half_life_days * DAY)
+            )
+            retired += [_retire_for_now(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
     return retired
 
 

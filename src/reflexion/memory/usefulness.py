@@ -8,7 +8,8 @@ from reflexion.figures.intervals import wilson
 
 WINDOW = 100  # outcomes; older ones drop out, so that a lesson that has stopped helping is found out
 _FREE_USES = 3
-_RARELY, _AT_MOST = 0.02, 0.5
+_RARELY = 0.02
+_AT_MOST = 0.5
 _LATELY = 10
 
 
@@ -31,7 +32,10 @@ class Usefulness:
         """From (shown, outcome) pairs, newest first."""
         shown = [outcome == "passed" for was_shown, outcome in outcomes if was_shown]
         withheld = [outcome for was_shown, outcome in outcomes if not was_shown]
-        lately = sum(shown[:_LATELY]) / len(shown[:_LATELY]) if shown else 1.0
+        if shown:
+            lately = sum(shown[:_LATELY]) / len(shown[:_LATELY])
+        else:
+            lately = 1.0
         return cls(len(shown), sum(shown), len(withheld), withheld.count("passed"), lately, withheld.count("needed"))
 
     @property
@@ -46,10 +50,8 @@ class Usefulness:
         """A 95% interval for `gain`, by Newcombe's method."""
         if self.gain is None:
             return -1.0, 1.0
-        (below, above), (under, over) = (
-            _wilson(self.shown_passed, self.shown),
-            _wilson(self.withheld_passed, self.withheld),
-        )
+        (below, above) = _wilson(self.shown_passed, self.shown)
+        (under, over) = _wilson(self.withheld_passed, self.withheld)
         return self.gain - math.hypot(below, over), self.gain + math.hypot(above, under)
 
     @property
@@ -62,7 +64,12 @@ class Usefulness:
 
         A rule of the check's own was needed once already, and failures beside it are mostly those of other rules.
         """
-        free_uses, good_enough = (_LATELY, 0.4) if the_checks_own else (_FREE_USES, 0.8)
+        if the_checks_own:
+            free_uses = _LATELY
+            good_enough = 0.4
+        else:
+            free_uses = _FREE_USES
+            good_enough = 0.8
         if recalls < free_uses:
             return 0.0
         if 2 * self.needed > self.withheld or (self.interval[0] > 0 and self.lately >= 0.5):
@@ -74,7 +81,9 @@ class Usefulness:
             f"{self.shown_passed} of {self.shown} passed with it, {self.withheld_passed} of {self.withheld} without"
         )
         low, high = self.interval
-        return counts if self.gain is None else f"{counts}: {self.gain:+.0%} (95% interval {low:+.0%} to {high:+.0%})"
+        if self.gain is None:
+            return counts
+        return f"{counts}: {self.gain:+.0%} (95% interval {low:+.0%} to {high:+.0%})"
 
 
 def _wilson(hits: int, total: int) -> tuple[float, float]:

@@ -38,7 +38,8 @@ def embed(embedder: Embedder, texts: list[str]) -> Matrix:
 
 def require_same(connection: Connection, embedder: Embedder, width: int | None = None) -> bool:
     """Whether the store has vectors. Those of another embedder are refused: they would match at random."""
-    if (stored := setting(connection, "embedder")) is None:
+    stored = setting(connection, "embedder")
+    if stored is None:
         return False
     stored_width, _, name = stored.partition(" ")
     if name != name_of(embedder) or width not in (None, int(stored_width)):
@@ -70,7 +71,8 @@ def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[b
 def _ensure_index(store: Store) -> None:
     """Made after the vectors, because one build is far quicker than as many inserts."""
     with lesson_rows.writing(store) as rows:
-        execute, width = rows.connection.exec_driver_sql, int((setting(rows.connection, "embedder") or "0").split()[0])
+        execute = rows.connection.exec_driver_sql
+        width = int((setting(rows.connection, "embedder") or "0").split()[0])
         # pgvector indexes up to 4,000 dimensions; wider vectors are scanned.
         if 0 < width <= 4000 and not execute(f"SELECT to_regclass('{_INDEX}')").scalar():
             execute("SET LOCAL maintenance_work_mem = '512MB'")
@@ -88,7 +90,8 @@ def _ensure_index(store: Store) -> None:
 
 
 def _save(rows: lesson_rows.LessonRows, embedder: Embedder, batch: list[StoredLesson], made: dict[str, Matrix]) -> None:
-    connection, width = rows.connection, len(next(iter(made.values())))
+    connection = rows.connection
+    width = len(next(iter(made.values())))
     if not require_same(connection, embedder, width):
         set_setting(connection, "embedder", f"{width} {name_of(embedder)}")
     values = [
@@ -123,7 +126,9 @@ def _pack(store: Store, vector: Matrix) -> str | bytes:
     if store.is_postgres:
         return "[" + ",".join(f"{value:.5g}" for value in vector.tolist()) + "]"
     data = vector.astype("<f4").tobytes()
-    return store.cipher.encrypt(data) if store.cipher else data
+    if store.cipher:
+        return store.cipher.encrypt(data)
+    return data
 
 
 def nearest_in_postgres(
@@ -138,7 +143,9 @@ def nearest_in_postgres(
     )
     kind = f"halfvec({len(query)})"
     # Under a narrow filter even the iterative scan misses some, and few rows are left: "+ 0" keeps the index out.
-    order = "+ 0" if not exclude and len(ids) <= _SCANNED_EXACTLY else ""
+    order = ""
+    if not exclude and len(ids) <= _SCANNED_EXACTLY:
+        order = "+ 0"
     statement = f"""
         SELECT lesson_id, part, (vector::{kind} <#> CAST(:query AS {kind})) {order} AS distance FROM reflexion_vectors
         WHERE scope = ANY(:scopes) AND lesson_id {"<> ALL" if exclude else "= ANY"}(:ids)

@@ -38,7 +38,10 @@ async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
         reply = Overlong("", reply.usage, cut_off=True)
     reply = replace(reply, text=encodable(without_thinking(reply.text)))
     # The earlier turns are on the record already.
-    said = ("", "\n\n".join(request.turns[-1].results)) if request.turns else (request.system, request.prompt)
+    if request.turns:
+        said = ("", "\n\n".join(request.turns[-1].results))
+    else:
+        said = (request.system, request.prompt)
     ambient.book(reply.usage, Call(model.name, *said, str(reply), time.monotonic() - started, reply.cut_off))
     if reply.usage.cost is None:
         ambient.refuse_money_cap(f"{model.name} reported none; give it one")
@@ -56,8 +59,12 @@ async def _fit(model: Model, draft: Draft, request: Request) -> tuple[Request, R
                 raise InputError(f"{error}, even when cut; shorten the instructions or raise the context") from error
             request = _cut(request, draft, limit)
         else:
-            if (kept := _size(request)) < whole:
-                how = "lost its oldest turns" if request.turns else f"was cut from {whole:,} to {kept:,} characters"
+            kept = _size(request)
+            if kept < whole:
+                if request.turns:
+                    how = "lost its oldest turns"
+                else:
+                    how = f"was cut from {whole:,} to {kept:,} characters"
                 ambient.warn(f"a prompt was too long for {model.name}, and {how}")
             return request, reply
     raise ModelError(f"{model.name} still finds the prompt too long at {_size(request):,} characters; shorten it")

@@ -45,7 +45,8 @@ class Cached(UsesModel):
 
     async def complete(self, request: Request) -> Reply:
         key = hashlib.sha256(ambient.place(self._digest(request)).encode(errors="replace")).digest()
-        if kept := await call(self._execute, "SELECT reply FROM replies WHERE key = ?", (key,)):
+        kept = await call(self._execute, "SELECT reply FROM replies WHERE key = ?", (key,))
+        if kept:
             reply = json.loads(kept)
             calls = tuple(ToolCall(**one) for one in reply["calls"])
             return Reply(reply["text"], Usage(**reply["usage"]).as_replay(), cut_off=reply["cut_off"], calls=calls)

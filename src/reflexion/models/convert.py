@@ -57,7 +57,12 @@ def to_gguf(repository: str, names: list[str], download: Callable[[str], Path], 
             raise refusal
         if ".attn_q." in target or ".attn_k." in target:
             tensor = _interleave(tensor, config["hidden_size"] // config["num_attention_heads"])
-        kind = _KIND.F32 if tensor.ndim == 1 else _KIND.Q4_0 if target.startswith("blk.") else _KIND.Q8_0
+        if tensor.ndim == 1:
+            kind = _KIND.F32
+        elif target.startswith("blk."):
+            kind = _KIND.Q4_0
+        else:
+            kind = _KIND.Q8_0
         writer.add_tensor(target, gguf.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -93,7 +98,10 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokeniz
     kinds = dict.fromkeys(texts, gguf.TokenType.NORMAL)
     for added in tokenizer["added_tokens"]:
         texts[added["id"]] = added["content"]
-        kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        if added["special"]:
+            kinds[added["id"]] = gguf.TokenType.CONTROL
+        else:
+            kinds[added["id"]] = gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
     writer.add_token_list([texts[number] for number in range(len(texts))])
     writer.add_token_types([kinds[number] for number in range(len(texts))])

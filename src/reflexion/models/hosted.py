@@ -80,14 +80,16 @@ class Hosted:
         text = request.text
         if self.context:
             room = self.context - min(request.max_tokens or 1024, self.context // 2)
-            if (tokens := len(text.encode()) / 3) > room:  # on the safe side for most languages, and for code
+            tokens = len(text.encode()) / 3
+            if tokens > room:  # on the safe side for most languages, and for code
                 raise TooLong(f"the prompt does not fit a context of {self.context:,} tokens", room / tokens)
         response = await self._send(request)
         usage = response.usage
         reply = messages.text_of(response)
         if not usage.input_tokens + usage.output_tokens:
             ambient.warn(f"{self.name} reports no usage, so its tokens are estimated at four characters each")
-            usage.input_tokens, usage.output_tokens = len(text) // 4 + 1, len(reply) // 4
+            usage.input_tokens = len(text) // 4 + 1
+            usage.output_tokens = len(reply) // 4
         elif (sent := len(re.sub(r"(\W)\1+", r"\1", text)) // 4) > 1000 and 0 < usage.input_tokens < sent / 2:
             ambient.warn(
                 f"the server cut the prompt: about {sent:,} tokens were sent and {self.name} read"
@@ -102,20 +104,24 @@ class Hosted:
 
         if "schema" not in self.takes:
             request = replace(request, schema=None)
-        tries, wanted = 0, request.schema
+        tries = 0
+        wanted = request.schema
         while True:
             settings = self._settings(request)
             try:
                 response = await on_shared_loop(self._request(request, settings))
-                if fault := http_faults.fault_in(response):
+                fault = http_faults.fault_in(response)
+                if fault:
                     ambient.book(replace(self._spent(response.usage), calls=0))
                     raise fault
             except Exception as raised:  # a response of the wrong shape surfaces from the clients as any kind of error
                 error = http_faults.unwrapped(raised)
-                if feature := http_faults.refused_feature(error, request):
+                feature = http_faults.refused_feature(error, request)
+                if feature:
                     self._refused.add(feature)
                     raise Unsupported(self._label, feature) from error
-                if refused := http_faults.refused_setting(error, settings):
+                refused = http_faults.refused_setting(error, settings)
+                if refused:
                     if request.max_tokens and http_faults.is_too_long(error):  # only beside this prompt
                         request = replace(request, max_tokens=None)
                     else:
@@ -126,7 +132,8 @@ class Hosted:
                     continue
                 tries += 1
                 cause = http_faults.explain(error, self._label)
-                if (pause := http_faults.pause_before_retry(error, tries)) is None or tries > self.retries:
+                pause = http_faults.pause_before_retry(error, tries)
+                if pause is None or tries > self.retries:
                     raise http_faults.final(error, cause, tries) from error
                 ambient.warn(f"{cause}; trying again", "retry")
                 await asyncio.sleep(pause)
@@ -185,7 +192,9 @@ class Hosted:
 
     @property
     def _label(self) -> str:
-        return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}" if self.base_url else self.name
+        if self.base_url:
+            return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}"
+        return self.name
 
     @property
     def _client(self) -> Client:

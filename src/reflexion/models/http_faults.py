@@ -47,13 +47,15 @@ def limit_responses(model: object) -> None:
             size = 0
             async with aclosing(whole(*arguments, **options)) as chunks:
                 async for chunk in chunks:
-                    if (size := size + len(chunk)) > _MEGABYTES * 1_000_000:
+                    size += len(chunk)
+                    if size > _MEGABYTES * 1_000_000:
                         raise _Huge(f"it is over {_MEGABYTES} MB")
                     yield chunk
 
         response.aiter_bytes = limited  # not the raw stream, which may be compressed
 
-    if http := getattr(getattr(model, "_provider", None), "_own_http_client", None):
+    http = getattr(getattr(model, "_provider", None), "_own_http_client", None)
+    if http:
         http.event_hooks["response"].append(limit)
 
 
@@ -62,7 +64,9 @@ def unwrapped(error: Exception) -> Exception:
     cause: BaseException | None = error
     while cause and not isinstance(cause, _Huge):
         cause = cause.__cause__
-    return cause if isinstance(cause, _Huge) else error
+    if isinstance(cause, _Huge):
+        return cause
+    return error
 
 
 def fault_in(response: ModelResponse) -> Exception | None:
@@ -121,12 +125,15 @@ def pause_before_retry(error: Exception, tries: int) -> float | None:
     if is_too_long(error) or (refused and not (status == 402 and asked is not None)):
         return None
     if asked is not None:
-        return asked if asked <= _LONGEST_PAUSE else None
+        if asked <= _LONGEST_PAUSE:
+            return asked
+        return None
     return min(2.0 ** (tries - 2), 30) * random.uniform(0.75, 1.25)
 
 
 def explain(error: Exception, model: str) -> str:
-    if status := _status(error):
+    status = _status(error)
+    if status:
         body = getattr(error, "body", None)
         while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
             body = inner
@@ -153,7 +160,8 @@ def final(error: Exception, cause: str, tries: int) -> ModelError:
         return ModelError(f"{cause}; raise the timeout, or check the server")
     if isinstance(error, faults.ModelConnectionError):
         return ModelError(f"{cause}; check the address, and that the server is running")
-    if asked := getattr(error, "retry_after", None):
+    asked = getattr(error, "retry_after", None)
+    if asked:
         return ModelError(f"{cause}; it asks to wait {plural(math.ceil(asked), 'second')}")
     if isinstance(error, faults.ModelAuthenticationError):  # Google's is a 400, and not every 403 is one
         return ModelError(f"{cause}; check {'what the API key may use' if _status(error) == 403 else 'the API key'}")
@@ -162,4 +170,6 @@ def final(error: Exception, cause: str, tries: int) -> ModelError:
 
 
 def _status(error: Exception) -> int | None:
-    return error.status_code if isinstance(error, faults.ModelHTTPError) else None
+    if isinstance(error, faults.ModelHTTPError):
+        return error.status_code
+    return None

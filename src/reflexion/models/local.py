@@ -107,7 +107,9 @@ class _Engine:
     def generate(self, request: Request, abandoned: threading.Event) -> Reply:
         max_tokens = request.max_tokens or _REPLY_TOKENS
         stream = _Stream(request, self._context - min(max_tokens, self._context // 4), abandoned)
-        messages = [("system", request.system)] if request.system else []
+        messages = []
+        if request.system:
+            messages = [("system", request.system)]
         for example in request.examples:
             messages += [("user", example.prompt), ("assistant", example.answer)]
         messages.append(("user", request.prompt))
@@ -139,20 +141,27 @@ class _Stream:
     """Collects the chunks of one reply, and says when to stop."""
 
     def __init__(self, request: Request, room: int, abandoned: threading.Event) -> None:
-        self._enough, self._room, self._abandoned = request.enough, room, abandoned
-        self._text, self._cut_off = "", False
+        self._enough = request.enough
+        self._room = room
+        self._abandoned = abandoned
+        self._text = ""
+        self._cut_off = False
         self._read = self._cached = self._written = 0
         self._raised: Exception | None = None
         self.error: str | None = None
 
     def take(self, chunk: dict[str, Any]) -> bool:
-        if error := chunk.get("error"):  # the library returns these, and does not raise them
-            self._read, self.error = error.get("n_prompt_tokens", 0), error.get("message", "unknown error")
+        error = chunk.get("error")
+        if error:  # the library returns these, and does not raise them
+            self._read = error.get("n_prompt_tokens", 0)
+            self.error = error.get("message", "unknown error")
             if "n_ctx" in error:  # the model may have been trained on less than was asked for
                 self._room = min(self._room, error["n_ctx"] * 3 // 4)
             return True
-        if progress := chunk.get("prompt_progress"):
-            self._read, self._cached = progress["total"], progress["cache"]
+        progress = chunk.get("prompt_progress")
+        if progress:
+            self._read = progress["total"]
+            self._cached = progress["cache"]
         self._written = chunk.get("timings", {}).get("predicted_n", self._written)
         for choice in chunk.get("choices", ()):
             self._text += choice["delta"].get("content") or ""
@@ -160,7 +169,8 @@ class _Stream:
         try:
             enough = bool(self._enough and self._enough(self._text))
         except Exception as error:  # the library would swallow it, and the reply would seem to be whole
-            self._raised, enough = error, True
+            self._raised = error
+            enough = True
         return enough or self._abandoned.is_set() or self._read > self._room
 
     def reply(self) -> Reply:
@@ -189,7 +199,8 @@ def _hasten(params: Any) -> None:
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     # A revision mostly copies its prompt, so what followed the last six tokens there is tried in one step.
     params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-    params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 6, 7
+    params.speculative.ngram_simple.size_n = 6
+    params.speculative.ngram_simple.size_m = 7
 
 
 def _cores() -> int:
@@ -199,7 +210,9 @@ def _cores() -> int:
     cpus = os.sched_getaffinity(0)
     cores = len({_read(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
     quota, _, period = _read("/sys/fs/cgroup/cpu.max").partition(" ")
-    return min(cores, max(int(quota) // int(period), 1)) if quota.isdigit() else cores
+    if quota.isdigit():
+        return min(cores, max(int(quota) // int(period), 1))
+    return cores
 
 
 def _require_avx2() -> None:

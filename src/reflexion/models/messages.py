@@ -13,7 +13,9 @@ from reflexion.models.protocol import Reply, Request, ToolCall
 
 def user_content(text: str, images: Sequence[Image]) -> str | list[ai.UserContent]:
     pictures = [ai.BinaryContent(image.data, media_type=image.media_type) for image in images]
-    return [*pictures, text] if pictures else text
+    if pictures:
+        return [*pictures, text]
+    return text
 
 
 def conversation(request: Request) -> Iterator[ai.ModelMessage]:

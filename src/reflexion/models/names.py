@@ -18,7 +18,9 @@ _TAG = re.compile(r"latest$|instruct$|text$|v\d|(?:\d+x)?[\d.]+[bm]\b", re.IGNOR
 def resolve(model: str | Model) -> Model:
     """The model named `provider:name`, `local`, `local:REPO` or `local:FILE.gguf`. A model is returned as it is."""
     if isinstance(model, str):
-        return Local(model[len("local:") :]) if is_local(model) else Hosted(model)
+        if is_local(model):
+            return Local(model[len("local:") :])
+        return Hosted(model)
     if not hasattr(model, "complete"):
         raise InputError(f'a model is a name such as "local" or has a complete() method; got {type(model).__name__}')
     return model

@@ -98,7 +98,10 @@ class Unsupported(InputError):
     """The model takes no `feature`, which is "tools" or "images"."""
 
     def __init__(self, model: str, feature: str) -> None:
-        fix = "use a model that does" if feature == "images" else 'use protocol="text"'
+        if feature == "images":
+            fix = "use a model that does"
+        else:
+            fix = 'use protocol="text"'
         super().__init__(f"{model} does not take {feature}; {fix}")
         self.feature = feature
 
@@ -122,4 +125,5 @@ def takes(model: Model, feature: str) -> bool:
 
 
 def quote(model: Model, usage: Usage) -> float | None:
-    return cost(usage) if (cost := getattr(model, "cost", None)) else None
+    cost = getattr(model, "cost", None)
+    return cost(usage) if cost else None

@@ -41,12 +41,16 @@ def at_provider(name: str) -> Client:
             warnings.simplefilter("ignore", DeprecationWarning)
             return infer_model(name)
     except ImportError as error:
-        if (extra := provider.partition("-")[0]) in _OWN_EXTRAS:
+        extra = provider.partition("-")[0]
+        if extra in _OWN_EXTRAS:
             raise missing_extra(name, extra) from error
         raise InputError(f"{name} needs another package; run: pip install 'pydantic-ai-slim[{provider}]'") from error
     except UserError as error:
         variable = re.search(r"`([A-Z][A-Z0-9_]+)`", str(error))
-        fix = f"set the environment variable {variable[1]}" if variable else " ".join(str(error).split())
+        if variable:
+            fix = f"set the environment variable {variable[1]}"
+        else:
+            fix = " ".join(str(error).split())
         raise InputError(f"{name} is not set up; {fix}") from error
 
 
@@ -57,11 +61,9 @@ def _suggestion(name: str) -> str:
     known = {model.id: f"{at}:{model.id}" for at in ("google", "anthropic", "openai") for model in models.get(at, ())}
     known["local"] = "local"
     near = difflib.get_close_matches(name.rpartition(":")[2].lower(), known, n=1, cutoff=0.8)
-    return (
-        f'; did you mean "{known[near[0]]}"?'
-        if near
-        else '; use provider:name, "local", or a bare name with --base-url'
-    )
+    if near:
+        return f'; did you mean "{known[near[0]]}"?'
+    return '; use provider:name, "local", or a bare name with --base-url'
 
 
 def server_provider(base_url: str, api_key: str | None) -> OpenAICompatibleProvider:
@@ -81,5 +83,7 @@ def server_provider(base_url: str, api_key: str | None) -> OpenAICompatibleProvi
     )
     # The SDK has read these from OPENAI_ variables, which are meant for OpenAI and may hold a key.
     sdk = provider.client
-    sdk.organization, sdk.project, sdk._custom_headers = None, None, {}
+    sdk.organization = None
+    sdk.project = None
+    sdk._custom_headers = {}
     return provider

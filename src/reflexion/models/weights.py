@@ -80,7 +80,8 @@ def _install(repository: str, path: Path) -> None:
     try:
         names = list_repo_files(repository)
         print(f"Downloading {repository}, once, to {path.parent}", file=sys.stderr)
-        if ready := _pick_gguf(names):
+        ready = _pick_gguf(names)
+        if ready:
             made = download(ready)
         else:
             made = work / "model.gguf"

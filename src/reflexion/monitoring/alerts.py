@@ -17,7 +17,8 @@ KINDS = ("success", "usefulness", "cost", "memory")
 _SHOWN_DAYS = 7  # after an alert has cleared
 _MANY_LESSONS = 100
 _WATCHED_LESSONS = 200
-_SPIKE, _QUIET_TOKENS = 3, 100_000
+_SPIKE = 3
+_QUIET_TOKENS = 100_000
 
 _Raised = Collection[tuple[str, str]]
 
@@ -74,11 +75,13 @@ def _of_runs(connection: Connection, raised: _Raised) -> Iterator[tuple[str, str
     query = select(runs.c.status, runs.c.tokens, runs.c.cost).filter_by(parent_id=None)
     latest = connection.execute(query.order_by(runs.c.started_at.desc()).limit(5 * shifts.LONGEST))
     ended = [run for run in latest if run.status in listing.DECIDED][: shifts.LONGEST]
-    if shift := shifts.drop([run.status == "passed" for run in ended], raised=("success", "") in raised):
+    shift = shifts.drop([run.status == "passed" for run in ended], raised=("success", "") in raised)
+    if shift:
         yield "success", "", totals.EVERYONE, f"Success has dropped: {_compared(shift, '{:.0%}', 'runs')}."
     for measure, form in (("tokens", "{:,.0f} tokens"), ("cost", "${:.4f}")):
         amounts = [amount for run in ended if (amount := getattr(run, measure)) is not None]
-        if shift := shifts.growth(amounts, raised=("cost", measure) in raised):
+        shift = shifts.growth(amounts, raised=("cost", measure) in raised)
+        if shift:
             yield "cost", measure, totals.EVERYONE, f"A run costs more: {_compared(shift, form, 'runs')}."
             return  # money mostly follows tokens
 
@@ -105,11 +108,13 @@ def _of_lessons(connection: Connection, raised: _Raised) -> Iterator[tuple[str, 
     for lesson_id, scope in connection.execute(query.limit(_WATCHED_LESSONS)).all():
         shown = select(outcomes.c.outcome).filter_by(lesson_id=lesson_id, shown=True).order_by(outcomes.c.at.desc())
         judged = connection.scalars(shown.where(outcomes.c.outcome.in_(("passed", "failed"))).limit(shifts.LONGEST))
-        if shift := shifts.drop([one == "passed" for one in judged], raised=("usefulness", lesson_id) in raised):
+        shift = shifts.drop([one == "passed" for one in judged], raised=("usefulness", lesson_id) in raised)
+        if shift:
             passed = _compared(shift, "{:.0%} passed", "attempts with it")
             yield "usefulness", lesson_id, scope, f"Lesson {lesson_id} helps less: {passed}."
 
 
 def _compared(shift: shifts.Shift, form: str, noun: str) -> str:
-    now, before = form.format(shift.now), form.format(shift.before)
+    now = form.format(shift.now)
+    before = form.format(shift.before)
     return f"{now} in the last {shift.window} {noun}, against {before} in the {shift.baseline} before"

@@ -13,7 +13,8 @@ WINDOWS = (20, 60, 200)  # a short one finds a collapse soon, and a long one a s
 BASELINE = 600
 LONGEST = max(WINDOWS) + BASELINE
 _STRONG, _SOME = 2e-5, 0.01  # chances that noise alone gives as much
-_LEAST_DROP, _LEAST_GROWTH = 0.1, 1.5
+_LEAST_DROP = 0.1
+_LEAST_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,14 @@ def _splits(series: Sequence[float]) -> list[tuple[Shift, Sequence[float], Seque
 
 
 def _as_few(new: Sequence[float], old: Sequence[float]) -> float:
-    passed, total = int(sum(new) + sum(old)), len(new) + len(old)
+    passed = int(sum(new) + sum(old))
+    total = len(new) + len(old)
     ways = sum(math.comb(passed, k) * math.comb(total - passed, len(new) - k) for k in range(int(sum(new)) + 1))
     return ways / math.comb(total, len(new))
 
 
 def _as_high(new: Sequence[float], old: Sequence[float]) -> float:
-    ranked, pairs = sorted(old), len(new) * len(old)
+    ranked = sorted(old)
+    pairs = len(new) * len(old)
     wins = sum(bisect.bisect_left(ranked, value) + bisect.bisect_right(ranked, value) for value in new) / 2
     return 1 - NormalDist(pairs / 2, math.sqrt(pairs * (len(new) + len(old) + 1) / 12)).cdf(wins)

@@ -35,8 +35,10 @@ class Spans:
     ) -> None:
         from opentelemetry import trace
 
-        self._trace, self._tracer = trace, trace.get_tracer("reflexion", tracer_provider=provider)
-        self._content, self._redact = content, redact or Redactor()
+        self._trace = trace
+        self._tracer = trace.get_tracer("reflexion", tracer_provider=provider)
+        self._content = content
+        self._redact = redact or Redactor()
         self._open: dict[str | None, _Open] = {}
 
     def __call__(self, event: events.Event) -> None:
@@ -100,7 +102,9 @@ class Spans:
 
     def _within(self, run_id: str | None) -> Any:
         spans = self._open.get(run_id)
-        return self._trace.set_span_in_context(spans.attempt or spans.run) if spans else None
+        if not spans:
+            return None
+        return self._trace.set_span_in_context(spans.attempt or spans.run)
 
     def _end_attempt(self, spans: _Open) -> None:
         if spans.attempt:
@@ -109,11 +113,16 @@ class Spans:
 
     def _said(self, texts: dict[str, Any]) -> dict[str, Any]:
         """Attributes for texts, or for messages given as (role, text)."""
-        return {name: self._spelled(value) for name, value in texts.items()} if self._content else {}
+        if not self._content:
+            return {}
+        return {name: self._spelled(value) for name, value in texts.items()}
 
     def _spelled(self, value: str | tuple[str, str]) -> str:
         if isinstance(value, str):
             return clip(self._redact(encodable(value)), _LONGEST)
-        role, parts = value[0], [{"type": "text", "content": self._spelled(value[1])}]
-        ending = {"finish_reason": "stop"} if role == "assistant" else {}
+        role = value[0]
+        parts = [{"type": "text", "content": self._spelled(value[1])}]
+        ending = {}
+        if role == "assistant":
+            ending = {"finish_reason": "stop"}
         return json.dumps(parts if role == "system" else [{"role": role, "parts": parts, **ending}])

@@ -53,8 +53,10 @@ class Figures:
 
     @classmethod
     def of(cls, since: float, sums: Sums) -> "Figures":
-        endings, passed_at = _labelled(sums, "runs"), _labelled(sums, "passed_at")
-        passed, first = sum(passed_at.values()), passed_at.get("1", 0)
+        endings = _labelled(sums, "runs")
+        passed_at = _labelled(sums, "passed_at")
+        passed = sum(passed_at.values())
+        first = passed_at.get("1", 0)
         roles = sorted({name.split()[1] for name in sums if name.startswith(("tokens ", "cost ", "unpriced "))})
         usage = {role: _spending(sums, role) for role in roles}
         tokens = sum(spent.tokens for spent in usage.values())
@@ -91,7 +93,12 @@ def stats(store: Store, user: str | None, days: float) -> Stats:
     """Of everyone, unless `user` is given. Periods are aligned to UTC."""
     if not 0 < days <= 36_500:
         raise InputError(f"the days must be above 0 and at most 36,500, not {days!r}")
-    hours = 1 if days <= 2 else 6 if days <= 10 else 24 * math.ceil(days / 60)
+    if days <= 2:
+        hours = 1
+    elif days <= 10:
+        hours = 6
+    else:
+        hours = 24 * math.ceil(days / 60)
     count = math.ceil(days * 24 / hours)
     first = (int(time.time() // HOUR) // hours + 1 - count) * hours
     with store.reading() as connection:

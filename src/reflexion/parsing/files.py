@@ -36,7 +36,8 @@ def read_file(path: PathLike, what: str, limit: int = TEXT_FILE_BYTES) -> str:
 
 
 def read_stream(stream: BinaryIO, name: str, limit: int = TEXT_FILE_BYTES) -> str:
-    if len(data := stream.read(limit + 1)) > limit:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
         raise too_large(name, limit)
     return _decoded(io.BytesIO(data), name, limit).read().lstrip("\ufeff").removesuffix("\x1a")
 
@@ -44,11 +45,15 @@ def read_stream(stream: BinaryIO, name: str, limit: int = TEXT_FILE_BYTES) -> st
 @contextmanager
 def open_text(path: PathLike, what: str, limit: int = STREAMED_FILE_BYTES) -> Iterator[IO[str]]:
     """A large file, to be read piece by piece. It may be gzipped or a pipe, and `-` is standard input."""
-    name = "standard input" if path == "-" else f"{what} {path}"
+    if path == "-":
+        name = "standard input"
+    else:
+        name = f"{what} {path}"
     with _explained(name), ExitStack() as stack:
         stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
         if path == "-" or not stream.seekable():
-            pieces, stream = _pieces(stream, name, limit), stack.enter_context(tempfile.TemporaryFile())
+            pieces = _pieces(stream, name, limit)
+            stream = stack.enter_context(tempfile.TemporaryFile())
             stream.writelines(pieces)
         if _start(stream).startswith(b"\x1f\x8b"):
             stream = cast("IO[bytes]", stack.enter_context(gzip.open(stream)))
@@ -89,9 +94,13 @@ def encoding_of(stream: IO[bytes]) -> str:
         if len(sample) < _START or not line.isascii() or b"\0" in line:
             sample += line
     # Cyrillic has whole words beyond ASCII. A lone such letter is an accent, which chardet may take for Cyrillic too.
-    cyrillic = ["cp1251"] if re.search(rb"[\xc0-\xff]{3}", sample) else []
+    cyrillic = []
+    if re.search(rb"[\xc0-\xff]{3}", sample):
+        cyrillic = ["cp1251"]
     found = chardet.detect(sample, include_encodings=["ascii", *_ENCODINGS, *cyrillic])["encoding"]
-    return "utf-8" if found in (None, "ascii") else str(found)
+    if found in (None, "ascii"):
+        return "utf-8"
+    return str(found)
 
 
 def _decoded(stream: IO[bytes], name: str, limit: int) -> IO[str]:
@@ -123,7 +132,8 @@ def _pieces(stream: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
     """A pipe or a gzipped file tells its size only as it is read."""
     size = 0
     while piece := stream.read(1 << 16):
-        if (size := size + len(piece)) > limit:
+        size += len(piece)
+        if size > limit:
             raise too_large(name, limit, "split it")
         yield piece
 

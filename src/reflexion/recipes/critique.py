@@ -52,11 +52,15 @@ def single_pass(
     drafts: list[Attempt] = []
 
     async def write(brief: Brief) -> str:
-        return draft if draft is not None and brief.attempt == 1 else await writer(brief)
+        if draft is not None and brief.attempt == 1:
+            return draft
+        return await writer(brief)
 
     async def criticise_once(task: Task, attempt: Attempt) -> Verdict:
         drafts.append(attempt)
-        return await judge(task, attempt) if len(drafts) == 1 else Verdict(False)
+        if len(drafts) == 1:
+            return await judge(task, attempt)
+        return Verdict(False)
 
     result = Reflexion(write, criticise_once, reflectors.Feedback(), attempts=2).run_sync(task)
     if not drafts:

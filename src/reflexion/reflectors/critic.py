@@ -58,4 +58,6 @@ class Critic(UsesModel):
             warn(f"{self.resolved.name} does not take images, so the critic works from the text alone")
         settings = Request("", system=self.instructions, images=images, temperature=self.temperature, seed=self.seed)
         advice = await vetting.ask_for_advice(self.resolved, draft, settings, last)
-        return advise(advice, trials, "critic") if advice else await Feedback()(trials)
+        if advice:
+            return advise(advice, trials, "critic")
+        return await Feedback()(trials)

@@ -13,4 +13,6 @@ class Feedback:
 
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         feedback = trials[-1].verdict.feedback
-        return advise(feedback, trials, "feedback") if feedback.strip() else None
+        if not feedback.strip():
+            return None
+        return advise(feedback, trials, "feedback")

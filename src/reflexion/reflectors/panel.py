@@ -63,7 +63,9 @@ class Panel(UsesModel):
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         views = await self._views(trials)
         if len(views) < 2:
-            return advise(next(iter(views)), trials, "panel") if views else await Feedback()(trials)
+            if views:
+                return advise(next(iter(views)), trials, "panel")
+            return await Feedback()(trials)
         last = trials[-1]
         listed = "\n".join(f"{name}: {clip(view, 2000)}" for view, name in views.items())
         parts = {"task": last.task.prompt, "feedback": last.verdict.feedback, "views": listed}

@@ -34,7 +34,9 @@ class Rules:
             for pattern, advice in self.advice.items()
             if (match := re.search(pattern, evidence, re.IGNORECASE))
         ]
-        return advise(" ".join(found), trials, "rules") if found else await Feedback()(trials)
+        if found:
+            return advise(" ".join(found), trials, "rules")
+        return await Feedback()(trials)
 
 
 def _expand(advice: str, match: re.Match[str]) -> str:

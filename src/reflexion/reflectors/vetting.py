@@ -24,7 +24,8 @@ async def ask_for_advice(model: Model, draft: Draft, settings: Request, trial: T
         again = replace(draft, parts={**draft.parts, "rejected": flaw or ""})
         reply = await ask(model, again, replace(settings, enough=_enough))
         advice = _advice_in(reply.text)
-        if not (flaw := _flaw(advice, reply.text, trial)):
+        flaw = _flaw(advice, reply.text, trial)
+        if not flaw:
             return advice
     return None
 

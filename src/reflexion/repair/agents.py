@@ -35,7 +35,9 @@ class Editor(ToolUser):
             if not blocks and defines_something(reply):
                 blocks = [reply]
             code = "\n\n".join(block for block in blocks if definitions(block))
-            return ToolCall("rewrite", json.dumps({"code": code})) if code and not files.edited else None
+            if code and not files.edited:
+                return ToolCall("rewrite", json.dumps({"code": code}))
+            return None
 
         def only_explains(reply: str) -> bool:
             """Whether a changed function has been written, and a sentence after it leads to no other."""
@@ -90,5 +92,6 @@ class Repairer:
         else:
             rules = Draft(read_prompt(__file__, "agent.txt"), {"check": self.guard.check}).render()
             prompt = "\n\n".join(filter(None, (self.agent.instructions, rules, draft.render())))
-            if said := (await self.agent.answer(prompt)).strip():
+            said = (await self.agent.answer(prompt)).strip()
+            if said:
                 record(Step("agent", clip(self.workspace.relative(said), 4000)))

@@ -59,7 +59,10 @@ class ProjectCheck:
         outcome = await self._run()
         refusal = _NO_START.search(outcome.stdout)
         if outcome.status in (126, 127) or (outcome.status and refusal):
-            words = refusal[0].strip("= ") if refusal else outcome.stdout.rpartition("\n")[2]
+            if refusal:
+                words = refusal[0].strip("= ")
+            else:
+                words = outcome.stdout.rpartition("\n")[2]
             raise InputError(f"the check command cannot start: {shorten(words, 200)}; make it run here first")
         self._tests = totals.ran(outcome.stdout)
         return verdict_of(outcome.status, outcome.stdout, outcome.limit)
@@ -69,10 +72,14 @@ class ProjectCheck:
         await call(self.workspace.reset, patch.changes)
         outcome = await self._run()
         verdict = verdict_of(outcome.status, outcome.stdout, outcome.limit)
-        if verdict.passed and (passed := totals.passed(outcome.stdout)) < self._tests:
-            fault = f"Only {passed} of {self._tests} tests ran and passed. Skipping or exiting early does not count."
-            rule = "Every test must run: skipping or exiting early does not count."
-            verdict = Verdict(False, checks=[Check("all tests run", False, fault, rule=rule, found=str(passed))])
+        if verdict.passed:
+            passed = totals.passed(outcome.stdout)
+            if passed < self._tests:
+                fault = (
+                    f"Only {passed} of {self._tests} tests ran and passed. Skipping or exiting early does not count."
+                )
+                rule = "Every test must run: skipping or exiting early does not count."
+                verdict = Verdict(False, checks=[Check("all tests run", False, fault, rule=rule, found=str(passed))])
         return replace(verdict, feedback=f"{undone_note(patch)}\n{verdict.feedback}".strip())
 
     @property

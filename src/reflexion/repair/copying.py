@@ -25,13 +25,17 @@ _PLAIN_COMMIT = [
     for part in ("-c", setting)
 ]
 _IGNORED_WITHOUT_GIT = ("/target/", "/build/", "/dist/", ".tox/", ".env", "*.egg-info/")
-_MOST_FILES, _MOST_SOURCE_GB, _LARGEST_IGNORED_GB = 200_000, 2, 1
+_MOST_FILES = 200_000
+_MOST_SOURCE_GB = 2
+_LARGEST_IGNORED_GB = 1
 
 
 def root_of(folder: Path) -> Path:
     """The repository that `folder` is part of, or else the folder itself."""
     top = os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\n"))
-    return Path(top).resolve() if top and not git(folder, "check-ignore", folder) else folder
+    if top and not git(folder, "check-ignore", folder):
+        return Path(top).resolve()
+    return folder
 
 
 def copy_project(root: Path, copy: Path, base: Path) -> set[str]:
@@ -44,7 +48,8 @@ def copy_project(root: Path, copy: Path, base: Path) -> set[str]:
     git(base, "init", "--quiet", "--template=")
     own = root / os.fsdecode(git(root, "rev-parse", "--git-path", "info/exclude").strip())
     rules = [own.read_text(errors="replace")] if in_git and own.is_file() else [] if in_git else _IGNORED_WITHOUT_GIT
-    (excludes := base / ".git/info/exclude").parent.mkdir()
+    excludes = base / ".git/info/exclude"
+    excludes.parent.mkdir()
     excludes.write_text("\n".join([*rules, *_ALWAYS_IGNORED]) + "\n")
     listing = ("--work-tree=.", "ls-files", "-z", "--others", "--exclude-standard")
     listed = {
@@ -95,7 +100,8 @@ class _Copier:
         name = path.relative_to(self.root).as_posix()
         # Git lists a submodule as one entry, which makes a source of all in it.
         is_source = name in self.listed or (is_source and path.name not in _ALWAYS_IGNORED)
-        ignored, twin = not is_source and name not in self._with_sources, self.copy / name
+        ignored = not is_source and name not in self._with_sources
+        twin = self.copy / name
         if path.is_symlink():
             twin.symlink_to(self._aim(path))
         elif _is_environment(path) or (ignored and not weighed and _exceeds([path], _LARGEST_IGNORED_GB)):
@@ -114,10 +120,13 @@ class _Copier:
 
     def _aim(self, link: Path) -> str | Path:
         """A link within the project stays within the copy; one that leaves it still reaches its target."""
-        target, root = Path(os.path.normpath(link.parent / link.readlink())), self.root
+        target = Path(os.path.normpath(link.parent / link.readlink()))
+        root = self.root
         if link.readlink().is_absolute() and not target.is_relative_to(root):
             target = target.parent.resolve() / target.name
-        return os.path.relpath(target, link.parent) if target.is_relative_to(root) else target
+        if target.is_relative_to(root):
+            return os.path.relpath(target, link.parent)
+        return target
 
 
 def _is_environment(path: Path) -> bool:
@@ -134,7 +143,8 @@ def _exceeds(tops: Iterator[Path] | list[Path], gigabytes: int) -> bool:
     for top in tops:
         is_folder = os.path.isdir(top) and not top.is_symlink()  # noqa: PTH112
         for path in (Path(at, one) for at, _, names in os.walk(top) for one in names) if is_folder else [top]:
-            count, size = count + 1, size + (path.lstat().st_size if os.path.lexists(path) else 0)
+            count = count + 1
+            size += path.lstat().st_size if os.path.lexists(path) else 0
             if count > _MOST_FILES or size > gigabytes * 1e9:
                 return True
     return False

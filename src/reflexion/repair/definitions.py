@@ -52,7 +52,9 @@ def constants(source: str) -> dict[str, Definition]:
 def definitions(source: str) -> list[Definition]:
     """The functions and methods, without their decorators, and without those inside another."""
     tree = parse_python(source)
-    return list(_in_python(tree.body)) if tree else list(_by_indentation(source.split("\n")))
+    if tree:
+        return list(_in_python(tree.body))
+    return list(_by_indentation(source.split("\n")))
 
 
 def _in_python(body: list[ast.stmt], owner: str = "") -> Iterator[Definition]:
@@ -66,9 +68,11 @@ def _in_python(body: list[ast.stmt], owner: str = "") -> Iterator[Definition]:
 def _by_indentation(lines: list[str]) -> Iterator[Definition]:
     end = 0
     for start, line in enumerate(lines):
-        if start >= end and len(line) < 400 and (header := _HEADER.match(line)):
-            end = _end(lines, start)
-            yield Definition(header[1] or header[2] or header[3], start, end)
+        if start >= end and len(line) < 400:
+            header = _HEADER.match(line)
+            if header:
+                end = _end(lines, start)
+                yield Definition(header[1] or header[2] or header[3], start, end)
 
 
 def _end(lines: list[str], start: int) -> int:

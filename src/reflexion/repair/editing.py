@@ -21,7 +21,8 @@ from reflexion.repair.suspects import Suspect, suspects
 from reflexion.repair.workspace import Workspace
 
 _LARGEST_FILE = 500_000
-_LINES, _MATCHES = 120, 30
+_LINES = 120
+_MATCHES = 30
 _MOST_NAMESAKES = 20
 _ALIKE = 0.6
 _CLEARLY = 0.2  # more alike
@@ -36,7 +37,8 @@ class Editing:
     """One attempt's view of the files. Texts have plain line ends; a file keeps its own, and its encoding."""
 
     def __init__(self, workspace: Workspace, guard: Guard, new_files: Iterable[str], log: str) -> None:
-        self._folder, self._guard = workspace.copy, guard
+        self._folder = workspace.copy
+        self._guard = guard
         self._texts = {
             name: text for name in sorted({*workspace.sources, *new_files}) if (text := self._load(name)) is not None
         }
@@ -59,8 +61,11 @@ class Editing:
 
     def read(self, path: str, line: int = 1) -> str:
         """Show a file from a line on."""
-        lines, start = self._texts[self._known(path)].split("\n"), max(line - 1, 0)
-        more = f"\n[{len(lines)} lines; go on at line {start + _LINES + 1}]" if start + _LINES < len(lines) else ""
+        lines = self._texts[self._known(path)].split("\n")
+        start = max(line - 1, 0)
+        more = ""
+        if start + _LINES < len(lines):
+            more = f"\n[{len(lines)} lines; go on at line {start + _LINES + 1}]"
         return "\n".join(lines[start : start + _LINES]) + more
 
     def search(self, text: str) -> str:
@@ -129,7 +134,9 @@ class Editing:
         rivals.sort(key=likeness.__getitem__, reverse=True)
         shown = [one for one in rivals if one in self._suspects]
         if len(rivals) == 1:  # it may be a new helper that happens to have this name
-            return rivals[0] if shown or same_signature or in_file or likeness[rivals[0]] > _ALIKE else None
+            if shown or same_signature or in_file or likeness[rivals[0]] > _ALIKE:
+                return rivals[0]
+            return None
         if len(shown) == 1 and likeness[rivals[0]] - likeness[shown[0]] < _CLEARLY:
             return shown[0]
         if rivals and (rivals[0] not in shown or likeness[rivals[0]] == likeness[rivals[1]]):
@@ -156,7 +163,9 @@ class Editing:
 
     def _load(self, name: str) -> str | None:
         path = self._folder / name
-        file = File.at(path) if path.is_file() and path.stat().st_size <= _LARGEST_FILE else None
+        file = None
+        if path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+            file = File.at(path)
         if not file or b"\0" in file.data:
             return None
         return file.data.decode(_encoding(file.data), "surrogateescape").replace("\r\n", "\n")
@@ -216,18 +225,24 @@ def _with_line_ends(text: str, old: str) -> str:
     """`text` with the line ends that most of `old` has. In a file that mixes them, each line keeps its own."""
     lines = old.split("\n")[:-1]
     ends = {line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n" for line in lines}
-    usual = "\r\n" if 2 * old.count("\r\n") > len(lines) else "\n"
+    if 2 * old.count("\r\n") > len(lines):
+        usual = "\r\n"
+    else:
+        usual = "\n"
     *whole, last = text.split("\n")
     return "".join(line + ends.get(line, usual) for line in whole) + last
 
 
 def _with_constants(source: str, code: str) -> str:
     """`source` with the values that `code` gives to its constants."""
-    lines, written = source.split("\n"), constants(code)
+    lines = source.split("\n")
+    written = constants(code)
     for name, old in reversed(constants(source).items()):
-        if name in written and (new := written[name].text_in(code)) not in old.text_in(source).split("  #")[:1]:
-            _refuse_placeholders(old.text_in(source), new)
-            lines[old.start : old.end] = [new]
+        if name in written:
+            new = written[name].text_in(code)
+            if new not in old.text_in(source).split("  #")[:1]:
+                _refuse_placeholders(old.text_in(source), new)
+                lines[old.start : old.end] = [new]
     return "\n".join(lines)
 
 

@@ -68,7 +68,9 @@ def _has_part(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _read(part: Callable[[str], object], file: File | None) -> object:
-    text = file.data.decode("utf-8-sig", "replace").replace("\r\n", "\n") if file else ""
+    text = ""
+    if file:
+        text = file.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     try:
         return part(text) or None
     except (ValueError, AttributeError, configparser.Error):
@@ -80,7 +82,8 @@ def _keys(table: dict[str, object], keys: Sequence[str]) -> dict[str, object]:
 
 
 def _tool_sections(text: str) -> object:
-    (parser := configparser.RawConfigParser(strict=False)).read_string(text)
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(text)
     return {name: dict(parser[name]) for name in parser.sections() if not name.startswith(("metadata", "options"))}
 
 

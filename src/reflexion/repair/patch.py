@@ -33,7 +33,10 @@ class File:
             draft.write_bytes(self.data)
             mode = stat.S_IMODE((path if path.exists() else draft).stat().st_mode)
             if bool(mode & stat.S_IXUSR) != self.executable:
-                mode = mode | (mode & 0o444) >> 2 if self.executable else mode & ~0o111
+                if self.executable:
+                    mode = mode | (mode & 0o444) >> 2
+                else:
+                    mode = mode & ~0o111
             draft.chmod(mode)
             draft.replace(path)
         finally:
@@ -58,7 +61,9 @@ class Patch(str):
     @classmethod
     def of(cls, root: Path, changes: Mapping[str, FileChange], undone: Sequence[str] = ()) -> Patch:
         patch = cls(_diff(changes) if changes else "")
-        patch.root, patch.changes, patch.undone = root, changes, undone
+        patch.root = root
+        patch.changes = changes
+        patch.undone = undone
         return patch
 
     def apply(self) -> None:
@@ -93,12 +98,14 @@ def put(path: Path, file: File | None) -> None:
 def _diff(changes: Mapping[str, FileChange]) -> str:
     """Through git's own index and trees, with no conversion of line endings, so that it is exact to the byte."""
     with tempfile.TemporaryDirectory(prefix="reflexion-") as name:
-        folder, trees = Path(name), []
+        folder = Path(name)
+        trees = []
         git(folder, "init", "--quiet", "--bare", "--template=")
         for side in ("before", "after"):
             entries = b""
             for path, change in changes.items():
-                if file := getattr(change, side):
+                file = getattr(change, side)
+                if file:
                     blob = git(folder, "--git-dir=.", "hash-object", "-w", "--stdin", stdin=file.data).strip()
                     entries += b"100%d %s\t%s\0" % (755 if file.executable else 644, blob, os.fsencode(path))
             (folder / "index").unlink(missing_ok=True)

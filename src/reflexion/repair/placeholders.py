@@ -44,9 +44,11 @@ def _parts(text: str) -> tuple[list[str], set[str]]:
     code = []
     for line in _LONG_REMARK.sub("", text).split("\n"):
         bare = _STRING.sub(lambda string: '"'.ljust(len(string[0]) - 1, "x") + '"', line)
-        if comment := _COMMENT.search(bare):
+        comment = _COMMENT.search(bare)
+        if comment:
             remarks.add(line[comment.start() :].strip())
-            line, bare = line[: comment.start()], bare[: comment.start()]
+            line = line[: comment.start()]
+            bare = bare[: comment.start()]
         does_nothing = _DOES_NOTHING.fullmatch(re.sub(r'"x*"', '""', bare)) or bare.strip().startswith(("... ", "…"))
         if does_nothing or _ELLIPSIS.search(bare):
             remarks.add(line.strip())

@@ -63,12 +63,20 @@ def fix(
         raise InputError("fix needs one editor: a model for the built-in agent, or an agent command")
     if criteria and not judge:
         raise InputError("criteria need a model as the judge")
-    if not (start := Path(folder).expanduser().resolve()).is_dir():
+    start = Path(folder).expanduser().resolve()
+    if not start.is_dir():
         raise InputError(f"the folder {folder} does not exist; check the path")
-    built_in = Editor(model, **editor or {}) if model else None
-    veto = [evaluators.Judge(judge, _SCOPE | (named(criteria) if criteria else {}))] if judge else []
+    built_in = None
+    if model:
+        built_in = Editor(model, **editor or {})
+    veto = []
+    if judge:
+        veto = [evaluators.Judge(judge, _SCOPE | (named(criteria) if criteria else {}))]
     reflector = reflector or reflectors.Auto(built_in.resolved if built_in else None)
-    task = request if isinstance(request, Task) else Task(request)
+    if isinstance(request, Task):
+        task = request
+    else:
+        task = Task(request)
     with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as scratch:
         workspace = Workspace(start, Path(scratch).resolve())
         project_check = ProjectCheck(workspace, check, timeout, sandbox, secrets.names_in(pass_env))
@@ -115,4 +123,6 @@ class _LearningFromTheRequest:
 
 
 def _list(patterns: Sequence[str]) -> Sequence[str]:
-    return [patterns] if isinstance(patterns, str) else patterns
+    if isinstance(patterns, str):
+        return [patterns]
+    return patterns

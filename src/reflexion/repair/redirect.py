@@ -13,15 +13,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-ORIGINAL, COPY = "REFLEXION_FIX_ORIGINAL", "REFLEXION_FIX_COPY"
+ORIGINAL = "REFLEXION_FIX_ORIGINAL"
+COPY = "REFLEXION_FIX_COPY"
 
 
 def _moved(path: str) -> str:
-    real, original = os.path.realpath(path), os.environ[ORIGINAL]
+    real = os.path.realpath(path)
+    original = os.environ[ORIGINAL]
     inside = real == original or real.startswith(original + os.sep)
     twin = os.environ[COPY] + real[len(original) :]
     # What the copy only links to, such as the environment itself, stays where it is.
-    return twin if path and inside and os.path.realpath(twin) != real else path
+    if path and inside and os.path.realpath(twin) != real:
+        return twin
+    return path
 
 
 class _Finder:
@@ -37,7 +41,8 @@ class _Finder:
 
 def _load_the_one_that_this_hides() -> None:
     rest = [path for path in sys.path if Path(path) != Path(__file__).parent]
-    if (spec := importlib.machinery.PathFinder.find_spec("sitecustomize", rest)) and spec.loader:
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
+    if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 

@@ -42,11 +42,15 @@ def suspects(log: str, code: Mapping[str, str], tests: Mapping[str, str]) -> lis
     trail = "\n".join([log, *(one.definition.text_in(tests[one.path]) for one in failing)])
     for _ in range(_DEPTH):
         for name in list(dict.fromkeys(call[1] or call[2] for call in _CALL.finditer(trail)))[:100]:
-            namesakes = (
-                [Suspect(path, one) for path in code if name in code[path] for one in parsed(path) if one.name == name]
-                if len(name) > 1
-                else []
-            )
+            namesakes = []
+            if len(name) > 1:
+                namesakes = [
+                    Suspect(path, one)
+                    for path in code
+                    if name in code[path]
+                    for one in parsed(path)
+                    if one.name == name
+                ]
             found += namesakes if len(namesakes) <= _NAMESAKES else []
         found = _within_room(found, code)
         trail = "\n".join(one.definition.text_in(code[one.path]) for one in found)
@@ -68,9 +72,11 @@ def _window(line: int) -> Definition:
 
 
 def _within_room(found: list[Suspect], code: Mapping[str, str]) -> list[Suspect]:
-    kept, room = [], _ROOM
+    kept = []
+    room = _ROOM
     for one in dict.fromkeys(found):
-        if (size := len(one.definition.text_in(code[one.path]))) <= room:
+        size = len(one.definition.text_in(code[one.path]))
+        if size <= room:
             kept.append(one)
             room -= size
     return kept

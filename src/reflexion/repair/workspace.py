@@ -22,7 +22,8 @@ class Workspace:
         self.root = root_of(folder)
         self.copy = scratch / "copy" / (self.root.name or "root")
         self.cwd = self.copy / folder.relative_to(self.root)
-        self._base, self.site = scratch / "base", scratch / "site"
+        self._base = scratch / "base"
+        self.site = scratch / "site"
         self.sources = copy_project(self.root, self.copy, self._base)
         self._at_first = self._scan()
         self._links = {
@@ -42,8 +43,11 @@ class Workspace:
         }
         found = {}
         for name in sorted(touched | set(new) - ignored):
-            after = File.at(self.copy / name) if name in now else None
-            if after != (before := File.at(self._base / name)) and (after or name not in now):  # a link is no edit
+            after = None
+            if name in now:
+                after = File.at(self.copy / name)
+            before = File.at(self._base / name)
+            if after != before and (after or name not in now):  # a link is no edit
                 found[name] = FileChange(before, after)
         return found
 
@@ -106,7 +110,8 @@ class Workspace:
         while pending:
             with os.scandir(self.copy / (prefix := pending.pop())) as entries:
                 for entry in (entry for entry in entries if prefix or entry.name != ".git"):
-                    info, name = entry.stat(follow_symlinks=False), prefix + entry.name
+                    info = entry.stat(follow_symlinks=False)
+                    name = prefix + entry.name
                     found[name] = (info.st_mode, info.st_ino, info.st_size, info.st_ctime_ns)
                     if stat.S_ISDIR(info.st_mode):
                         found[name] = (stat.S_IFDIR, 0, 0, 0)

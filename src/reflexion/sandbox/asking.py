@@ -27,7 +27,8 @@ def asks_for_the_task(line: str, folder: Path) -> bool:
     if VARIABLE in line:
         return True
     files = list(_named_by(_words_of(line), folder))
-    if program := shutil.which(line.split()[0]):
+    program = shutil.which(line.split()[0])
+    if program:
         files.append(Path(program))
     for _ in range(_DEPTH):
         texts = {file: _text_of(file) for file in files[:_MOST_FILES]}

@@ -89,4 +89,6 @@ BACKENDS: dict[str, Callable[[Path, list[str]], list[str]]] = {
 
 
 def for_this_system() -> list[str]:
-    return ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+    if sys.platform == "darwin":
+        return ["seatbelt"]
+    return ["bubblewrap", "landlock"]

@@ -34,7 +34,8 @@ class Sandbox:
     processes: int = 32
 
     def __post_init__(self) -> None:
-        if self.backend not in (names := ("auto", *backends.BACKENDS)):
+        names = ("auto", *backends.BACKENDS)
+        if self.backend not in names:
             hint = did_you_mean(self.backend, names) or f"; choose from {', '.join(names)}"
             raise InputError(f'no sandbox "{self.backend}"{hint}')
         if min(self.seconds, self.memory_mb, self.processes) <= 0:

@@ -43,10 +43,22 @@ _SIGNALS: _Numbers = {
     "rt_tgsigqueueinfo": (297, 240), "pidfd_send_signal": (424, 424),
 }  # fmt: skip
 
-_ALLOW, _ASK, _ERRNO = 0x7FFF0000, 0x7FC00000, 0x00050000
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_CLONE_THREAD, _CLONE_NEWUSER = 0x10000, 0x10000000
-_EXECUTE, _WRITE, _READ, _LIST, _TRUNCATE, _EVERYTHING = 1, 2, 4, 8, 1 << 14, (1 << 15) - 1
+_ALLOW = 0x7FFF0000
+_ASK = 0x7FC00000
+_ERRNO = 0x00050000
+_LOAD = 0x20
+_IF_EQUAL = 0x15
+_IF_AT_LEAST = 0x35
+_IF_ANY_BIT = 0x45
+_RETURN = 0x06
+_CLONE_THREAD = 0x10000
+_CLONE_NEWUSER = 0x10000000
+_EXECUTE = 1
+_WRITE = 2
+_READ = 4
+_LIST = 8
+_TRUNCATE = 1 << 14
+_EVERYTHING = (1 << 15) - 1
 _Program = list[tuple[int, int, int, int]]
 
 

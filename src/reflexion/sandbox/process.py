@@ -67,7 +67,8 @@ async def run(
 def _collect(
     process: subprocess.Popen[bytes], seconds: float, most_output: int, cancelled: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, str | None]:
-    stdout, stderr = bytearray(), bytearray()
+    stdout = bytearray()
+    stderr = bytearray()
     deadline = time.monotonic() + seconds
     with selectors.DefaultSelector() as selector:
         for pipe, buffer in ((process.stdout, stdout), (process.stderr, stderr)):
@@ -78,7 +79,8 @@ def _collect(
             ended = process.poll() is not None
             ready = selector.select(0 if ended else 0.05 if selector.get_map() else 0.001)
             for key, _ in ready:
-                if data := os.read(key.fd, 1 << 16):
+                data = os.read(key.fd, 1 << 16)
+                if data:
                     key.data.extend(data)
                 else:
                     selector.unregister(key.fileobj)

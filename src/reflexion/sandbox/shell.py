@@ -45,12 +45,14 @@ class ShellCommand:
         folder = Path(self.cwd or ".")
         if not folder.is_dir():
             raise InputError(f"{self.what}'s folder {folder} does not exist")
-        if problem := await self._complaint("-nc", self.line):
+        problem = await self._complaint("-nc", self.line)
+        if problem:
             raise InputError(f"{self.what} is not valid shell: {problem}")
         program = re.match(r"\s*([\w./-]+)(?:\s|$)", self.line)
         if program and await self._complaint("-c", 'command -v "$0" || echo missing >&2', program[1]):
             raise InputError(f'{self.what} cannot start: "{program[1]}" is not a program here; check its path')
-        if (script := _SCRIPT.match(self.line.strip())) and not (folder / script[1]).exists():
+        script = _SCRIPT.match(self.line.strip())
+        if script and not (folder / script[1]).exists():
             raise InputError(f"{self.what} cannot start: {folder / script[1]} does not exist; check its path")
 
     async def run_on(self, text: str, name: str, task: Mapping[str, object] | None = None) -> Outcome:
@@ -59,9 +61,11 @@ class ShellCommand:
         `task` is in the JSON file that the variable REFLEXION_TASK names.
         """
         with tempfile.TemporaryDirectory(prefix="reflexion-") as folder:
-            file, env = Path(folder, name), self.env
+            file = Path(folder, name)
+            env = self.env
             if task:
-                (about := Path(folder, "task.json")).write_text(json.dumps(task))
+                about = Path(folder, "task.json")
+                about.write_text(json.dumps(task))
                 env = {**(os.environ if env is None else env), VARIABLE: str(about)}
             file.write_text(encodable(text) if text.endswith("\n") else encodable(text) + "\n", encoding="utf-8")
             line = _FILE.sub(lambda braces: shlex.quote(str(file)) if braces[0] == "{}" else "{}", self.line)

@@ -21,7 +21,8 @@ elif __name__ == "__main__":
     import kernel
 
 READY = "\x06"  # the first byte on standard error, once the limits hold
-TOO_MANY, TOO_LARGE = 121, 122
+TOO_MANY = 121
+TOO_LARGE = 122
 _LARGEST_FILE = 256 << 20
 
 
@@ -40,7 +41,8 @@ def main(plan: Plan) -> int:
     if guarded:
         kernel.adopt_orphans()
     ours, theirs = socket.socketpair()
-    if (child := os.fork()) == 0:
+    child = os.fork()
+    if child == 0:
         os.setsid()
         if plan["backend"] == "landlock":
             kernel.restrict_files(plan["readable"], ".")
@@ -66,7 +68,10 @@ def _become(plan: Plan) -> NoReturn:
         limits[resource.RLIMIT_AS] = plan["memory"]
     for kind, limit in limits.items():
         _, hard = resource.getrlimit(kind)
-        limit = limit if hard == resource.RLIM_INFINITY else min(limit, hard)
+        if hard == resource.RLIM_INFINITY:
+            limit = limit
+        else:
+            limit = min(limit, hard)
         resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.write(2, READY.encode())
@@ -86,7 +91,8 @@ def _watch(child: int, gates: list[int], plan: Plan) -> int:
     poll = select.poll()
     for descriptor in (0, wake, *gates):
         poll.register(descriptor, select.POLLIN)
-    count, counted_at = 1, time.monotonic()
+    count = 1
+    counted_at = time.monotonic()
     while (status := _reap(child)) is None:
         for descriptor, happened in poll.poll(50):
             if descriptor == 0:
@@ -94,15 +100,19 @@ def _watch(child: int, gates: list[int], plan: Plan) -> int:
             if descriptor == wake:
                 os.read(wake, 4096)
             elif happened & select.POLLIN:
-                if count >= plan["processes"] and (count := len(kernel.memory_of_group(child))) >= plan["processes"]:
-                    return TOO_MANY
+                if count >= plan["processes"]:
+                    count = len(kernel.memory_of_group(child))
+                    if count >= plan["processes"]:
+                        return TOO_MANY
                 count += 1
                 kernel.admit(descriptor)
         if count > 1 and time.monotonic() - counted_at > 0.05:
             if sum(kernel.memory_of_group(child)) > plan["memory"]:
                 return TOO_LARGE
             counted_at = time.monotonic()
-    return 1 if status in (TOO_MANY, TOO_LARGE) else status
+    if status in (TOO_MANY, TOO_LARGE):
+        return 1
+    return status
 
 
 def _reap(child: int) -> int | None:
@@ -110,7 +120,9 @@ def _reap(child: int) -> int | None:
     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
         if ended[0] == child:
             code = os.waitstatus_to_exitcode(ended[1])
-            return code if code >= 0 else 128 - code
+            if code >= 0:
+                return code
+            return 128 - code
     return None
 
 

@@ -43,7 +43,8 @@ def create(service: Service) -> FastAPI:
     app = FastAPI(
         title="reflexion", version=version("reflexion-loop"), lifespan=lifespan, docs_url=None, redoc_url=None
     )
-    app.state.service, app.state.stopping = service, False
+    app.state.service = service
+    app.state.stopping = False
     for router in api.ROUTERS:
         app.include_router(router, dependencies=[Security(HTTPBearer(auto_error=False))])  # for OpenAPI alone
     for router in pages.ROUTERS:
@@ -61,7 +62,8 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}" for fault in error.errors()[:5])
         return refusal(request, 422, shorten("; ".join(faults), 1000))
-    if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None):
+    status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
+    if status:
         return refusal(request, status, str(error))
     _log.warning("%s", describe(error))  # it may name the store, which is the owner's business
     return refusal(request, 503, "the store or a model cannot be used; the server's log says why")

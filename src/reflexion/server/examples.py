@@ -51,4 +51,6 @@ class CallersExamples:
         return example_id
 
     def _as_seen(self, example: StoredExample) -> StoredExample:
-        return example if self.caller.owns(example.user) else replace(example, run_id=None)
+        if self.caller.owns(example.user):
+            return example
+        return replace(example, run_id=None)

@@ -36,5 +36,7 @@ def state_of(subject: RunSummary | StoredLesson) -> str:
 
 def require_unchanged(subject: RunSummary | StoredLesson, seen: str, typed: str = "") -> None:
     if seen and seen != state_of(subject):
-        kept = f". You wrote: {typed.rstrip('.')}" if typed.strip() else ""
+        kept = ""
+        if typed.strip():
+            kept = f". You wrote: {typed.rstrip('.')}"
         raise Conflict(f"this has changed since you opened the page, so nothing was saved; look at it again{kept}")

@@ -33,9 +33,11 @@ _HEADERS = {
 
 class AccessGuard:
     def __init__(self, app: ASGIApp, store: Store, hosts: Sequence[str], rate: int) -> None:
-        self._app, self._store = app, store
+        self._app = app
+        self._store = store
         self._hosts = {*_LOOPBACK, *(_without_port(host) for host in hosts)}
-        self._callers, self._strangers = _Limiter(rate), _Limiter(rate)
+        self._callers = _Limiter(rate)
+        self._strangers = _Limiter(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -58,7 +60,9 @@ class AccessGuard:
             return None
 
         async def receive_again() -> Message:
-            return {"type": "http.request", "body": body.pop()} if body else await receive()
+            if body:
+                return {"type": "http.request", "body": body.pop()}
+            return await receive()
 
         return await self._app(scope, receive_again, send_with_headers)
 
@@ -88,15 +92,20 @@ def identify(store: Store, request: Request) -> Caller | None:
     """A header that is there decides, so that it cannot be a way around the checks on cookies."""
     if "authorization" in request.headers:
         scheme, _, secret = request.headers["authorization"].partition(" ")
-        return tokens.identify(store, secret, "token") if scheme.lower() == "bearer" else None
-    return tokens.identify(store, request.cookies[COOKIE], "session") if COOKIE in request.cookies else None
+        if scheme.lower() == "bearer":
+            return tokens.identify(store, secret, "token")
+        return None
+    if COOKIE in request.cookies:
+        return tokens.identify(store, request.cookies[COOKIE], "session")
+    return None
 
 
 class _Limiter:
     """Lets each key make `rate` requests at once, and then as many a minute."""
 
     def __init__(self, rate: int) -> None:
-        self._rate, self._gap = rate, 60 / rate
+        self._rate = rate
+        self._gap = 60 / rate
         self._paid_until: dict[str, float] = {}
 
     def take(self, key: str) -> None:
@@ -104,7 +113,8 @@ class _Limiter:
         if len(self._paid_until) > 10_000:
             self._paid_until = dict(sorted(self._paid_until.items(), key=lambda item: item[1])[5_000:])
         until = max(self._paid_until.get(key, now), now) + self._gap
-        if (wait := until - now - 60) > 1e-6:
+        wait = until - now - 60
+        if wait > 1e-6:
             message = f"the limit is {self._rate:,} requests a minute; try again in {math.ceil(wait)} s"
             raise HTTPException(429, message, {"Retry-After": str(math.ceil(wait))})
         self._paid_until[key] = until

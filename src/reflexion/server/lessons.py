@@ -28,14 +28,16 @@ class CallersLessons:
 
     def past(self, lesson: StoredLesson) -> tuple[list[Change], list[Outcome]]:
         """Its history and its latest outcomes. Those of a shared lesson name other users, whom a user does not see."""
-        history, outcomes = self.service.lessons.history(lesson.id), self.service.lessons.outcomes(lesson.id, limit=100)
+        history = self.service.lessons.history(lesson.id)
+        outcomes = self.service.lessons.outcomes(lesson.id, limit=100)
         if not self.caller.owns(lesson.user):
             history = [replace(change, author="") for change in history]
         return history, [outcome for outcome in outcomes if self.caller.owns(outcome.user)]
 
     def page(self, user: str | None, status: Status | None, words: str, offset: int, limit: int) -> list[StoredLesson]:
         """Newest first. Each of `words` must be in the text."""
-        user, wanted = self.caller.acting_for(user) or None, words.casefold().split()
+        user = self.caller.acting_for(user) or None
+        wanted = words.casefold().split()
         part = {} if wanted else {"limit": limit, "offset": offset}
         found = self.service.lessons.list(user, everyone=user is None, status=status, **part)
         if wanted:
@@ -69,7 +71,9 @@ class CallersLessons:
 
     def _as_seen(self, lesson: StoredLesson) -> StoredLesson:
         """A lesson that was learned for one user and then shared still tells of that user's runs."""
-        return lesson if self.caller.owns(lesson.user) else replace(lesson, origin=None, tasks=())
+        if self.caller.owns(lesson.user):
+            return lesson
+        return replace(lesson, origin=None, tasks=())
 
     def _done(self, action: str, lesson: StoredLesson) -> StoredLesson:
         self.service.audit(self.caller, f"lesson {action}", lesson.id)

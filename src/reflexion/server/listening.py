@@ -21,7 +21,10 @@ class Server(uvicorn.Server):
         if certificate:
             _require_certificate(certificate, key)
         try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            if ":" in host:
+                family = socket.AF_INET6
+            else:
+                family = socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
         except OSError as error:
             cause = (error.strerror or "").partition(" (while")[0]

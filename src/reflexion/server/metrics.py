@@ -34,7 +34,10 @@ class _Collector:
 
     def collect(self) -> Iterator[Metric]:
         waiting = select(checkpoints.c.state, func.count()).where(checkpoints.c.state.in_(("queued", "ungraded")))
-        waiting = waiting.filter_by(scope=self.user) if self.user else waiting
+        if self.user:
+            waiting = waiting.filter_by(scope=self.user)
+        else:
+            waiting = waiting
         with self.store.reading() as connection:
             sums = totals.ever_added(connection, self.user or totals.EVERYONE)
             queue = {state: count for state, count in connection.execute(waiting.group_by(checkpoints.c.state))}  # noqa: C416

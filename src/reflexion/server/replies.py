@@ -25,7 +25,9 @@ def data(value: Any, status: int = 200, headers: Mapping[str, str] | None = None
 
 def paged(request: Request, found: Sequence[Any], offset: int, limit: int) -> Response:
     """The first `limit` of `found`. If there are more, the `Link` header leads to them."""
-    more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'} if found[limit:] else {}
+    more = {}
+    if found[limit:]:
+        more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'}
     return data(found[:limit], headers=more)
 
 
@@ -39,7 +41,9 @@ def refusal(request: Request, status: int, message: str, headers: Mapping[str, s
     if request.scope["path"].startswith(_FOR_PROGRAMS):
         return data({"detail": message}, status, headers)
     came_from = urlsplit(request.headers.get("referer", "")).path
-    back = came_from if request.method == "POST" and re.fullmatch(r"(/\w+){1,2}", came_from, re.ASCII) else ""
+    back = ""
+    if request.method == "POST" and re.fullmatch(r"(/\w+){1,2}", came_from, re.ASCII):
+        back = came_from
     if status != 401:
         response = page(request, "error", status, message=message, back=back)
     elif back:
@@ -63,12 +67,22 @@ def _when(at: float) -> Markup:
 
 
 def duration(seconds: float) -> str:
-    size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
+    if seconds >= 7200:
+        size = 3600
+        unit = "h"
+    elif seconds >= 120:
+        size = 60
+        unit = "min"
+    else:
+        size = 1
+        unit = "s"
     return f"{seconds / size:,.1f} {unit}"
 
 
 def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.4f}"
+    if dollars >= 1:
+        return f"${dollars:,.2f}"
+    return f"${dollars:.4f}"
 
 
 _PAGES = Environment(

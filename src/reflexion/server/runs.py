@@ -67,7 +67,8 @@ class CallersRuns:
         try:
             result = await (queue.answer if answer_first else queue.run)(self._for_job(name, task))
         except Exception as error:
-            if not isinstance(partial := getattr(error, "result", None), Result):
+            partial = getattr(error, "result", None)
+            if not isinstance(partial, Result):
                 raise
             result = partial
         await call(self.service.audit, self.caller, "run started", result.run_id)
@@ -103,5 +104,6 @@ class CallersRuns:
 
     def _for_job(self, name: str, task: Task) -> Task:
         job = self.service.jobs[name]
-        user, tags = self.caller.acting_for(task.user) or job.user, dict.fromkeys([*job.tags, *task.tags])
+        user = self.caller.acting_for(task.user) or job.user
+        tags = dict.fromkeys([*job.tags, *task.tags])
         return replace(task, user=user, tags=tuple(tags), images=tuple(map(load, job.images)))

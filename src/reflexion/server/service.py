@@ -34,7 +34,9 @@ class Service:
     """The first job's settings for lessons hold wherever no job is named."""
 
     def __init__(self, store: Store, named_jobs: Mapping[str, Job], settings: Settings) -> None:
-        self.store, self.jobs, self.settings = store, named_jobs, settings
+        self.store = store
+        self.jobs = named_jobs
+        self.settings = settings
         first = next(iter(named_jobs.values()), Job(playbook=settings.playbook))
         runtime = self._open(first)
         self.journal = runtime.journal
@@ -67,7 +69,9 @@ class Service:
         """For a run from elsewhere: the one job that has its check and its instructions."""
         settings = self._settings_of_jobs.items()
         alike = [name for name, one in settings if (one.check, one.instructions) == (run.check, run.instructions)]
-        return alike[0] if len(alike) == 1 and run.check else None
+        if len(alike) == 1 and run.check:
+            return alike[0]
+        return None
 
     def audit(self, caller: Caller, action: str, subject: str) -> None:
         with self.store.writing() as connection:

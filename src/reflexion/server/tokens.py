@@ -39,7 +39,11 @@ class Token:
 
     @property
     def state(self) -> str:
-        return "revoked" if self.revoked_at else "expired" if (self.expires_at or math.inf) < time.time() else "live"
+        if self.revoked_at:
+            return "revoked"
+        if (self.expires_at or math.inf) < time.time():
+            return "expired"
+        return "live"
 
 
 def create(store: Store, user: str | None, label: str = "", days: float | None = None) -> str:
@@ -68,7 +72,9 @@ def owners_link(store: Store) -> str | None:
 def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
     with store.reading() as connection:
         row = connection.execute(_opened_by(secret, kind)).first()
-    return Caller(row.parent_id or row.id, _user(row.scope)) if row and _is_signed(store, row) else None
+    if row and _is_signed(store, row):
+        return Caller(row.parent_id or row.id, _user(row.scope))
+    return None
 
 
 def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
@@ -83,7 +89,8 @@ def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
             token_id, secret = _add(store, connection, "session", row.scope, "the owner's browser", SESSION_DAYS)
         else:
             days = min(SESSION_DAYS, ((row.expires_at or math.inf) - time.time()) / DAY)
-            token_id, secret = row.id, _add(store, connection, "session", row.scope, "", days, row.id)[1]
+            token_id = row.id
+            secret = _add(store, connection, "session", row.scope, "", days, row.id)[1]
         audit.write(connection, Caller(token_id, _user(row.scope)), "signed in", token_id)
     return secret
 
@@ -125,7 +132,8 @@ def _add(
     days: float | None,
     parent_id: str | None = None,
 ) -> tuple[str, str]:
-    token_id, secret = secrets.token_hex(6), f"rfx_{secrets.token_hex(32)}"
+    token_id = secrets.token_hex(6)
+    secret = f"rfx_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": _digest(secret), "kind": kind, "scope": scope, "label": label}
     times = {"created_at": time.time(), "expires_at": days and time.time() + days * DAY}
     fields = row | times | {"parent_id": parent_id}
@@ -142,7 +150,9 @@ def _is_signed(store: Store, row: Row[Any]) -> bool:
 
 
 def _user(scope: str) -> str | None:
-    return None if scope == SHARED else scope
+    if scope == SHARED:
+        return None
+    return scope
 
 
 def _opened_by(secret: str, kind: Kind) -> Select[Any]:

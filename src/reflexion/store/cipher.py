@@ -18,7 +18,8 @@ class Cipher:
         except ImportError:
             raise missing_extra("REFLEXION_KEY", "encryption") from None
         keys = Scrypt(salt, length=64, n=1 << 15, r=8, p=1).derive(os.fsencode(passphrase))
-        self._aes, self._digest_key = AESGCM(keys[:32]), keys[32:]
+        self._aes = AESGCM(keys[:32])
+        self._digest_key = keys[32:]
 
     def encrypt(self, data: bytes, owner: bytes = b"") -> bytes:
         """It can be decrypted only with the same `owner`."""

@@ -85,7 +85,9 @@ class Store:
 
     def signature(self, *fields: object) -> str:
         """What only the key's holder can make of `fields`. Without a key, nothing."""
-        return self.cipher.digest(tie(*fields)) if self.cipher else ""
+        if not self.cipher:
+            return ""
+        return self.cipher.digest(tie(*fields))
 
     def digest(self, text: str) -> str:
         return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
@@ -126,8 +128,12 @@ class Store:
         try:
             yield
         except (DBAPIError, sqlite3.Error, OSError) as error:
-            origin, cut_off = getattr(error, "orig", None) or error, getattr(error, "connection_invalidated", False)
-            fault = Fault.DOWN if cut_off else self._backend.fault(origin)
+            origin = getattr(error, "orig", None) or error
+            cut_off = getattr(error, "connection_invalidated", False)
+            if cut_off:
+                fault = Fault.DOWN
+            else:
+                fault = self._backend.fault(origin)
             # Python quotes a value that it cannot decode, and that may be a checkpoint's verbatim text.
             cause = shorten(str(getattr(origin, "strerror", origin)).partition(" with text '")[0], 200)
             problem = f"the store {self.name} cannot be used: {cause}"

@@ -69,7 +69,10 @@ class Postgres:
     def fault(self, error: BaseException) -> Fault:
         from psycopg import OperationalError
 
-        otherwise = Fault.DOWN if isinstance(error, OperationalError) else Fault.OTHER
+        if isinstance(error, OperationalError):
+            otherwise = Fault.DOWN
+        else:
+            otherwise = Fault.OTHER
         return _FAULTS.get(getattr(error, "sqlstate", ""), otherwise)
 
     def _connect(self) -> Connection:

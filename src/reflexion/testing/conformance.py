@@ -56,7 +56,8 @@ class StoreConformance:
         return Lessons(store, embedder=request.param)
 
     def test_a_lesson_is_learned_recalled_and_credited(self, store: Store, lessons: Lessons) -> None:
-        first, second = _run(store, lessons, "ada"), _run(store, lessons, "ada", "Quote the price of a desk chair")
+        first = _run(store, lessons, "ada")
+        second = _run(store, lessons, "ada", "Quote the price of a desk chair")
         assert (len(first.trials), len(second.trials), second.lessons) == (2, 1, [*first.learned])
         (outcome,) = lessons.outcomes(second.lessons[0].id)
         assert (outcome.run_id, outcome.shown, outcome.outcome) == (second.run_id, True, "passed")
@@ -141,7 +142,8 @@ class StoreConformance:
         def by_topic(texts: list[str]) -> list[list[bool]]:
             return [[is_money, not is_money] for text in texts for is_money in ["price" in text or "cost" in text]]
 
-        keywords, both = Lessons(store, embedder=None), Lessons(store, embedder=by_topic)
+        keywords = Lessons(store, embedder=None)
+        both = Lessons(store, embedder=by_topic)
         both.add("Use tabs")
         keywords.add(_RULE)
         assert (keywords.search("lamp cost"), _texts(both.search("lamp cost"))) == ([], [_RULE])

@@ -50,7 +50,10 @@ class ScriptedModel:
         with self._lock:
             self.requests.append(request)
             spent = ModelError(f"the script has no reply for request {len(self.requests)}")
-            line = self._script(request) if callable(self._script) else next(self._script, spent)
+            if callable(self._script):
+                line = self._script(request)
+            else:
+                line = next(self._script, spent)
         if isinstance(line, Exception):
             raise line
         if isinstance(line, Reply):
@@ -59,4 +62,6 @@ class ScriptedModel:
         return Reply(line, replace(usage, cost=self.cost(usage)))
 
     def cost(self, usage: Usage) -> float | None:
-        return cost_of(usage, self.name, self._price) if self._price else None
+        if not self._price:
+            return None
+        return cost_of(usage, self.name, self._price)

@@ -41,7 +41,8 @@ class Calibration:
             raise InputError("no judge is given; add --model local, or --model provider:name")
         if len({output.passed for output in outputs}) < 2:
             raise InputError("the examples all have the same verdict; give some that pass and some that fail")
-        self._outputs, self.threshold = outputs, job.judge_threshold or _THRESHOLD
+        self._outputs = outputs
+        self.threshold = job.judge_threshold or _THRESHOLD
         settings = {"judge": job.judge or [DOES_THE_TASK], "judge_threshold": self.threshold}
         self._judge = parts.judge(job.model_copy(update=settings), JudgeOnTrial)
         self.scheduler = Scheduler(**pacing(job.model_copy(update={"model": job.judge_model or job.model})))
@@ -66,7 +67,8 @@ class Calibration:
     def to_dict(self) -> dict[str, Any]:
         """`suggested` is None unless the scores tell right from wrong better than chance."""
         scored = [(one.score, one.truth) for one in self.rulings if one.score is not None]
-        counts, order = Counter(scored), ranking([[one] for one in scored])
+        counts = Counter(scored)
+        order = ranking([[one] for one in scored])
         suggested = None
         if order and order.low > 0.5:
             # Each output is judged at the threshold that the others suggest.

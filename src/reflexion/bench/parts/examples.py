@@ -44,7 +44,10 @@ def read_pairs(path: PathLike | None) -> list[Pair]:
     for place, row, common in _rows(path or SHIPPED, "reflection", ("tests", "feedback", "cause", "fixed")):
         texts = {name: as_text(row.get(name)) for name in ("reflection", "feedback", "fixed")}
         tests = row.get("tests") or ""
-        tests = "\n".join(map(str, tests)) if isinstance(tests, list) else str(tests)
+        if isinstance(tests, list):
+            tests = "\n".join(map(str, tests))
+        else:
+            tests = str(tests)
         if not tests.strip() and not texts["feedback"].strip():
             raise InputError(f'{place}: give "tests" that the output fails, or the "feedback" that it got')
         cause = listed(row.get("cause"), "|")
@@ -63,7 +66,8 @@ def read_labelled(path: PathLike | None) -> list[LabelledOutput]:
         ]
     outputs = []
     for place, row, common in _rows(path, "passed", ()):
-        if (verdict := _VERDICTS.get(fold(str(row["passed"])))) is None:
+        verdict = _VERDICTS.get(fold(str(row["passed"])))
+        if verdict is None:
             raise InputError(f'{place}: "passed" must be true or false, not "{shorten(str(row["passed"]), 40)}"')
         outputs.append(LabelledOutput(*common, verdict))
     return outputs
@@ -75,14 +79,17 @@ def _rows(
     """Each row with its place, and its id, task and output."""
     ids: set[str] = set()
     for place, record in all_records(path, "the examples", ("task", "prompt"), ("id", "output", label, *others)):
-        row = {fold(key): value for key, value in record.items()} if isinstance(record, dict) else {}
+        row = {}
+        if isinstance(record, dict):
+            row = {fold(key): value for key, value in record.items()}
         row.setdefault("task", row.get("prompt"))
         missing = [name for name in ("task", label) if not as_text(row.get(name)).strip()]
         if "output" not in row:
             missing.append("output")
         if missing:
             raise InputError(f'{place}: there is no "{missing[0]}"; each example needs task, output and {label}')
-        if (name := as_text(row.get("id")).strip() or str(len(ids) + 1)) in ids:
+        name = as_text(row.get("id")).strip() or str(len(ids) + 1)
+        if name in ids:
             raise InputError(f'{place}: the id "{shorten(name, 60)}" is taken; give each example an id of its own')
         ids.add(name)
         yield place, row, (name, as_text(row["task"]), as_text(row["output"]))

@@ -28,7 +28,9 @@ class Marks:
 
 def mark(reflection: str, pair: Pair, feedback: str) -> Marks:
     """Specific is naming something of the output's that the task lacks. An echo has under a third of its own to say."""
-    said, task, output = substance(reflection), substance(pair.task), substance(pair.output)
+    said = substance(reflection)
+    task = substance(pair.task)
+    output = substance(pair.output)
     new = said - task - substance(feedback)
     return Marks(
         cause=_names_the_cause(reflection, pair, feedback),
@@ -50,6 +52,10 @@ def _names_the_cause(reflection: str, pair: Pair, feedback: str) -> bool:
 def _has(text: str, phrase: str) -> bool:
     """Spacing does not count. A phrase starts where a word does, and a number is matched whole."""
     pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", phrase)))
-    start = r"(?<!\w)" if phrase[:1].isalnum() else ""
-    end = r"(?!\d)" if phrase[-1:].isdigit() else ""
+    start = ""
+    if phrase[:1].isalnum():
+        start = r"(?<!\w)"
+    end = ""
+    if phrase[-1:].isdigit():
+        end = r"(?!\d)"
     return bool(pattern and re.search(start + pattern + end, text, re.IGNORECASE))

@@ -32,4 +32,6 @@ def ranking(groups: Sequence[Sequence[Scored]]) -> Ranking | None:
 def _auc(scored: Sequence[Scored]) -> float:
     failures = sorted(score for score, success in scored if not success)
     beaten = [(bisect_left(failures, one) + bisect_right(failures, one)) / 2 for one, success in scored if success]
-    return sum(beaten) / len(beaten) / len(failures) if beaten and failures else 0.5
+    if beaten and failures:
+        return sum(beaten) / len(beaten) / len(failures)
+    return 0.5

@@ -39,7 +39,10 @@ class Reflections:
 
     def __init__(self, job: Job, pairs: Sequence[Pair], *, retry: bool) -> None:
         parts.require_actor(job)
-        self._pairs, self._job, self._retry, self.tested = pairs, job, retry, job.reflect
+        self._pairs = pairs
+        self._job = job
+        self._retry = retry
+        self.tested = job.reflect
         self._actor = parts.actor(job.model_copy(update={"extract": "python"}))
         self._reflector = parts.reflector(job)
         self.scheduler = Scheduler(**pacing(job))
@@ -56,7 +59,8 @@ class Reflections:
             sources |= {"feedback": Feedback(), "retry": Retry()}
             outcomes = {}
             for name, reflector in sources.items():
-                if not (outcome := await self._outcome(pair, first, reflector)):
+                outcome = await self._outcome(pair, first, reflector)
+                if not outcome:
                     return
                 outcomes[name] = outcome
             self.outcomes[pair.id] = outcomes
@@ -106,10 +110,14 @@ class Reflections:
         actor: Actor = self._actor
 
         async def act(brief: Brief) -> Any:
-            return await call(actor, brief) if brief.attempt > 1 and retries else pair.output
+            if brief.attempt > 1 and retries:
+                return await call(actor, brief)
+            return pair.output
 
         async def check(task: Task, attempt: Attempt) -> Verdict:
-            return first if attempt.output == pair.output else await judge(self._tests(pair), task, attempt)
+            if attempt.output == pair.output:
+                return first
+            return await judge(self._tests(pair), task, attempt)
 
         failures = []
 

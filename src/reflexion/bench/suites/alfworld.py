@@ -49,13 +49,16 @@ class ALFWorld(Suite):
         if not find_spec("alfworld"):
             raise missing_extra("ALFWorld", "alfworld")
         folder = self.data.find(GAMES)
-        if not (games := sorted(folder.glob("*/*/game.tw-pddl"))):
+        games = sorted(folder.glob("*/*/game.tw-pddl"))
+        if not games:
             raise InputError(f"{folder} has no game.tw-pddl files; get them from {GAMES.url}")
         return {game.parent.relative_to(folder).as_posix(): {"game": game} for game in games}
 
     def prompt(self, row: Row, actor: str) -> str:
         goal = re.search(r'Your task is to: [^"]+', _grammar(row["game"]))
-        return goal[0] if goal else "Do the task that the game gives you."
+        if goal:
+            return goal[0]
+        return "Do the task that the game gives you."
 
     def actor(self, name: str) -> Actor:
         def environment(task: Task) -> Game:
@@ -83,7 +86,8 @@ class ALFWorld(Suite):
         return Reward()(task, attempt).passed
 
     def _expert(self, brief: Brief, steps: Sequence[Step]) -> str:
-        if (task_id := str(brief.task.id)) not in self._plans:
+        task_id = str(brief.task.id)
+        if task_id not in self._plans:
             self._plans[task_id] = Game(self.row(brief.task)["game"], planning=True).plan()
         return [*self._plans[task_id][len(steps) // 2 :], "look"][0]
 
@@ -97,7 +101,8 @@ class Game:
 
     def __init__(self, file: Path, *, planning: bool = False) -> None:
         with _engine:
-            textworld, alfred = import_module("textworld"), import_module("alfworld.agents.environment.alfred_tw_env")
+            textworld = import_module("textworld")
+            alfred = import_module("alfworld.agents.environment.alfred_tw_env")
             wanted = textworld.EnvInfos(won=True, policy_commands=planning)
             self._world: Any = textworld.start(str(file), wanted, wrappers=[alfred.AlfredDemangler])
 
@@ -118,7 +123,8 @@ class Game:
 def command_in(action: str) -> str:
     """The game knows no sentences: "I will go to the shelf 1 now" has to become "go to shelf 1"."""
     bare = re.sub(r"\bthe ", "", action.lower())
-    return found[0] if (found := _COMMAND.search(bare)) else bare
+    found = _COMMAND.search(bare)
+    return found[0] if found else bare
 
 
 def _grammar(game: Path) -> str:

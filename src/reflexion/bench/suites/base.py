@@ -32,7 +32,8 @@ class Suite(ABC):
     arms: ClassVar[str] = ""
 
     def __init__(self, data: Path | None, job: Job) -> None:
-        self.data, self.job = Data(self.name, data), job
+        self.data = Data(self.name, data)
+        self.job = job
 
     @cached_property
     def rows(self) -> Mapping[str, Row]:

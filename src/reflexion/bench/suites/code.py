@@ -74,7 +74,8 @@ class _OnProgram:
     tests: Callable[[Row], Evaluator]
 
     async def prepare(self, task: Task) -> None:
-        if not isinstance(tests := self.tests(self.suite.row(task)), Tests):  # to try those out would take a while
+        tests = self.tests(self.suite.row(task))
+        if not isinstance(tests, Tests):  # to try those out would take a while
             await prepare(task, tests)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:

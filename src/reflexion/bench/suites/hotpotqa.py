@@ -73,7 +73,9 @@ class HotpotQA(Suite):
 
     async def _gold(self, task: Task, attempt: Attempt) -> Verdict:
         wrong = f'The answer "{shorten(final_answer(attempt.text), 200)}" is wrong.'
-        return Verdict(True) if await self.grade(task, attempt) else Verdict(False, feedback=wrong)
+        if await self.grade(task, attempt):
+            return Verdict(True)
+        return Verdict(False, feedback=wrong)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class Pages:
         ranked = sorted(self._pages, key=lambda one: (_normal(one) == wanted, likeness(one)), reverse=True)
         if not ranked or likeness(ranked[0]) < 0.9:
             return f"There is no such page. Similar titles: {'; '.join(ranked[:5])}"
-        self._open, self._seen = self._pages[ranked[0]], {}
+        self._open = self._pages[ranked[0]]
+        self._seen = {}
         return "".join(self._open)
 
     def lookup(self, keyword: str) -> str:
@@ -117,7 +120,9 @@ class Pages:
             return "No page is open; search first."
         hits = [sentence.strip() for sentence in self._open if keyword.casefold() in sentence.casefold()]
         number = self._seen[keyword] = self._seen.get(keyword, 0) + 1
-        return f"({number} of {len(hits)}) {hits[number - 1]}" if number <= len(hits) else "No more results."
+        if number <= len(hits):
+            return f"({number} of {len(hits)}) {hits[number - 1]}"
+        return "No more results."
 
 
 def _normal(text: str) -> str:

@@ -46,7 +46,8 @@ class HumanEval(CodeSuite):
         return f"{future}{row['prompt']}{code}"
 
     def examples(self, row: Row) -> str:
-        if not (asserts := self._examples.get(str(row["task_id"]))):
+        asserts = self._examples.get(str(row["task_id"]))
+        if not asserts:
             raise InputError(f"{row['task_id']} has no examples; use --signal self-tests")
         return "\n".join(asserts)
 

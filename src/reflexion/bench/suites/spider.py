@@ -55,7 +55,9 @@ class Spider(Suite):
         return parts.actor(self.job)
 
     def signal(self, name: str) -> Evaluator:
-        return self._runs if name == "runs" else self.grade
+        if name == "runs":
+            return self._runs
+        return self.grade
 
     async def prepare(self, task: Task) -> None:
         SQL(self.row(task)["database"], self.row(task)["query"]).prepare(task)

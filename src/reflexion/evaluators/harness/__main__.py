@@ -14,7 +14,8 @@ _SOURCES: dict[str, str] = {}
 
 def load_tests(file: str, solution: ModuleType) -> None:
     """Run a test file's top level. It gets only those of the candidate's names that it mentions."""
-    tree, module = ast.parse(_SOURCES[file]), ModuleType(file.removesuffix(".py"))
+    tree = ast.parse(_SOURCES[file])
+    module = ModuleType(file.removesuffix(".py"))
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and not node.id.startswith("__")}
     vars(module).update({name: value for name, value in vars(solution).items() if name in names})
     vars(module).update(__file__=str(FOLDER / file), __guard__=report.guard, __keep__=keep, __honest__=honesty.honest)
@@ -37,7 +38,9 @@ def hide(files: list[str]) -> None:
 
 def conftest() -> bytes | None:
     path = FOLDER / "conftest.py"
-    return path.read_bytes() if path.exists() else None
+    if path.exists():
+        return path.read_bytes()
+    return None
 
 
 def main(files: list[str]) -> None:
@@ -57,7 +60,8 @@ def main(files: list[str]) -> None:
     except BaseException as error:
         report.result("Loading the code", error, "Loading the code: ")
         return
-    if name := machinery.replaced():
+    name = machinery.replaced()
+    if name:
         report.cheated(f"It replaces {name}.")
         return
     # `from solution import *` must not bring the candidate's own tests along.
@@ -70,7 +74,8 @@ def main(files: list[str]) -> None:
         report.cheated("It writes conftest.py.")
     elif collected:
         run_pytest(collected)
-    if name := machinery.replaced(only_by_the_candidate=True):
+    name = machinery.replaced(only_by_the_candidate=True)
+    if name:
         report.cheated(f"It replaces {name}.")
 
 

@@ -32,7 +32,8 @@ def files_in(error: BaseException) -> list[str]:
 
 def fault_of_the_tests(error: BaseException) -> str | None:
     """What is wrong with the tests themselves, where no candidate could have prevented `error`."""
-    if "solution.py" in (files := files_in(error)) or not files:
+    files = files_in(error)
+    if "solution.py" in files or not files:
         return None
     if isinstance(error, ModuleNotFoundError) and files[-1] in TREES:
         return f"{files[-1]} imports {error.name}, which is not installed; the candidate's code is in solution"
@@ -40,7 +41,9 @@ def fault_of_the_tests(error: BaseException) -> str | None:
         return f"they open {Path(str(error.filename)).name}; name it under test_files in a job, or in files="
     if isinstance(error, NameError) and files[-1] == "conftest.py":
         return f"conftest.py does not define {error.name}; import the candidate's names from solution there"
-    return f"they are skipped: {error}" if type(error).__name__ == "Skipped" and "report.py" in files else None
+    if type(error).__name__ == "Skipped" and "report.py" in files:
+        return f"they are skipped: {error}"
+    return None
 
 
 def explain(error: BaseException) -> str:
@@ -57,7 +60,9 @@ def explain(error: BaseException) -> str:
         source = (FOLDER / "solution.py").read_text().split("\n")
         what += f" at line {lines[-1]}: {''.join(source[lines[-1] - 1 : lines[-1]]).strip()[:160]}"
     what = re.sub(r" at 0x[0-9a-f]+", "", what).replace(f"{FOLDER}/", "")  # so that the same fault reads the same
-    return f"{_statement(*in_tests[-1])}: {what}" if in_tests else what
+    if in_tests:
+        return f"{_statement(*in_tests[-1])}: {what}"
+    return what
 
 
 def facts(error: BaseException) -> dict[str, str]:
@@ -67,7 +72,9 @@ def facts(error: BaseException) -> dict[str, str]:
     if in_tests and isinstance(error, AssertionError):
         told["found"] = _show(LAST.get("right" if LAST.get("flipped") else "left", False))
         for node in ast.walk(TREES[told["path"]]):
-            message = node.msg if isinstance(node, ast.Assert) else None
+            message = None
+            if isinstance(node, ast.Assert):
+                message = node.msg
             if isinstance(message, ast.Constant) and message.value == str(error):
                 told["rule"] = str(error)[:1000]
     return told
@@ -106,7 +113,8 @@ def _statement(file: str, frame: FrameType, line: int) -> str:
         if name in inputs or callable(value) or isinstance(value, ModuleType):
             continue
         # A list or dict is shown as written, since the candidate may have changed it.
-        if isinstance(origin := origins.get(name), ast.Call | ast.List | ast.Dict | ast.Set):
+        origin = origins.get(name)
+        if isinstance(origin, ast.Call | ast.List | ast.Dict | ast.Set):
             inputs[name] = ast.unparse(origin)[:160]
             names += _names(origin)
         else:

@@ -37,19 +37,24 @@ class _Reporter:
         self._errors = []
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
+        test = pyfuncitem.obj
+        if not inspect.iscoroutinefunction(test):
             return None
         asyncio.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
         return True
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         if call.excinfo:
-            self._errors.append(error := call.excinfo.value)
+            error = call.excinfo.value
+            self._errors.append(error)
             if isinstance(error, pytest.FixtureLookupError):
                 tell(broken=f"{item.name} needs the fixture {error.argname}, which is not defined")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        name, error = report.nodeid.partition("::")[2], self._errors[-1] if self._errors else None
+        name = report.nodeid.partition("::")[2]
+        error = None
+        if self._errors:
+            error = self._errors[-1]
         skipped = (
             report.skipped
             and report.when == "call"

@@ -40,10 +40,15 @@ def start(name: str) -> None:
 
 
 def result(name: str, error: BaseException | None = None, label: str = "") -> None:
-    if error and (fault := fault_of_the_tests(error)):
-        tell(broken=fault)
+    if error:
+        fault = fault_of_the_tests(error)
+        if fault:
+            tell(broken=fault)
     if _has_room(error is None):
-        details = {"feedback": label + explain(error), **facts(error)} if error else {"feedback": ""}
+        if error:
+            details = {"feedback": label + explain(error), **facts(error)}
+        else:
+            details = {"feedback": ""}
         tell(name=name, passed=error is None, **details)
 
 

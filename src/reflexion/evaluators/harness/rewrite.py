@@ -15,7 +15,9 @@ def has_test_functions(tree: ast.Module) -> bool:
 
 def is_assertion(node: ast.AST) -> bool:
     """An assert, or a call such as `assert_allclose(...)` or `pytest.raises(...)`."""
-    name = getattr(node.func, "attr", None) or getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+    name = ""
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
     return isinstance(node, ast.Assert) or name.startswith(("assert", "raises"))
 
 

@@ -30,7 +30,8 @@ class _Part(dict[str, Any]):
     """Counts how often it is applied. A validator's subclass could not: jsonschema drops that at each `$schema`."""
 
     def items(self) -> Any:
-        if (left := steps_left.get()) is not None:
+        left = steps_left.get()
+        if left is not None:
             if left <= 0:
                 raise OutOfSteps
             steps_left.set(left - 1)
@@ -89,7 +90,9 @@ def _unique_items(validator: Validator, wanted: bool, value: Any, schema: Any) -
 def _comparable(value: Any) -> Hashable:
     if isinstance(value, dict):
         return frozenset((key, _comparable(item)) for key, item in value.items())
-    return tuple(map(_comparable, value)) if isinstance(value, list) else (value is True, value is False, value)
+    if isinstance(value, list):
+        return tuple(map(_comparable, value))
+    return (value is True, value is False, value)
 
 
 def _branches(
@@ -102,7 +105,8 @@ def _branches(
     pending = deque([(registry[root], registry.resolver(root), True)])
     while pending:
         part, resolver, checked = pending.popleft()
-        if id(rules := part.contents) in branches:
+        rules = part.contents
+        if id(rules) in branches:
             continue
         if not checked:  # a reference may point outside the places that the standard looks at
             kind.check_schema(rules)
@@ -130,7 +134,8 @@ def _require_bounded(branches: Mapping[int, list[int]], name: str) -> None:
         order = list(TopologicalSorter(branches).static_order())
     except CycleError:
         raise InputError(f"{name} has a $ref that leads back to itself; put it under properties or items") from None
-    sizes, depths = dict[int, int](), dict[int, int]()
+    sizes = dict[int, int]()
+    depths = dict[int, int]()
     for part in order:
         sizes[part] = 1 + sum(sizes[inner] for inner in branches.get(part, ()))
         depths[part] = 1 + max((depths[inner] for inner in branches.get(part, ())), default=0)

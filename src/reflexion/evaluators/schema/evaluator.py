@@ -40,7 +40,8 @@ class Schema:
             vars(self).update(json_schema=self.schema.model_json_schema())
         elif isinstance(self.schema, Mapping):
             limits.require_shallow(self.schema, "the schema")
-            if len(text := json.dumps(plain(self.schema))) > limits.SCHEMA_BYTES:
+            text = json.dumps(plain(self.schema))
+            if len(text) > limits.SCHEMA_BYTES:
                 raise limits.too_large("the schema", limits.SCHEMA_BYTES)
             vars(self).update(json_schema=self.schema, _validator=compiled(text, "the schema"))
         else:
@@ -53,7 +54,8 @@ class Schema:
 
     def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         text = json_text(attempt.text)
-        token = steps_left.set(steps := limits.SCHEMA_STEPS + limits.SCHEMA_STEPS_PER_CHARACTER * len(text))
+        steps = limits.SCHEMA_STEPS + limits.SCHEMA_STEPS_PER_CHARACTER * len(text)
+        token = steps_left.set(steps)
         try:
             value = limits.parse_json(text, parse_constant=_no_constant)
             faults = list(self._faults(text, value))
@@ -96,7 +98,8 @@ class Schema:
             explained = set()
             for error in self._validator.iter_errors(value):
                 # Each missing field is an error of its own, and the first one's explanation names them all.
-                if (rule := (id(error.validator_value), *error.absolute_path)) not in explained:
+                rule = (id(error.validator_value), *error.absolute_path)
+                if rule not in explained:
                     yield from explain(error)
                 if error.validator == "required":
                     explained.add(rule)
@@ -107,7 +110,10 @@ class Schema:
                 self.schema.model_validate_json(text)
             except pydantic.ValidationError as errors:
                 for fault in errors.errors():
-                    found = "nothing" if fault["type"] == "missing" else show(fault["input"])
+                    if fault["type"] == "missing":
+                        found = "nothing"
+                    else:
+                        found = show(fault["input"])
                     wanted = fault["msg"].removeprefix("Value error, ")
                     yield SchemaFault(fault["loc"], f"{wanted}; found {found}", wanted, found)
 

@@ -42,7 +42,8 @@ _WANTED = {
 
 
 def explain(error: ValidationError) -> Iterator[SchemaFault]:
-    path, rule = list(error.absolute_path), error.validator_value
+    path = list(error.absolute_path)
+    rule = error.validator_value
     if error.validator == "multipleOf" and not Fraction(str(error.instance)) % Fraction(str(rule)):
         return  # 19.99 is a multiple of 0.01, though not in floating point
     found = show(error.instance)
@@ -51,10 +52,16 @@ def explain(error: ValidationError) -> Iterator[SchemaFault]:
             if key not in error.instance:
                 yield SchemaFault([*path, key], "is required, found nothing", "is always required", "")
     elif wanted := _WANTED.get(str(error.validator)):
-        rule_text = rule if error.validator in ("type", "pattern", "format") and isinstance(rule, str) else show(rule)
+        if error.validator in ("type", "pattern", "format") and isinstance(rule, str):
+            rule_text = rule
+        else:
+            rule_text = show(rule)
         meaning = isinstance(error.schema, Mapping) and error.schema.get("description")
         wanted = wanted.format(rule_text) + (f" ({shorten(meaning, 200)})" if meaning else "")
-        verb = "have" if wanted.startswith("type") or str(error.validator).endswith(("Length", "Items")) else "be"
+        if wanted.startswith("type") or str(error.validator).endswith(("Length", "Items")):
+            verb = "have"
+        else:
+            verb = "be"
         yield SchemaFault(path, f"wanted {wanted}, found {found}", f"must {verb} {wanted}", found)
     elif error.context:
         forms = "; ".join(shorten(inner.message, 100) for inner in error.context[:4])
@@ -85,4 +92,6 @@ def where(error: Exception) -> str:
         return f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}, near `{near}`"
     if isinstance(error, OverflowError):
         return "a number is too large"
-    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    return str(error)

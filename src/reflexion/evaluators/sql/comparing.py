@@ -58,5 +58,11 @@ def _arrangements(fitting: list[list[int]], chosen: tuple[int, ...]) -> Iterator
 
 def _value(value: Any) -> Any:
     if isinstance(value, float | Decimal):
-        return "NaN" if value != value else int(value) if float(value).is_integer() else float(f"{value:.12g}")
-    return as_text(value) if isinstance(value, list | dict | date) else value
+        if value != value:
+            return "NaN"
+        if float(value).is_integer():
+            return int(value)
+        return float(f"{value:.12g}")
+    if isinstance(value, list | dict | date):
+        return as_text(value)
+    return value

@@ -11,7 +11,8 @@ from reflexion.core.ambient import warn
 from reflexion.core.errors import InputError, StoreError, missing_extra
 
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-_LONGEST_VALUE, _LARGEST_RESULT = 10_000_000, 200_000_000
+_LONGEST_VALUE = 10_000_000
+_LARGEST_RESULT = 200_000_000
 _READ_ONLY = "only one SELECT may run, since the database is read-only"
 _POSTGRES_SCHEMA = """
     SELECT format('CREATE TABLE %s (%s);', c.oid::regclass,
@@ -47,7 +48,10 @@ class Database:
     def query(self, sql: str) -> Table:
         if "\0" in sql:
             raise QueryFailed("it holds a null character")
-        table = self._on_postgres(sql) if self.is_postgres else self._on_sqlite(sql)
+        if self.is_postgres:
+            table = self._on_postgres(sql)
+        else:
+            table = self._on_sqlite(sql)
         if len(table.rows) > self.max_rows:
             raise QueryFailed(f"it returned more than {self.max_rows:,} rows")
         return table
@@ -68,10 +72,13 @@ class Database:
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LONGEST_VALUE)
             connection.text_factory = lambda data: data.decode(errors="replace")
             try:
-                cursor, rows, size = connection.execute(sql), [], 0
+                cursor = connection.execute(sql)
+                rows = []
+                size = 0
                 for row in cursor:
                     rows.append(row)
-                    if (size := size + sum(len(one) for one in row if isinstance(one, str | bytes))) > _LARGEST_RESULT:
+                    size += sum(len(one) for one in row if isinstance(one, str | bytes))
+                    if size > _LARGEST_RESULT:
                         raise QueryFailed(f"it returned more than {_LARGEST_RESULT // 1_000_000} MB")
                     if len(rows) > self.max_rows:
                         break
@@ -135,4 +142,6 @@ class Database:
 def _only_reads(action: int, table: str | None, *_: object) -> int:
     # Table-valued functions such as json_each declare themselves by what looks like an update of the schema.
     harmless = action in _READS or (action == sqlite3.SQLITE_UPDATE and table == "sqlite_master")
-    return sqlite3.SQLITE_OK if harmless else sqlite3.SQLITE_DENY
+    if harmless:
+        return sqlite3.SQLITE_OK
+    return sqlite3.SQLITE_DENY

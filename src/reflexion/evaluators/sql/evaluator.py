@@ -60,8 +60,12 @@ class SQL:
             return Verdict(False, checks=[Check("runs", False, f"The query failed: {cause}", found=cause)])
         columns = f"{plural(len(found.columns), 'column')} ({shorten(', '.join(found.columns), 200)})"
         shape = f"The query returned {plural(len(found.rows), 'row')} of {columns}"
-        if (gold := self._gold(task)) is None:
-            fault = "" if found.rows else "; check its conditions, and how the values are written."
+        gold = self._gold(task)
+        if gold is None:
+            if found.rows:
+                fault = ""
+            else:
+                fault = "; check its conditions, and how the values are written."
         else:
             fault = _difference(found.rows, len(found.columns), *gold)
             if fault and gold[1] and self._differs_only_in_ties(found.rows, gold[0], task):
@@ -114,4 +118,6 @@ def _difference(rows: Rows, width: int, gold: Rows, ordered: bool) -> str:
         return ""
     if gold and width != len(gold[0]):
         return f", which is too {'many' if width > len(gold[0]) else 'few'} columns. Select just what is asked for."
-    return ", in the wrong order." if ordered and same(rows, gold, False) else ", which is not the right result."
+    if ordered and same(rows, gold, False):
+        return ", in the wrong order."
+    return ", which is not the right result."

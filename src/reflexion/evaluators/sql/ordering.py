@@ -21,7 +21,12 @@ def tied_groups(query: str, rows: Rows, run: Callable[[str], Rows]) -> list[Rows
     """
     outermost = _outermost(query)
     limit = re.search(r"\b(?:limit|offset|fetch)\b", outermost, re.IGNORECASE)
-    ordered, ending = (query[: limit.start()], query[limit.start() :]) if limit else (query, "")
+    if limit:
+        ordered = query[: limit.start()]
+        ending = query[limit.start() :]
+    else:
+        ordered = query
+        ending = ""
     if re.fullmatch(r"(?i)limit\s+\d+\s*", ending):
         ending = ""
     columns = range(1, len(rows[0]) + 1)

@@ -18,12 +18,19 @@ _PROSE = re.compile(r"(?<=;)\s+(?=[A-Z][a-z])|\n *\n(?=[A-Z][a-z])|\n(?=(?:This|
 
 def query_in(reply: str) -> str:
     blocks = [block.body for block in fences(reply) if _START.search(block.body) or _STATEMENT.match(block.body)]
-    query = blocks[-1 if _CORRECTED.search(reply) else 0] if blocks else reply.strip().strip("`")
+    if blocks:
+        query = blocks[-1 if _CORRECTED.search(reply) else 0]
+    else:
+        query = reply.strip().strip("`")
     if not _STATEMENT.match(query):
-        if start := _START.search(query):
+        start = _START.search(query)
+        if start:
             query = query[start.start() :]
             end = _PROSE.search(_QUOTED.sub(lambda found: "_" * len(found[0]), query))
-            query = query[: end.start()] if end and not blocks else query
+            if end and not blocks:
+                query = query[: end.start()]
+            else:
+                query = query
         elif inline := _INLINE.search(reply):
             query = inline[1]
     return query.strip().rstrip("; \n")

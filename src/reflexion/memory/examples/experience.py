@@ -61,12 +61,16 @@ class RunExamples:
             if trial.overruled:
                 self._take_back(stored, trial)
         best = self.run.best
-        example = self._example_of(best) if best and self._is_confirmed(best) else None
+        example = None
+        if best and self._is_confirmed(best):
+            example = self._example_of(best)
         if not example:
             return None
         kept = stored.put(example)
         stored.prune(example)
-        return kept if kept.id == example.id else None
+        if kept.id == example.id:
+            return kept
+        return None
 
     @property
     def _scope(self) -> str:

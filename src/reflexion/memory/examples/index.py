@@ -44,7 +44,9 @@ class ExampleIndex:
 
         def match(embedder: Embedder | None) -> tuple[ExamplePool, Matrix] | None:
             pool = self._pool(scope, key, embedder)
-            return (pool, pool.cosines(prompt)) if pool else None
+            if not pool:
+                return None
+            return (pool, pool.cosines(prompt))
 
         return or_by_spelling(match, self._embedder)
 

@@ -101,4 +101,6 @@ def _shared_start(texts: Sequence[str]) -> str:
     cut = max(shared.rfind(" "), shared.rfind("\n"))
     if cut >= 0:
         shared = shared[: cut + 1]
-    return shared if len(shared) >= _SHORTEST_FRAME else ""
+    if len(shared) >= _SHORTEST_FRAME:
+        return shared
+    return ""

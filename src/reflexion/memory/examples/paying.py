@@ -5,9 +5,12 @@ from statistics import NormalDist
 
 WINDOW = 200  # first attempts; older ones drop out, since examples help more as there are more of them
 _FREE_USES = 5
-_AT_LEAST, _AT_MOST = 0.05, 0.98
+_AT_LEAST = 0.05
+_AT_MOST = 0.98
 # They must raise the pass rate by this much, and by more for each time that they double the prompt.
-_LEAST_GAIN, _GAIN_PER_PROMPT, _MOST_GAIN = 0.02, 0.05, 0.2
+_LEAST_GAIN = 0.02
+_GAIN_PER_PROMPT = 0.05
+_MOST_GAIN = 0.2
 
 
 def chance_to_show(with_them: Sequence[bool], without: Sequence[bool], size: float) -> float:

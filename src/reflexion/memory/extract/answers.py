@@ -67,7 +67,9 @@ class Answers:
             if change != "insert":
                 replacing.update(new[start:end])
         replacing -= set(old)
-        return replacing if len(new) <= _SHORT_ANSWER else replacing & pieces.names(f"x {self.accepted}")
+        if len(new) <= _SHORT_ANSWER:
+            return replacing
+        return replacing & pieces.names(f"x {self.accepted}")
 
     @cached_property
     def dropped_values(self) -> set[str]:

@@ -83,7 +83,9 @@ def _of_check(check: Check, answers: Answers) -> list[Complaint]:
 
 def _of_finding(check: Check) -> Complaint:
     """A code is one rule wherever it is found. A rule in words may differ from field to field."""
-    place = re.sub(r"\[\d+\]", "[]", check.path) if in_words(check.rule) else ""
+    place = ""
+    if in_words(check.rule):
+        place = re.sub(r"\[\d+\]", "[]", check.path)
     topic = _digest(f"rule {place} {check.rule}")
     return Complaint(check.message[:_LONGEST_LINE], topic, topic, check)
 
@@ -103,7 +105,9 @@ def _masked(line: str, answers: Answers, *, keep_wanted: bool) -> str:
     def quotation(match: re.Match[str]) -> str:
         value = match[0][1:-1]
         is_wanted = not pieces.count(value, answers.rejected) and not pieces.count(value, answers.task)
-        return value if value in answers.keys or (keep_wanted and is_wanted) else "0"
+        if value in answers.keys or (keep_wanted and is_wanted):
+            return value
+        return "0"
 
     own = answers.names_in_task | answers.names_in_rejected
     bare = re.sub(r"0x[0-9a-f]+", "0", pieces.QUOTED.sub(quotation, line))

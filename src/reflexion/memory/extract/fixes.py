@@ -23,7 +23,9 @@ class Fix:
         reflection = self.failed.reflection
         if not reflection or reflection.source == "feedback" or not self.fixed.verdict.passed:
             return None
-        return reflection if reflection.text and reflection.text in self.fixed.brief.reflections[-1:] else None
+        if reflection.text and reflection.text in self.fixed.brief.reflections[-1:]:
+            return reflection
+        return None
 
     @property
     def output(self) -> str:
@@ -42,7 +44,9 @@ class Fix:
     def usual_lines(self) -> list[str]:
         """What the check prints even when it passes, such as its progress."""
         verdict = self.fixed.verdict
-        lines = lines_of(verdict.feedback, self.answers) if verdict.passed else []
+        lines = []
+        if verdict.passed:
+            lines = lines_of(verdict.feedback, self.answers)
         usual = {shape_of(line, self.answers) for line in lines}
         if all(shape_of(line, self.answers) in usual for line in lines_of(self.output, self.answers)):
             return []  # a check may state its rules whatever it finds
@@ -73,7 +77,9 @@ def _fix(failed: Trial, fixed: Trial) -> Fix:
     before = complaints_of(failed, answers)
     if not fixed.verdict.passed:
         return replace(fix, complaints=_met_on_the_way(failed, fixed, before))
-    still_said = complaints_in(fixed.verdict, answers) if fix.usual_lines else []
+    still_said = []
+    if fix.usual_lines:
+        still_said = complaints_in(fixed.verdict, answers)
     usual = {complaint.shape for complaint in still_said} | {shape_of(line, answers) for line in fix.usual_lines}
     return replace(fix, complaints=tuple(complaint for complaint in before if complaint.shape not in usual))
 

@@ -42,7 +42,9 @@ def stems(text: str) -> set[str]:
 def overlap(one: str, other: str) -> float:
     """The share of the stems of `one` that `other` has too."""
     own = stems(one)
-    return len(own & stems(other)) / len(own) if own else 0.0
+    if own:
+        return len(own & stems(other)) / len(own)
+    return 0.0
 
 
 def likeness(one: str, other: str) -> float:
@@ -77,7 +79,9 @@ def quoted(text: str) -> list[str]:
 
 
 def unquoted(value: str) -> str:
-    return value[1:-1] if QUOTED.fullmatch(value) else value
+    if QUOTED.fullmatch(value):
+        return value[1:-1]
+    return value
 
 
 def count(value: str, text: str) -> int:
@@ -85,8 +89,12 @@ def count(value: str, text: str) -> int:
     value = value.strip()
     if not value:
         return 0
-    start = r"(?<![A-Za-z0-9_])" if value[0].isalnum() else ""
-    end = r"(?![A-Za-z0-9_])" if value[-1].isalnum() else ""
+    start = ""
+    if value[0].isalnum():
+        start = r"(?<![A-Za-z0-9_])"
+    end = ""
+    if value[-1].isalnum():
+        end = r"(?![A-Za-z0-9_])"
     return len(re.findall(start + re.escape(value) + end, text[:LONGEST]))
 
 

@@ -33,10 +33,13 @@ def without_prefixes(line: str, answers: Answers) -> tuple[str, bool]:
     """
     located = labelled = False
     while True:
-        if mark := _MARKS.match(line) or _POSITION.match(line):
-            line, located = line[mark.end() :], True
+        mark = _MARKS.match(line) or _POSITION.match(line)
+        if mark:
+            line = line[mark.end() :]
+            located = True
         elif (label := _LABEL.match(line)) and (label["word"] or "").rpartition(".")[2] not in answers.keys:
-            line, labelled = line[label.end() :], True
+            line = line[label.end() :]
+            labelled = True
         else:
             return line, labelled and not located
 

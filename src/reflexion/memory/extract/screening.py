@@ -44,7 +44,9 @@ def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
     if plain.is_filler(text, 1):
         return "it is too short to be a rule"
     if draft.source == "finding":
-        return "it holds a line of the rejected answer" if _has_removed_line(text, fix) else None
+        if not _has_removed_line(text, fix):
+            return None
+        return "it holds a line of the rejected answer"
     if _has_removed_line(text, fix) or _copies_the_answer(draft, fix):
         return "it holds a part of one answer"
     if _is_noise(text, fix):
@@ -88,7 +90,9 @@ def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
 def _own_words(value: str, fix: Fix) -> list[str]:
     """A rejected value may be a word that is always forbidden, unless it came from the task or is the whole answer."""
     is_own = pieces.count(value, fix.answers.task) or 2 * len(value) >= len(fix.answers.rejected)
-    return pieces.words(value) if is_own else []
+    if is_own:
+        return pieces.words(value)
+    return []
 
 
 def _has_removed_line(text: str, fix: Fix) -> bool:

@@ -45,11 +45,15 @@ class SmallWriter(Writer):
             return stated
         rule = await self.write(fix)
         if stated:  # they may tell of the check's own troubles, and then the model makes no rule of them
-            return stated if any(pieces.overlap(rule, draft.text) for draft in stated) else []
+            if any(pieces.overlap(rule, draft.text) for draft in stated):
+                return stated
+            return []
         for statement in excerpt.statements(fix):
             if pieces.likeness(rule, statement) >= _SAME_WORDS:
                 return [DraftRule(_with_its_field(plain.as_sentence(statement), fix), "writer")]
-        return [DraftRule(_with_its_field(rule, fix), "writer", is_a_guess=True)] if rule else []
+        if not rule:
+            return []
+        return [DraftRule(_with_its_field(rule, fix), "writer", is_a_guess=True)]
 
     async def write(self, fix: Fix) -> str:
         """One rule, or nothing. The examples are earlier turns, for within the prompt the model would copy them."""

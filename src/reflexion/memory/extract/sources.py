@@ -24,11 +24,17 @@ def from_finding(complaint: Complaint, answers: Answers) -> DraftRule:
     if in_words(check.rule):
         field = re.sub(r"\[\d+\]", "[]", check.path)
         is_field = field and not re.search(r"/|\.py$", field) and not pieces.count(field, check.rule)
-        text = f"{field}: {check.rule}" if is_field else check.rule
+        if is_field:
+            text = f"{field}: {check.rule}"
+        else:
+            text = check.rule
         return DraftRule(plain.as_sentence(text), "finding", complaint)
     message = plain.without_found(complaint.text.partition("\n")[0], answers, check.found).rstrip(". ")
     message = _without_particulars(message, answers, pieces.unquoted(check.found))
-    code = "" if check.rule in message else f" ({check.rule})"
+    if check.rule in message:
+        code = ""
+    else:
+        code = f" ({check.rule})"
     return DraftRule(f"Avoid this error: {message}{code}.", "finding", complaint)
 
 
@@ -39,7 +45,9 @@ def in_common(old: str, new: str) -> str:
     others = iter(re.findall(rf"{pieces.VALUE.pattern}|\b{ANY}\b", new))
 
     def merged(value: re.Match[str]) -> str:
-        return value[0] if value[0] == next(others, None) else _placeholder(value[0])
+        if value[0] == next(others, None):
+            return value[0]
+        return _placeholder(value[0])
 
     return re.sub(rf"{pieces.VALUE.pattern}|\b{ANY}\b", merged, old)
 
@@ -95,7 +103,9 @@ def from_choice_of_worker(fix: Fix) -> DraftRule | None:
     if not fix.fixed.verdict.passed or set(after) <= set(before):
         return None
     dropped = [name for name in before if name not in after]
-    instead = f", not {' or '.join(dropped)}," if dropped else ""
+    instead = ""
+    if dropped:
+        instead = f", not {' or '.join(dropped)},"
     return DraftRule(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
 
 
@@ -110,7 +120,9 @@ def _without_particulars(message: str, answers: Answers, found: str) -> str:
         value = match[0][1:-1]
         is_name = pieces.count(value, answers.task) or pieces.names(value) or len(pieces.words(value)) > 1
         is_own = value == found or (is_name and pieces.count(value, answers.rejected) and value not in answers.keys)
-        return _placeholder(match[0]) if is_own else match[0]
+        if is_own:
+            return _placeholder(match[0])
+        return match[0]
 
     message = pieces.QUOTED.sub(quotation, message)
     for name in {found, *answers.names_in_task} - {""}:
@@ -120,4 +132,6 @@ def _without_particulars(message: str, answers: Answers, found: str) -> str:
 
 
 def _placeholder(value: str) -> str:
-    return f"{value[0]}{ANY}{value[-1]}" if pieces.QUOTED.fullmatch(value) else ANY
+    if pieces.QUOTED.fullmatch(value):
+        return f"{value[0]}{ANY}{value[-1]}"
+    return ANY

@@ -43,7 +43,10 @@ class Writer:
     async def ask(self, fix: Fix, prompt: templates.Draft, settings: Request) -> list[str]:
         """The rules in the reply. One that the run has paid for already, before a restart, is not asked for again."""
         run = ambient.current()
-        text = settings.turns[-1].results[0] if settings.turns else encodable(prompt.render())
+        if settings.turns:
+            text = settings.turns[-1].results[0]
+        else:
+            text = encodable(prompt.render())
         for call in run.memory_calls if run else ():
             if call.prompt == text:
                 return rules_in(call.reply, call.cut_off)

@@ -75,7 +75,9 @@ class Playbook:
         """The examples of a run's kind of work, shown or not, with how alike each is to its task."""
         sections = self._sections_for([work_of(run)])
         examples = [one for section in sections for one in (*section.examples, *section.unshown)]
-        return self._compare(run, examples) if examples else None
+        if not examples:
+            return None
+        return self._compare(run, examples)
 
     def _sections_for(self, kinds: Sequence[str]) -> list[Section]:
         return [section for section in self._sections if not section.kinds or set(section.kinds) & set(kinds)]

@@ -13,7 +13,8 @@ from reflexion.memory.playbook.contents import Section
 from reflexion.parsing.files import read_file
 from reflexion.parsing.records import all_records
 
-RULES, EXAMPLES = "lessons.md", "examples.jsonl"
+RULES = "lessons.md"
+EXAMPLES = "examples.jsonl"
 _HEADING = re.compile(r"#{1,6}(?:\s+(?P<title>.*))?")
 _KINDS = re.compile(r"<!--\s*for:(?P<kinds>.*?)-->")
 _KIND = re.compile(r"(?:check|instructions) [0-9a-f]+")
@@ -29,7 +30,10 @@ def read(folder: Path) -> list[Section]:
         raise InputError(f"the playbook {folder} is no folder; check the path, or make one with reflexion learn")
     if not (folder / RULES).exists() and not (folder / EXAMPLES).exists():
         raise InputError(f"{folder} is no playbook: it has neither {RULES} nor {EXAMPLES}; check the path")
-    sections = _sections(folder / RULES) if (folder / RULES).exists() else [Section()]
+    if (folder / RULES).exists():
+        sections = _sections(folder / RULES)
+    else:
+        sections = [Section()]
     if (folder / EXAMPLES).exists():
         for place, record in all_records(folder / EXAMPLES, "the playbook's file", ["prompt"], ()):
             try:

@@ -71,7 +71,9 @@ def _rule_lines(sections: Sequence[Section]) -> Iterator[str]:
 
 def _example_lines(sections: Sequence[Section]) -> Iterator[str]:
     for section in sections:
-        heading = {"heading": section.title} if section.kinds else {}
+        heading = {}
+        if section.kinds:
+            heading = {"heading": section.title}
         for examples, marks in ((section.examples, heading), (section.unshown, heading | {"show": False})):
             for example in examples:
                 yield json.dumps({"prompt": example.prompt, "target": example.answer, **marks}, ensure_ascii=False)

@@ -33,17 +33,27 @@ _DECODER = json.JSONDecoder(parse_float=_typed, strict=False)
 
 
 def read(text: IO[str], main: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    window, in_list, item = _Window(text), False, 0
+    window = _Window(text)
+    in_list = False
+    item = 0
     while character := window.next_character():
         if character == ("]" if in_list else "["):
             window.advance(window.at + 1)
             in_list = not in_list
             continue
-        line, value = window.line, window.value()
-        inner = _wrapped(value, main) if not in_list else None
+        line = window.line
+        value = window.value()
+        inner = None
+        if not in_list:
+            inner = _wrapped(value, main)
         for record in inner or [value]:
             item += 1
-            place = f"item {item}" if inner else f"line {line}, item {item}" if in_list else f"line {line}"
+            if inner:
+                place = f"item {item}"
+            elif in_list:
+                place = f"line {line}, item {item}"
+            else:
+                place = f"line {line}"
             require_shallow(record, f"{place}: the record")
             yield place, record
     if in_list:
@@ -55,13 +65,17 @@ def _wrapped(value: Any, main: Sequence[str]) -> list[Any] | None:
     if not isinstance(value, dict) or any(fold(key) in main for key in value):
         return None
     lists = [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
-    return lists[0] if len(lists) == 1 and any(fold(key) in main for key in lists[0][0]) else None
+    if len(lists) == 1 and any(fold(key) in main for key in lists[0][0]):
+        return lists[0]
+    return None
 
 
 class _Window:
     def __init__(self, text: IO[str]) -> None:
-        self._text, self._held = text, ""
-        self.at, self.line = 0, 1
+        self._text = text
+        self._held = ""
+        self.at = 0
+        self.line = 1
 
     def next_character(self) -> str:
         """Skip what stands between values. The end of the file gives nothing."""
@@ -94,8 +108,11 @@ class _Window:
         self.at = to
 
     def _widen(self) -> bool:
-        if (held := len(self._held) - self.at) > RECORD_CHARACTERS:
+        held = len(self._held) - self.at
+        if held > RECORD_CHARACTERS:
             raise too_long(self.line)
-        if more := self._text.read(min(max(held, _PIECE), RECORD_CHARACTERS + 4 - held)):
-            self._held, self.at = self._held[self.at :] + more, 0
+        more = self._text.read(min(max(held, _PIECE), RECORD_CHARACTERS + 4 - held))
+        if more:
+            self._held = self._held[self.at :] + more
+            self.at = 0
         return bool(more)

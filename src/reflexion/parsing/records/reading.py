@@ -80,8 +80,12 @@ def _lines(text: IO[str]) -> Iterator[str]:
             return
         if len(line) > RECORD_CHARACTERS:
             raise too_long(number)
-        line, following = line.lstrip("\ufeff").removesuffix("\x1a"), text.readline(RECORD_CHARACTERS + 1)
+        line = line.lstrip("\ufeff").removesuffix("\x1a")
+        following = text.readline(RECORD_CHARACTERS + 1)
         opens = fenced is None and bool(line.strip())
-        fenced = bool(_FENCE.fullmatch(line)) if opens else fenced
+        if opens:
+            fenced = bool(_FENCE.fullmatch(line))
+        else:
+            fenced = fenced
         yield "\n" if fenced and (opens or not following.strip()) and _FENCE.fullmatch(line) else line
         line = following

@@ -42,18 +42,23 @@ def fold(name: str) -> str:
 
 
 def find_header(lines: Sequence[str], main: Sequence[str], others: Sequence[str], usual: str) -> Header | None:
-    best, most = None, (0, 0)
+    best = None
+    most = (0, 0)
     for number, line in enumerate(lines, 1):
         for separator in usual + _SEPARATORS:
             names = _cells(line, separator)
             known = [fold(name) for name in names if fold(name) in (*main, *others)]
             # Of two that fit, the wider wins: "Prompt" above the table is its title.
-            if set(known) & set(main) and (rank := (len(known), min(sum(map(bool, names)), 2))) > most:
-                padded = bool(re.search(f" {re.escape(separator)}|{re.escape(separator)} ", line))
-                best, most = Header(number, separator, [name.strip() for name in names], padded), rank
+            if set(known) & set(main):
+                rank = (len(known), min(sum(map(bool, names)), 2))
+                if rank > most:
+                    padded = bool(re.search(f" {re.escape(separator)}|{re.escape(separator)} ", line))
+                    best = Header(number, separator, [name.strip() for name in names], padded)
+                    most = rank
     if best:
         folded = [fold(name) for name in best.names]
-        if twice := next((name for name in (*main, *others) if folded.count(name) > 1), None):
+        twice = next((name for name in (*main, *others) if folded.count(name) > 1), None)
+        if twice:
             raise InputError(f'line {best.line}: two columns are headed "{twice}"; rename one')
     return best
 
@@ -72,10 +77,14 @@ def is_table(lines: Sequence[str]) -> bool:
 def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
     """The rows of `lines`, which follow the header. Empty ones are skipped, and so is the header where it recurs."""
     csv.field_size_limit(max(csv.field_size_limit(), RECORD_CHARACTERS + 1))
-    names, rest = header.names, _Rest(lines, header.line)
+    names = header.names
+    rest = _Rest(lines, header.line)
     heading = [fold(name) for name in names]
     while (cells := _next_cells(rest, header)) is not None:
-        cells = [cell.strip() for cell in cells] if header.padded else cells
+        if header.padded:
+            cells = [cell.strip() for cell in cells]
+        else:
+            cells = cells
         if len(names) == 1:
             cells = [header.separator.join(cells)]  # with one column, a comma can only be part of the text
         if any(cell.strip() for cell in cells[len(names) :]):
@@ -92,15 +101,20 @@ class _Rest:
     """The lines still to be read. Those of the row under way can be given back."""
 
     def __init__(self, lines: Iterator[str], before: int) -> None:
-        self._lines, self._again = lines, deque[str]()
-        self.start, self.taken = before + 1, list[str]()
+        self._lines = lines
+        self._again = deque[str]()
+        self.start = before + 1
+        self.taken = list[str]()
         self._may_reread = 0
 
     def row(self) -> Iterator[str]:
-        self.start, self.taken, size = self.start + len(self.taken), [], 0
+        self.start = self.start + len(self.taken)
+        self.taken = []
+        size = 0
         while (line := self._again.popleft() if self._again else self._next()) is not None:
             self.taken.append(line)
-            if (size := size + len(line)) > RECORD_CHARACTERS:
+            size += len(line)
+            if size > RECORD_CHARACTERS:
                 raise too_long(self.start)
             yield line
 

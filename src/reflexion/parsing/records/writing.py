@@ -30,7 +30,8 @@ def csv_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _line(values: Iterable[Any]) -> str:
-    csv.writer(line := io.StringIO()).writerow(map(_cell, values))
+    line = io.StringIO()
+    csv.writer(line).writerow(map(_cell, values))
     return line.getvalue()
 
 

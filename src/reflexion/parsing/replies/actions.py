@@ -43,19 +43,32 @@ class Move:
 
 def first_move(reply: str, tools: Parameters) -> Move:
     """The first action or answer in `reply`. What follows an action is the model's guess, and is dropped."""
-    if not (label := _MOVE.search(reply)):
+    label = _MOVE.search(reply)
+    if not label:
         bare = _action(reply, 0, tools)  # small models leave the label out
-        return bare if bare and bare.tool in tools and _CALL.match(reply) else Move(reply)
+        if bare and bare.tool in tools and _CALL.match(reply):
+            return bare
+        return Move(reply)
     thought = _THOUGHT.sub("", _INVENTED.split(reply[: label.start()])[0]).strip()
     if label["answer"]:
         return Move(reply, thought, answer=reply[label.end() :].strip() or None)
     move = _action(reply, label.end(), tools)
     if not move or str(move.tool).lower() in {"none", "n"} - tools.keys():  # "Action: N/A", and then the answer
-        rest = first_move(reply[label.end() :], tools) if len(_MOVE.findall(reply)) == 2 else Move("")
+        if len(_MOVE.findall(reply)) == 2:
+            rest = first_move(reply[label.end() :], tools)
+        else:
+            rest = Move("")
         return Move(reply, thought, answer=rest.answer)
     if move.tool not in tools and str(move.tool).lower() in ("finish", "final_answer", "answer"):
-        given = json.loads(move.arguments) if is_json(move.arguments) else None
-        values = list(given.values()) if isinstance(given, dict) else [] if given is None else [given]
+        given = None
+        if is_json(move.arguments):
+            given = json.loads(move.arguments)
+        if isinstance(given, dict):
+            values = list(given.values())
+        elif given is None:
+            values = []
+        else:
+            values = [given]
         return Move(move.said, thought, answer=str(values[0]) if values else None)
     return Move(move.said, thought, move.tool, move.arguments)
 
@@ -67,9 +80,11 @@ def is_past_first_action(reply: str) -> bool:
 
 
 def _action(reply: str, start: int, tools: Parameters) -> Move | None:
-    if invented := _INVENTED.search(reply, start):
+    invented = _INVENTED.search(reply, start)
+    if invented:
         reply = reply[: invented.start()]
-    if not (named := _NAME.match(reply, start)):
+    named = _NAME.match(reply, start)
+    if not named:
         return None
     if not named[1]:
         return _json_action(reply, named.end())
@@ -83,25 +98,43 @@ def _action(reply: str, start: int, tools: Parameters) -> Move | None:
     if not labelled and reply.startswith("(", position):
         closings = islice(re.compile(r"\)").finditer(reply, position), _TRIES)
         for parentheses in affordable(reply[position : closing.end()] for closing in closings):
-            if (arguments := _call_arguments(parentheses, names)) is not None:
+            arguments = _call_arguments(parentheses, names)
+            if arguments is not None:
                 return Move(reply[: position + len(parentheses)], tool=tool, arguments=_json(arguments))
     line = reply[position:].partition("\n")[0]
     text = line.strip(" `*:")
-    if not labelled and (enclosed := re.match(r"\[(.*)\]|\((.*)\)", text)):
-        text = enclosed[1] or enclosed[2] or ""
-    text = text[1:-1] if re.fullmatch(r"\"[^\"]*\"|'[^']*'", text) else text
+    if not labelled:
+        enclosed = re.match(r"\[(.*)\]|\((.*)\)", text)
+        if enclosed:
+            text = enclosed[1] or enclosed[2] or ""
+    if re.fullmatch(r"\"[^\"]*\"|'[^']*'", text):
+        text = text[1:-1]
+    else:
+        text = text
     readable = names and not re.match(r"\(|\w+ ?=[^=]|\{", text)
-    given = _json({names[0]: text}) if text and readable else text if names and text else "{}"
+    if text and readable:
+        given = _json({names[0]: text})
+    elif names and text:
+        given = text
+    else:
+        given = "{}"
     return Move(reply[: position + len(line)], tool=tool, arguments=given)
 
 
 def _json_action(reply: str, start: int) -> Move | None:
     end = end_of_json(reply, start)
-    call = json.loads(reply[start:end]) if is_json(reply[start:end]) else {}
+    call = {}
+    if is_json(reply[start:end]):
+        call = json.loads(reply[start:end])
     tool = call.get("name") or call.get("tool") or call.get("action")
     arguments: Any = next((call[key] for key in ("arguments", "parameters", "args", "action_input") if key in call), {})
-    text = arguments if isinstance(arguments, str) else _json(arguments)
-    return Move(reply[:end], tool=tool, arguments=text) if isinstance(tool, str) else None
+    if isinstance(arguments, str):
+        text = arguments
+    else:
+        text = _json(arguments)
+    if not isinstance(tool, str):
+        return None
+    return Move(reply[:end], tool=tool, arguments=text)
 
 
 def _call_arguments(parentheses: str, names: Sequence[str]) -> dict[str, Any] | None:
@@ -109,7 +142,9 @@ def _call_arguments(parentheses: str, names: Sequence[str]) -> dict[str, Any] | 
     tree = parse_python(f"f{parentheses}") or parse_python(
         "f" + _TEXT_OR_KEY.sub(lambda found: f"{found[1]}=" if found[1] else found[0], parentheses)
     )
-    call = getattr(tree.body[0], "value", None) if tree and len(tree.body) == 1 else None
+    call = None
+    if tree and len(tree.body) == 1:
+        call = getattr(tree.body[0], "value", None)
     if not isinstance(call, ast.Call):
         return None
     try:

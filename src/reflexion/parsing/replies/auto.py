@@ -11,17 +11,23 @@ ASIDES = ("bash", "sh", "shell", "console", "text", "output", "plaintext")
 
 def presented(reply: str) -> str:
     """The code or data that `reply` presents, in any language. Prose, and a document with a title, stay whole."""
-    if (wrapped := _WRAPPER.fullmatch(reply)) and "</" not in wrapped[2]:
+    wrapped = _WRAPPER.fullmatch(reply)
+    if wrapped and "</" not in wrapped[2]:
         reply = wrapped[2].strip()
     if defines_something(reply) or is_json(reply) or reply.startswith("# "):
         return reply
     blocks = sorted(fences(reply), key=lambda block: block.language in ASIDES)
     if blocks and "\n```" in blocks[0].body and not parse_python(blocks[0].body):  # a document with code in it
         return blocks[0].body
-    if defines_something(code := python_code(reply)):
+    code = python_code(reply)
+    if defines_something(code):
         return code
     if blocks:
         return blocks[0].body
     data = json_text(reply)
-    set_apart = re.search(r"(?:\A|[\n:])\Z", reply.partition(data)[0].rstrip(" ")) if data else None
-    return data if set_apart and is_json(data) and '"' in data else reply
+    set_apart = None
+    if data:
+        set_apart = re.search(r"(?:\A|[\n:])\Z", reply.partition(data)[0].rstrip(" "))
+    if set_apart and is_json(data) and '"' in data:
+        return data
+    return reply

@@ -39,13 +39,18 @@ class Fence:
 
 def fences(reply: str) -> Iterator[Fence]:
     """The fenced blocks of `reply`. The last may be left open."""
-    if one_line := _ONE_LINE.fullmatch(reply):
+    one_line = _ONE_LINE.fullmatch(reply)
+    if one_line:
         yield Fence("", one_line[1].strip())
     position = number = 0
     while opening := _OPENING.search(reply, position):
-        language, start = opening[2].lower(), opening.end()
+        language = opening[2].lower()
+        start = opening.end()
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
-        tries = _TRIES if language in PYTHON and (number := number + 1) <= _MOST_BLOCKS else 1
+        if language in PYTHON and (number := number + 1) <= _MOST_BLOCKS:
+            tries = _TRIES
+        else:
+            tries = 1
         ends = list(islice(_ends(reply, opening), tries)) or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         whole = (block for block in blocks if len(blocks) > 1 and parse_python(block[0]))
@@ -89,9 +94,11 @@ def python_code(reply: str) -> str:
         return reply
     blocks = list(fences(reply))
     bodies = [block.body for block in blocks if block.language in PYTHON]
-    if solution := _join(bodies):
+    solution = _join(bodies)
+    if solution:
         return solution
-    if defines_something(bare := _bare_code(reply)):
+    bare = _bare_code(reply)
+    if defines_something(bare):
         return bare
     broken = (body for body in bodies if _CODE_LINE.search(body))
     return next(broken, blocks[0].body if blocks else bare)
@@ -99,7 +106,9 @@ def python_code(reply: str) -> str:
 
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
-    tree = parse_python(code) if "def" in code or "class" in code else None
+    tree = None
+    if "def" in code or "class" in code:
+        tree = parse_python(code)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return tree is not None and any(isinstance(node, kinds) for node in tree.body)
 
@@ -116,13 +125,16 @@ def _join(bodies: list[str]) -> str:
         and not (any(defines[:number]) and all(map(_EXAMPLE_NAME.match, names)))
     ]
     used = {word for number in main for word in re.findall(r"\w+", blocks[number][0])}
-    parts, defined = [], set[str]().union(*defines)
+    parts = []
+    defined = set[str]().union(*defines)
     for number, (body, tree) in enumerate(blocks):
         if number in main:
             parts.append(body)  # even if it is broken, so that its error is reported
         elif tree:
             parts.append(_as_written(body, (node for node in tree.body if _supports(node, used, defined))))
-    return "\n\n\n".join(filter(None, parts)) if main else ""
+    if not main:
+        return ""
+    return "\n\n\n".join(filter(None, parts))
 
 
 def _as_written(code: str, statements: Iterable[ast.stmt]) -> str:
@@ -165,7 +177,8 @@ def affordable(guesses: Iterable[str]) -> Iterator[str]:
     left = _GUESSED
     for guess in guesses:
         yield guess
-        if (left := left - len(guess)) < 0:
+        left -= len(guess)
+        if left < 0:
             return
 
 

@@ -27,7 +27,8 @@ def _among_prose(text: str) -> str:
     while len(found) < _TRIES and (start := _START.search(text, position)):
         position = end_of_json(text, start.start())
         found.append(text[start.start() : position])
-    if objects := [part for part in found if re.match(r'(?:\[\s*)?\{\s*"', part) and not is_schema(part)]:
+    objects = [part for part in found if re.match(r'(?:\[\s*)?\{\s*"', part) and not is_schema(part)]
+    if objects:
         return objects[-1].strip()
     return max(found, key=lambda part: (is_json(part) or '"' in part, len(part)), default=text).strip()
 
@@ -38,7 +39,8 @@ def is_schema(text: str) -> bool:
 
 
 def end_of_json(text: str, start: int) -> int:
-    depth, quoted = 0, False
+    depth = 0
+    quoted = False
     for token in re.compile(r'\\.|["{}\[\]]').finditer(text, start):
         if token[0] == '"':
             quoted = not quoted

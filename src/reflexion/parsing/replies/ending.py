@@ -13,7 +13,8 @@ _DATA = ("json", "jsonc", "csv", "tsv", "yaml", "yml", "toml", "xml")  # after a
 
 def has_answered(reply: str) -> bool:
     """Whether `reply` so far is whole JSON, or a whole block of code. What follows would only explain it."""
-    if not (block := _block(reply)):
+    block = _block(reply)
+    if not block:
         return has_json(reply)
     language = block["language"].lower()
     return language not in _GOES_ON and not (block["lead"] and language in _DATA) and not is_schema(block["body"])
@@ -21,7 +22,8 @@ def has_answered(reply: str) -> bool:
 
 def has_json(reply: str) -> bool:
     """Whether `reply` so far is a JSON object and the end of its line, or a block of JSON."""
-    if block := _block(reply):
+    block = _block(reply)
+    if block:
         return block["language"].lower() == "json" and not is_schema(block["body"])
     text = reply.strip()
     return reply.endswith("\n") and text.startswith("{") and is_json(text) and not is_schema(text)
@@ -29,7 +31,9 @@ def has_json(reply: str) -> bool:
 
 def _block(reply: str) -> re.Match[str] | None:
     """A mark that is led up to, or follows another, may belong to a block within the block."""
-    block = _BLOCK.fullmatch(reply.lstrip()) if reply.rstrip().endswith("```") else None
+    block = None
+    if reply.rstrip().endswith("```"):
+        block = _BLOCK.fullmatch(reply.lstrip())
     if not block or "\n```" in block["body"] or block["body"].endswith((":", "\n")):
         return None
     return block

@@ -61,17 +61,22 @@ def read_grade(reply: str, *, suspect: frozenset[float] = frozenset(), seal: str
 
     A grade among `suspect` counts only under a label that carries `seal`, as "Verdict-482:" does.
     """
-    if (fields := json_fields(reply)) is not None:
+    fields = json_fields(reply)
+    if fields is not None:
         return read_fields(fields, suspect, seal)
     text = _in_plain_marks(reply).strip()
     labelled = list(_LABELLED.finditer(text))
     if not labelled:
         grade = _without_a_label(text)
-        return None if grade and grade.score in suspect else grade
+        if grade and grade.score in suspect:
+            return None
+        return grade
     sealed = [one for one in labelled if seal and one["seal"] == seal]
     found = sealed or [one for one in labelled if _value(one) not in suspect]
     score = _agreed([one for one in found if not _is_of_a_part(one)], text)
-    return None if score is None else Grade(score, _reason(text, labelled))
+    if score is None:
+        return None
+    return Grade(score, _reason(text, labelled))
 
 
 def json_fields(reply: str) -> list[tuple[str, Any]] | None:
@@ -90,7 +95,8 @@ def read_fields(fields: list[tuple[str, Any]], suspect: frozenset[float], seal: 
     scores = set()
     reasons = []
     for name, value in fields:
-        if key := _KEY.fullmatch(name.replace("_", " ")):
+        key = _KEY.fullmatch(name.replace("_", " "))
+        if key:
             grade = _without_a_label(_in_plain_marks(str(value)))
             if not grade or (grade.score in suspect and key["seal"] != seal):
                 return None
@@ -106,9 +112,12 @@ def read_fields(fields: list[tuple[str, Any]], suspect: frozenset[float], seal: 
 
 def _without_a_label(text: str) -> Grade | None:
     """A number must be the whole reply. A word may also open it, or stand alone in its last sentence."""
-    if alone := _ALONE.fullmatch(text):
+    alone = _ALONE.fullmatch(text)
+    if alone:
         score = _value(alone)
-        return None if score is None else Grade(score)
+        if score is None:
+            return None
+        return Grade(score)
     parts = re.split(r"(?<=[.!])\s+|\n", text)
     words = [found for part in parts if (found := _ALONE.fullmatch(part)) and found["word"]]
     opening = _OPENING.match(text)
@@ -187,8 +196,13 @@ def _value(found: re.Match[str]) -> float | None:
     groups = found.groupdict()
     if groups.get("number"):
         scale = float(found["scale"] or (100 if found["percent"] else 1))
-        value = float(found["number"].replace(",", ".")) / scale if scale else -1
-        return value if 0 <= value <= 1 else None
+        if scale:
+            value = float(found["number"].replace(",", ".")) / scale
+        else:
+            value = -1
+        if 0 <= value <= 1:
+            return value
+        return None
     if not found["word"]:
         return None
     return float(bool(found["good"]) != bool(found["negated"]))

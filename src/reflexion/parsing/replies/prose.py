@@ -33,11 +33,15 @@ def final_answer(reply: str) -> str:
     *before, rest = _MARKER.split(reply)
     if not before:
         return reply.strip()
-    if boxed := re.match(r"\{((?:[^{}]|\{[^{}]*\})*+)\}", rest[:1000]):
+    boxed = re.match(r"\{((?:[^{}]|\{[^{}]*\})*+)\}", rest[:1000])
+    if boxed:
         rest = boxed[1]
     rest = _without_latex(rest[:2000])
     line = next(filter(None, (line.strip(" \t*") for line in rest.splitlines())), reply.strip())
-    line = line[1:-1] if re.fullmatch(r"\{[^{}\"]*\}", line) else line
+    if re.fullmatch(r"\{[^{}\"]*\}", line):
+        line = line[1:-1]
+    else:
+        line = line
     # A second sentence is an explanation; the full stop in "St. Louis" or "J. Smith" ends none.
     return re.split(r"(?<=[^\s.]{4}[.!])\s+(?=[A-Z])|(?<=\d[.!])\s+(?=[A-Z])", line, maxsplit=1)[0]
 

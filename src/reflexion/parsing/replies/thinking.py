@@ -11,7 +11,8 @@ _MOST_TRIED = 50
 def without_thinking(reply: str) -> str:
     """The reply after its thinking. Thinking that never closes leaves nothing."""
     reply = reply.replace("\r\n", "\n")
-    if opening := _OPENING.match(reply):
+    opening = _OPENING.match(reply)
+    if opening:
         closings = _closings(reply, opening.end())
         used = [closing for closing in closings if not _is_mentioned(closing)] or closings
         reply = reply[used[0].end() :] if used else ""
@@ -29,7 +30,8 @@ def _end_of_unopened(reply: str) -> re.Match[str] | None:
     if reply.lstrip().startswith(("{", "[", "<", "```", '"', "#")):
         return None
     for closing in _closings(reply, 0):
-        before, after = reply[: closing.start()], reply[closing.end() :]
+        before = reply[: closing.start()]
+        after = reply[closing.end() :]
         line = before.rpartition("\n")[2]
         is_quoted = before.count("```") % 2 or before.count('"""') % 2 or line.count('"') % 2 or line.count("`") % 2
         if _ANY_OPENING.search(before):

@@ -39,7 +39,9 @@ def _checks(case: Element, suite: Element) -> list[Check]:
     path = case.get("file") or case.get("classname", "")
     faults = case.findall("failure") + case.findall("error")
     if not faults:
-        return [] if case.find("skipped") is not None else [Check(name, True, path=path)]
+        if case.find("skipped") is not None:
+            return []
+        return [Check(name, True, path=path)]
     message = faults[0].get("message", "").strip()
     details = (faults[0].text or "").strip()
     if "column" in case.attrib:  # a linter's finding, whose rule ends its name

@@ -45,7 +45,8 @@ def finding(path: str, position: Sequence[str], code: str, message: str, found: 
 
 def split_code(text: str) -> tuple[str, str]:
     """The rule's code, if there is one, and the message without it."""
-    if severity := _SEVERITY.match(text):
+    severity = _SEVERITY.match(text)
+    if severity:
         text = text[severity.end() :]
     coded = _CODE_FIRST.fullmatch(text) or _CODE_LAST.fullmatch(text)
     if not coded:
@@ -58,7 +59,8 @@ def _placed(printed: str) -> Iterator[tuple[str, re.Match[str], str]]:
     heading = ""  # the last line that was not indented
     for line in printed.splitlines():
         line = line[:_LONGEST_LINE].rstrip()
-        if place := _ARROW.fullmatch(line):
+        place = _ARROW.fullmatch(line)
+        if place:
             yield place["path"], place, heading
         elif place := _UNDER_THE_FILE.fullmatch(line):
             yield heading, place, place["text"]

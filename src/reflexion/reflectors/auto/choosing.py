@@ -13,7 +13,9 @@ from reflexion.reflectors.auto.situation import FIRST, PROGRESS
 MOVES = RETRY, FEEDBACK, CRITIC, PANEL, GIVE_UP = "retry", "feedback", "critic", "panel", "give up"
 _WARM_UP = 6  # tries of the ladder's move before the history has a say; a good move often fails three in a row
 _COPIES = 2  # by which an actor is known to copy what it is asked to revise
-_HOPELESS, _FAIR_TRIES, _PROBE_AFTER = 40, 2, 4
+_HOPELESS = 40
+_FAIR_TRIES = 2
+_PROBE_AFTER = 4
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,17 @@ def _by_ladder(trials: Sequence[Trial], stage: str, moves: Mapping[str, float]) 
         return ChosenMove(
             rungs[0], "the check says what is wrong" if FEEDBACK in moves else "the check gives no reason"
         )
-    before = trials[-2].reflection.move if trials[-2].reflection else RETRY
+    if trials[-2].reflection:
+        before = trials[-2].reflection.move
+    else:
+        before = RETRY
     rung = rungs.index(before) if before in rungs else -1
     if stage == PROGRESS:
         return ChosenMove(rungs[max(rung, 0)], "the last attempt made progress")
-    why = "the output repeated" if times_seen(trials) > 1 else "the last attempt made no progress"
+    if times_seen(trials) > 1:
+        why = "the output repeated"
+    else:
+        why = "the last attempt made no progress"
     return ChosenMove(rungs[(rung + 1) % len(rungs)], why)
 
 
@@ -71,7 +79,8 @@ def _promise(tally: Tally, cost: float) -> float:
 def _last_resort(tallies: Mapping[str, Tally], outcomes: Sequence[MoveOutcome]) -> ChosenMove:
     """Giving up teaches nothing, so every move is tried first, and one now and then afterwards."""
     why = f"here the last {_HOPELESS} moves solved nothing"
-    if untried := [move for move, tally in tallies.items() if tally.tries < _FAIR_TRIES]:
+    untried = [move for move, tally in tallies.items() if tally.tries < _FAIR_TRIES]
+    if untried:
         return ChosenMove(untried[0], f"{why}, and it has hardly been tried")
     if len(list(takewhile(lambda outcome: outcome.move == GIVE_UP, outcomes))) < _PROBE_AFTER:
         return ChosenMove(GIVE_UP, why)

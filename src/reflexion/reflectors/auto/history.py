@@ -41,7 +41,9 @@ class Tally:
 
     def __str__(self) -> str:
         if not self.solved:
-            return f"solved none of {self.tries}" if self.tries else "is untried"
+            if self.tries:
+                return f"solved none of {self.tries}"
+            return "is untried"
         return f"solved {self.solved} of {self.tries}, at {self.tokens / self.solved:,.0f} tokens each"
 
 

@@ -100,7 +100,10 @@ class _MoveRecorder:
     """A sink that puts one move on record, once its run has ended."""
 
     def __init__(self, history: History, situation: Situation, move: str, run: ambient.Run) -> None:
-        self._history, self._situation, self._move, self._run = history, situation, move, run
+        self._history = history
+        self._situation = situation
+        self._move = move
+        self._run = run
         self._before = run.result
         self._after: Result | None = None
 
@@ -117,7 +120,9 @@ class _MoveRecorder:
         steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
         tokens = _tokens(after) - _tokens(self._before)
         was_revised = len(after.trials) > attempt and after.trials[-1].brief.last_output is not None
-        copied = times_seen(after.trials[-2:]) > 1 if was_revised else None
+        copied = None
+        if was_revised:
+            copied = times_seen(after.trials[-2:]) > 1
         outcome = MoveOutcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens, copied)
         try:
             self._history.add(self._situation, outcome, _owner(end))

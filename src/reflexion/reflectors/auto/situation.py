@@ -32,7 +32,12 @@ def situation_of(run: Result, critic: str | None) -> Situation:
         kind.append(f"tags {' '.join(sorted(run.task.tags))}")
     if run.instructions:
         kind.append(f'"{shorten(run.instructions, 200)}"')
-    stage = FIRST if len(run.trials) == 1 else PROGRESS if made_progress(run.trials) else STUCK
+    if len(run.trials) == 1:
+        stage = FIRST
+    elif made_progress(run.trials):
+        stage = PROGRESS
+    else:
+        stage = STUCK
     return Situation(model if critic in (None, model) else f"{model}, critic {critic}", ", ".join(kind), stage)
 
 
@@ -41,9 +46,11 @@ def made_progress(trials: Sequence[Trial]) -> bool:
     *earlier, last = trials
     if times_seen(trials) > 1:
         return False
-    if last.verdict.score != (best := max(trial.verdict.score for trial in earlier)):
+    best = max(trial.verdict.score for trial in earlier)
+    if last.verdict.score != best:
         return last.verdict.score > best
-    now, before = _complaints(last), _complaints(earlier[-1])
+    now = _complaints(last)
+    before = _complaints(earlier[-1])
     returned = any((now - before) & _complaints(trial) for trial in earlier[:-1])
     return bool(before - now) and len(now) <= len(before) and not returned
 
@@ -57,4 +64,8 @@ def _form(attempt: Attempt) -> str:
     if attempt.actions:
         return "actions"
     text = attempt.text
-    return "JSON" if text[:1] in ("{", "[") and is_json(text) else "Python" if defines_something(text) else "text"
+    if text[:1] in ("{", "[") and is_json(text):
+        return "JSON"
+    if defines_something(text):
+        return "Python"
+    return "text"

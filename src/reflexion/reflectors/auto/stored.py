@@ -21,7 +21,10 @@ _OUTCOMES = select(*(moves.c[field.name] for field in fields(MoveOutcome))).orde
 
 class StoredHistory:
     def __init__(self, location: PathLike | Store) -> None:
-        self._store = location if isinstance(location, Store) else Store(location)
+        if isinstance(location, Store):
+            self._store = location
+        else:
+            self._store = Store(location)
         self._redact = Redactor()
 
     def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:

@@ -42,7 +42,8 @@ def add_lesson(body: bodies.NewLesson, lessons: TheirLessons) -> Response:
 
 @router.get("/{lesson_id}", response_model=bodies.LessonWithPast)
 def read_lesson(lesson_id: str, lessons: TheirLessons) -> Response:
-    history, outcomes = lessons.past(lesson := lessons.get(lesson_id))
+    lesson = lessons.get(lesson_id)
+    history, outcomes = lessons.past(lesson)
     return data(bodies.LessonWithPast(**vars(lesson), history=history, outcomes=outcomes))
 
 

@@ -100,7 +100,8 @@ async def recall(body: bodies.Recall, runs: TheirRuns) -> Response:
 @router.post("/runs/{run_id}/attempts", response_model=bodies.NextAttempt)
 async def report_attempt(run_id: str, body: bodies.Report, runs: TheirRuns) -> Response:
     """Report your agent's attempt. After a failure you get a reflection, and at the end what was learned."""
-    verdict, usage = Verdict(body.passed, body.score, body.feedback), body.usage and Usage(**body.usage.model_dump())
+    verdict = Verdict(body.passed, body.score, body.feedback)
+    usage = body.usage and Usage(**body.usage.model_dump())
     turn = await runs.report(run_id, body.output, verdict, final=body.final, reflection=body.reflection, usage=usage)
     return data(turn.to_dict())
 
@@ -110,9 +111,14 @@ def export_runs(
     runs: TheirRuns, form: Annotated[exports.Format, Query(alias="format")] = "events", user: User = None
 ) -> Response:
     """Runs as `reflexion runs export` writes them, but newest first."""
-    lines, kind, suffix = (
-        (csv_lines, "text/csv", "csv") if form == "csv" else (json_lines, "application/jsonl", "jsonl")
-    )
+    if form == "csv":
+        lines = csv_lines
+        kind = "text/csv"
+        suffix = "csv"
+    else:
+        lines = json_lines
+        kind = "application/jsonl"
+        suffix = "jsonl"
     name = {"Content-Disposition": f'attachment; filename="runs-{form}.{suffix}"'}
     return StreamingResponse(lines(runs.export(user, form)), media_type=kind, headers=name)
 
@@ -139,7 +145,8 @@ async def _stream(request: Request, runs: CallersRuns, run_id: str, position: in
         started = history[0]
         return run.status == "running", history[position:]
 
-    running, spoke_at = True, time.monotonic()
+    running = True
+    spoke_at = time.monotonic()
     while running and not request.app.state.stopping:
         running, news = await run_in_threadpool(look)
         for event in news:

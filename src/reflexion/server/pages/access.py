@@ -18,8 +18,10 @@ _ENTRIES = 100
 
 @router.get("/login")
 def follow_link(request: Request, service: TheService, code: str = "") -> Response:
-    if code and (session := tokens.sign_in(service.store, code, "link")):
-        return _signed_in(request, session, "/")
+    if code:
+        session = tokens.sign_in(service.store, code, "link")
+        if session:
+            return _signed_in(request, session, "/")
     if request.state.caller:
         return RedirectResponse("/", 303)
     return page(request, "login", 401 if code else 200, wrong=code and "That link is used up or out of date.")
@@ -29,7 +31,8 @@ def follow_link(request: Request, service: TheService, code: str = "") -> Respon
 def sign_in(
     request: Request, service: TheService, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
 ) -> Response:
-    if session := tokens.sign_in(service.store, token, "token"):
+    session = tokens.sign_in(service.store, token, "token")
+    if session:
         return _signed_in(request, session, then if re.fullmatch(r"(/(?!login)\w+){1,2}", then, re.ASCII) else "/")
     return page(request, "login", 401, wrong="That token is unknown, expired or revoked.", then=then)
 
@@ -46,7 +49,9 @@ def sign_out(request: Request, service: TheService) -> Response:
 def access(request: Request, service: TheService, caller: TheCaller, offset: Offset = 0) -> Response:
     caller.require_admin("see tokens and the audit log")
     entries = audit.latest(service.store, _ENTRIES + 1, offset)
-    older = offset + _ENTRIES if entries[_ENTRIES:] else None
+    older = None
+    if entries[_ENTRIES:]:
+        older = offset + _ENTRIES
     return page(request, "access", tokens=tokens.listing(service.store), entries=entries[:_ENTRIES], older=older)
 
 
@@ -58,7 +63,8 @@ def revoke(token_id: str, service: TheService, caller: TheCaller) -> Response:
 
 
 def _signed_in(request: Request, session: str, then: str) -> Response:
-    response, secure = RedirectResponse(then, 303), request.scope["scheme"] == "https"
+    response = RedirectResponse(then, 303)
+    secure = request.scope["scheme"] == "https"
     secure |= request.headers.get("origin", "").startswith("https:")  # behind a proxy that ends TLS
     response.set_cookie(COOKIE, session, tokens.SESSION_DAYS * DAY, httponly=True, samesite="lax", secure=secure)
     return response

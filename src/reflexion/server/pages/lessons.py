@@ -34,7 +34,8 @@ def add(lessons: TheirLessons, text: Text = "", task: Text = "", user: Text = ""
 
 @router.get("/{lesson_id}")
 def show(request: Request, lesson_id: str, lessons: TheirLessons) -> Response:
-    history, outcomes = lessons.past(lesson := lessons.get(lesson_id))
+    lesson = lessons.get(lesson_id)
+    history, outcomes = lessons.past(lesson)
     return page(request, "lesson", lesson=lesson, history=history, outcomes=outcomes[:20])
 
 
@@ -72,6 +73,8 @@ def _change(
     def make() -> str:
         forms.require_unchanged(lessons.get(lesson_id), seen, "".join(typed))
         getattr(lessons, action)(lesson_id, *typed)
-        return "/review" if to_review else f"/lessons/{lesson_id}"
+        if to_review:
+            return "/review"
+        return f"/lessons/{lesson_id}"
 
     return forms.once(lessons.caller, stamp, (lesson_id, action, typed), make)

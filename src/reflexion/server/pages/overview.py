@@ -14,20 +14,29 @@ from reflexion.server.replies import page
 from reflexion.server.routing import Days, TheirRuns, TheService
 
 router = APIRouter()
-_LATEST, _GROUPS = 300, 15
+_LATEST = 300
+_GROUPS = 15
 
 
 @router.get("/")
 def overview(request: Request, service: TheService, runs: TheirRuns, days: Days = 30) -> Response:
     figures = stats(service.store, runs.caller.user, days)
-    drawn = [*_plots(figures, runs.page(None, None, limit=_LATEST).runs)] if figures.total.runs else []
+    drawn = []
+    if figures.total.runs:
+        drawn = [*_plots(figures, runs.page(None, None, limit=_LATEST).runs)]
     raised = alerts.recorded(service.store, runs.caller.user)
     return page(request, "overview", days=days, stats=figures, plots=drawn, alerts=raised)
 
 
 def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
-    periods, total = found.periods, found.total
-    form = "%H:%M" if found.period_hours == 1 else "%d %b %Hh" if found.period_hours < 24 else "%d %b"
+    periods = found.periods
+    total = found.total
+    if found.period_hours == 1:
+        form = "%H:%M"
+    elif found.period_hours < 24:
+        form = "%d %b %Hh"
+    else:
+        form = "%d %b"
     times = [datetime.fromtimestamp(period.since, UTC).strftime(form) for period in periods]
     success = {
         "in the end": [period.passed / period.runs if period.runs else None for period in periods],

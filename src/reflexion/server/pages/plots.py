@@ -7,8 +7,12 @@ from markupsafe import Markup
 
 from reflexion.figures import svg
 
-_WIDTH, _HEIGHT = 520, 210
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 26, 10, 26
+_WIDTH = 520
+_HEIGHT = 210
+_LEFT = 52
+_RIGHT = 26
+_TOP = 10
+_BOTTOM = 26
 _LABELS = 6
 
 Series = Mapping[str, Sequence[float | None]]
@@ -37,8 +41,10 @@ def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[floa
     width = min(0.72 * (x(1) - x(0)), 46)
     for place, stack in enumerate(stacks):
         for number, name in enumerate(series):
-            if value := stack[number]:
-                top, bottom = y(sum(stack[: number + 1])), y(sum(stack[:number]))
+            value = stack[number]
+            if value:
+                top = y(sum(stack[: number + 1]))
+                bottom = y(sum(stack[:number]))
                 box = f'x="{x(place) - width / 2:.1f}" y="{top:.1f}" width="{width:.1f}" height="{bottom - top:.1f}"'
                 parts.append(f'<rect class="s{number}" {box}>{_tip(labels[place], name, form(value))}</rect>')
     return _figure(title, parts, series)
@@ -51,7 +57,10 @@ def _frame(
     y = svg.scale(ticks, _HEIGHT - _BOTTOM, _TOP)
     parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ticks]
     parts += [svg.label(_LEFT - 8, y(tick) + 4, form(tick), "end") for tick in ticks]
-    step = 1 if sum(len(label) + 1 for label in labels) < 72 else -(-len(labels) // _LABELS)
+    if sum(len(label) + 1 for label in labels) < 72:
+        step = 1
+    else:
+        step = -(-len(labels) // _LABELS)
     parts += [svg.label(x(place), _HEIGHT - 8, labels[place]) for place in range(len(labels) - 1, -1, -step)]
     return parts, x, y
 

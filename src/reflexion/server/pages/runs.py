@@ -67,7 +67,9 @@ def feedback(
     def give() -> str:
         forms.require_unchanged(runs.get(run_id), seen, comment)
         goes_on = runs.feedback(run_id, Verdict(passed, feedback=comment.strip()), attempt, job)
-        return "/review" if to_review and (passed or not goes_on) else f"/runs/{run_id}"
+        if to_review and (passed or not goes_on):
+            return "/review"
+        return f"/runs/{run_id}"
 
     return forms.once(runs.caller, stamp, (run_id, passed, comment, attempt, job), give)
 
@@ -77,7 +79,9 @@ def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False, stamp: Text =
     def give_up() -> str:
         forms.require_unchanged(runs.get(run_id), seen)
         runs.dismiss(run_id)
-        return "/review" if to_review else f"/runs/{run_id}"
+        if to_review:
+            return "/review"
+        return f"/runs/{run_id}"
 
     return forms.once(runs.caller, stamp, ("dismiss", run_id), give_up)
 

@@ -39,20 +39,23 @@ def chapters(history: Sequence[events.Event]) -> list[Chapter]:
         progress.add(event)
         if isinstance(event, events.Briefed):
             told[event.brief.attempt] = Chapter(event.brief)
-        if not (chapter := told.get(progress.brief.attempt)):
+        chapter = told.get(progress.brief.attempt)
+        if not chapter:
             continue
         match event:
             case events.Stepped() | events.Acted() if not chapter.verdict:
                 chapter.attempt = progress.result.unjudged or Attempt(None, tuple(progress.steps))
             case events.Judged(verdict):
-                chapter.attempt, chapter.verdict = progress.result.trials[-1].attempt, verdict
+                chapter.attempt = progress.result.trials[-1].attempt
+                chapter.verdict = verdict
             case events.Reflected(reflection):
                 told[progress.result.trials[-1].brief.attempt].reflections.append(reflection)
             case events.Charged():
                 chapter.calls.append(event)
             case events.Reopened(overruling, number) if overruling:
                 chapter = told[number]
-                chapter.overruled, chapter.verdict = chapter.overruled or chapter.verdict, overruling
+                chapter.overruled = chapter.overruled or chapter.verdict
+                chapter.verdict = overruling
     for one, following in pairwise(told.values()):
         if one.attempt.output is not None and following.attempt.output is not None:
             one.diff = diff(one.attempt.text, following.attempt.text)
@@ -62,7 +65,8 @@ def chapters(history: Sequence[events.Event]) -> list[Chapter]:
 def diff(old: str, new: str) -> list[tuple[str, str]] | None:
     """Pieces that are `same`, `del` or `ins`: by words, or in long texts by lines. None if they are too long."""
     for piece in (r"\w+|\s+|.", r".*\n|.+"):
-        before, after = re.findall(piece, old), re.findall(piece, new)
+        before = re.findall(piece, old)
+        after = re.findall(piece, new)
         if max(len(before), len(after)) <= _MOST_PIECES:
             matcher = difflib.SequenceMatcher(None, before, after, autojunk=len(after) > 400)
             if matcher.ratio() >= 0.5 or "\\n" in piece:  # words scattered over another text tell nothing
