@@ -1,6 +1,6 @@
 """How time and memory grow with each input, and what a refusal costs under a memory cap. Times are CPU times.
 
-Usage: python benchmarks/limits.py [refusals] [growth] [hostile] [search]
+Usage: python benchmarks/limits.py [refusals] [replies] [growth] [hostile] [search]
 """
 
 import gzip
@@ -319,8 +319,26 @@ def refusals():
         assert not Path("called").exists(), "the agent was called"
 
 
+def replies_at_the_limit():
+    """Each hostile text, a million characters long, as a model's reply to a run in a new process."""
+    code = """
+import resource, sys, time
+from reflexion import Reflexion, actors, reflectors, testing
+actor = actors.Prompt(testing.ScriptedModel([sys.stdin.read()]))
+start = time.process_time()
+Reflexion(actor, lambda task, attempt: True, reflectors.Retry(), attempts=1).run_sync("a task")
+print(f"{time.process_time() - start:.2f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} |")
+"""
+    print("\n| A reply of a million characters | Seconds | Peak memory, MB |\n" + "|---" * 3 + "|")
+    cases = {name: case[1:] for name, case in HOSTILE.items() if name.startswith(("Code", "JSON"))}
+    cases["Code: one-letter lines after a function"] = ("def f(): pass\n", "a\n", "")
+    for name, (before, unit, after) in cases.items():
+        text = before + unit * (999_000 // len(unit)) + after
+        print(f"| {name} |", subprocess.check_output([sys.executable, "-c", code], input=text, text=True), end="")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for part in (refusals, growth, hostile, search):
-            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        for part in (refusals, replies_at_the_limit, growth, hostile, search):
+            if part.__name__.partition("_")[0] in sys.argv[1:] or not sys.argv[1:]:
                 part()

@@ -71,7 +71,10 @@ def test_the_migration_cannot_be_made_to_sign_rows_again(store):
     change(
         *(f"ALTER TABLE reflexion_{table} DROP COLUMN {column}" for table, column in added.items()),
         "ALTER TABLE reflexion_moves DROP COLUMN copied",
-        *(f"DROP TABLE reflexion_{table}" for table in ("complaints", "examples", "showings", "checkpoint_events")),
+        *(
+            f"DROP TABLE reflexion_{table}"
+            for table in ("complaints", "examples", "showings", "checkpoint_events", "indexes")
+        ),
         "DROP INDEX reflexion_orders_by_number",
         "ALTER TABLE reflexion_orders RENAME COLUMN number TO lane",
         "DELETE FROM reflexion_migrations WHERE version > 6",

@@ -34,9 +34,7 @@ def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
                 task = given
             else:
                 task = Task(given)
-            if task.id:
-                task = task
-            else:
+            if not task.id:
                 task = replace(task, id=str(number))
             earlier = seen.get(str(task.id))
             if earlier:

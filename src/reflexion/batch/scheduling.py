@@ -93,9 +93,7 @@ class Scheduler:
             if log.histories[number:]:
                 so_far = log.histories[number]
             loop = replace(loop, attempts=item.attempts or loop.attempts)
-            if arm == ONLY_ARM:
-                loop = loop
-            else:
+            if arm != ONLY_ARM:
                 loop = attempts.shared_by(loop, so_far)
             if is_open(so_far):
                 loop = replace(loop, sinks=[*loop.sinks, log])

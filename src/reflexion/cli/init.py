@@ -1,6 +1,5 @@
 """`reflexion init`"""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -8,17 +7,17 @@ from typer import Argument
 
 from reflexion.cli.terminal import err, styled
 from reflexion.core.errors import InputError
+from reflexion.jobs import Job
+from reflexion.jobs.about import template_of
 
 
 def init(file: Annotated[Path, Argument(help="Where to write it.")] = Path("reflexion.toml")) -> None:
     """Write a job file that explains every setting."""
     if file.is_dir():
         file = file / "reflexion.toml"
-    else:
-        file = file
     try:
         with file.open("x", encoding="utf-8") as stream:
-            stream.write(files("reflexion").joinpath("jobs/template.toml").read_text(encoding="utf-8"))
+            stream.write(template_of(Job))
     except FileExistsError:
         raise InputError(f"{file} exists already; name another file") from None
     except OSError as error:

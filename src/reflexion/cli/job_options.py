@@ -1,80 +1,83 @@
-"""The options that describe a job, declared once for all the commands that run one."""
+"""The options that describe a job, for all the commands that run one. They are made from its settings."""
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from typer import Option
 
-from reflexion.cli import options
+from reflexion import jobs
 from reflexion.cli.outputs import require_apart
 from reflexion.core.errors import InputError
+from reflexion.jobs import Job
+from reflexion.jobs.about import FLAG, About, settings_of
 
-if TYPE_CHECKING:
-    from reflexion.jobs import Job
+_CAPS = {"budget": " in one run.", "total": " in all."}  # how the help for each table's caps ends
+
+
+@dataclass(frozen=True)
+class _Setting:
+    """A setting that has an option. `table` is empty for one at the top of a job file."""
+
+    table: str
+    key: str
+    field: FieldInfo
+    about: About
+
+    @property
+    def name(self) -> str:
+        if self.table and not self.about.option_name:
+            return f"{self.table}_{self.key}"
+        return self.key
+
+    @property
+    def annotation(self) -> Any:
+        flag = "--" + (self.about.option_name or self.name).replace("_", "-")
+        help = self.about.text
+        if self.table in _CAPS:
+            help = help.removesuffix(".") + _CAPS[self.table]
+        if self.about.option == FLAG:
+            return Annotated[bool, Option(flag, help=help)]
+        return _value(_kind_of(self.field.annotation), self.about.option, help, flag)
+
+
+def _settings(table: type[BaseModel] = Job, table_name: str = "") -> Iterator[_Setting]:
+    for key, field, about in settings_of(table):
+        if isinstance(field.default, BaseModel):
+            yield from _settings(type(field.default), key)
+        elif about.option:
+            yield _Setting(table_name, key, field, about)
+
+
+def _kind_of(annotation: Any) -> Any:
+    """What the command line parses a value as. The job checks it further."""
+    if get_origin(annotation) is list:
+        return list[str]
+    if annotation in (int, float):
+        return annotation
+    if get_args(annotation):
+        return _kind_of(get_args(annotation)[0])
+    return str
 
 
 def _value(kind: Any, metavar: str, help: str, *names: str) -> Any:
     return Annotated[kind | None, Option(*names, metavar=metavar, help=help, show_default=False)]
 
 
-def _flag(name: str, help: str) -> Any:
-    return Annotated[bool, Option(name, help=help)]
-
-
+_SETTINGS = {setting.name: setting for setting in _settings()}
 _OPTIONS: dict[str, Any] = {
     "job": _value(Path, "FILE", "Take the settings from this job file; see init."),
-    "model": _value(str, "M", "provider:name, local, local:REPO or local:FILE.gguf."),
-    "agent": _value(str, "CMD", "A command as the agent: brief on stdin, or as the file {}."),
-    "base_url": _value(str, "URL", "An OpenAI-compatible server, for bare model names."),
-    "tests": _value(list[str], "FILE", "Check with a pytest file or bare asserts."),
-    "check": _value(list[str], "CMD", "Check with a command: output on stdin, or as the file {}."),
-    "schema": _value(str, "FILE", "Check with a JSON Schema."),
-    "expect": _value(str, "TEXT", "Check against this answer."),
-    "judge": _value(list[str], "CRITERIA", "Have a model judge by this; repeat it for several criteria."),
-    "judge_model": _value(str, "M", "Another model for the judge."),
-    "judge_threshold": _value(float, "0..1", "Score the criteria, and pass from this mean on."),
-    "human": _flag("--human", "Give the verdict yourself, at the terminal."),
-    "no_check": _flag("--no-check", "Answer once, with no check."),
-    "allow": _value(list[str], "GLOB", "Tests or settings that the agent may change."),
-    "protect": _value(list[str], "GLOB", "Further files that the agent may not change."),
-    "clean": _flag("--clean", "Start each attempt from the project as it is."),
-    "images": _value(list[str], "FILE", "An image that belongs to the task.", "--image"),
-    "reflect": _value(str, "HOW", "auto (the default), feedback, critic, panel, rules or retry."),
-    "critic": _value(str, "M", "Another model for the critic."),
-    "attempts": _value(int, "N", "The most attempts; 3 by default."),
-    "instructions": _value(str, "TEXT", "The actor's system message."),
-    "chain_of_thought": _flag("--chain-of-thought", "Ask for reasoning first."),
-    "extract": _value(str, "WHAT", "The answer in a reply: auto, python, json, answer or text."),
-    "seed": _value(int, "N", "Make sampling repeatable."),
-    "max_tokens": _value(int, "N", "The actor's longest reply."),
-    "context": _value(int, "TOKENS", "The model's window; longer prompts are cut to fit."),
-    "check_timeout": _value(float, "S", "The longest that a check may take."),
-    "pass_env": _value(list[str], "NAME", "A key's variable that --check and --agent may have."),
-    "budget_tokens": _value(int, "N", "Stop a run after this many tokens."),
-    "budget_money": _value(float, "USD", "Stop a run after this much money."),
-    "budget_seconds": _value(float, "S", "Stop a run after this long."),
-    "budget_calls": _value(int, "N", "Stop a run after this many model calls."),
-    "cache": _flag("--cache", "Keep the model's replies, so that a rerun costs nothing."),
+    **{name: setting.annotation for name, setting in _SETTINGS.items()},
+    "no_memory": Annotated[bool, Option("--no-memory", help="Neither use nor keep what is learned.")],
     "column": _value(list[str], "FIELD=NAME", "The file's own name for a column, as in prompt=question."),
-    "concurrency": _value(int, "N", "Tasks under way at once; 4 by default, 1 with the local model."),
-    "rate": _value(float, "N", "The most model calls a minute."),
-    "total_tokens": _value(int, "N", "Stop after this many tokens in all."),
-    "total_money": _value(float, "USD", "Stop after this much money in all."),
-    "total_seconds": _value(float, "S", "Stop after this long in all."),
-    "total_calls": _value(int, "N", "Stop after this many model calls in all."),
-    "sandbox": _value(str, "NAME", "auto, bubblewrap, landlock, seatbelt; none is unprotected."),
-    "user": options.User,
-    "no_memory": _flag("--no-memory", "Neither use nor keep what is learned."),
-    "playbook": options.Playbook,
-    "answer_from_memory": _value(float, "0..1", "Answer with no model call where that is right this often."),
-    "store": options.Store,
-    "project": options.Project,
 }
 CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
 FIX = ("allow", "protect", "clean")
@@ -126,21 +129,18 @@ def _parameter(name: str, annotation: Any, help: str | None) -> inspect.Paramete
 
 
 def _load(values: dict[str, Any]) -> Job:
-    from reflexion import jobs
-
-    given = {name: value for name, value in values.items() if value is not None and value is not False}
-    tables = {
-        table: {name.partition("_")[2]: given.pop(name) for name in list(given) if name.startswith(f"{table}_")}
-        for table in ("budget", "total")
-    }
-    tables["batch"] = {name: given.pop(name) for name in ("concurrency", "rate") if name in given}
-    columns = given.pop("column", None)
-    if columns:
-        tables["batch"]["columns"] = dict(map(_column, columns))
-    memory = {}
-    if given.pop("no_memory", False):
-        memory = {"memory": False}
-    return jobs.load(given.pop("job", None), given | memory | tables)
+    given: dict[str, Any] = {}
+    for name, setting in _SETTINGS.items():
+        value = values.get(name)
+        if value is None or value is False:
+            continue
+        table = given.setdefault(setting.table, {}) if setting.table else given
+        table[setting.key] = value
+    if values.get("column"):
+        given.setdefault("batch", {})["columns"] = dict(map(_column, values["column"]))
+    if values.get("no_memory"):
+        given["memory"] = False
+    return jobs.load(values.get("job"), given)
 
 
 def _column(text: str) -> tuple[str, str]:

@@ -1,26 +1,26 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from reflexion.jobs import Job
+from reflexion.jobs.about import settings_of
+
+
+def _of_the_setting(name: str) -> Any:
+    about = next(about for key, _, about in settings_of(Job) if key == name)
+    return Option(metavar=about.option, help=about.text, show_default=False)
+
+
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Write here, not to standard output.")]
-Store = Annotated[
-    str | None,
-    Option(metavar="PATH|URL", help="A SQLite file or a postgresql:// address. [default: in REFLEXION_HOME]"),
-]
-Project = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The project whose lessons these are. [default: this git repository]"),
-]
-Playbook = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="Use this folder's rules and examples, and learn nothing.", show_default=False),
-]
+Store = Annotated[str | None, _of_the_setting("store")]
+Project = Annotated[str | None, _of_the_setting("project")]
+Playbook = Annotated[Path | None, _of_the_setting("playbook")]
 StoresJob = Annotated[Path | None, Option("--job", metavar="FILE", help="Take the store from this job.")]
-User = Annotated[str | None, Option(metavar="NAME", help="Whose runs and lessons these are.")]
+User = Annotated[str | None, _of_the_setting("user")]
 
 TaskFile = Annotated[str, Argument(help="The tasks: JSONL, JSON, CSV or TSV, or - for standard input.")]
 Arms = Annotated[

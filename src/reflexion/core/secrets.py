@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from reflexion.core.errors import InputError
 
@@ -57,11 +58,18 @@ def _is_providers(name: str) -> bool:
 def _values() -> dict[str, str]:
     found = {}
     for name, value in os.environ.items():
-        if _OURS.fullmatch(name) or _is_providers(name) or (_TELLING_NAME.search(name) and not _is_a_setting(value)):
+        is_known, is_telling = _what_it_says(name)
+        if is_known or (is_telling and not _is_a_setting(value)):
             found[value.strip()] = name
         elif "@" in value and (password := _PASSWORD_IN_ADDRESS.search(value)):
             found[f":{password[1]}@"] = f"password in {name}"
     return {value: name for value, name in found.items() if len(value) >= _SHORTEST}
+
+
+@lru_cache(maxsize=4096)
+def _what_it_says(name: str) -> tuple[bool, bool]:
+    """Whether a variable is a key that we know, and whether its name suggests a secret."""
+    return bool(_OURS.fullmatch(name)) or _is_providers(name), bool(_TELLING_NAME.search(name))
 
 
 def _is_a_setting(value: str) -> bool:

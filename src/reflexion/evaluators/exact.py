@@ -120,8 +120,6 @@ def _in_plain_marks(text: str) -> str:
     text = re.sub(r"[²³¹\u2070\u2074-\u207b]+", r"^\g<0>", text)
     if re.search(r"\d[\u2080-\u2089]", text):
         text = re.sub(r"[\u2080-\u2089]+", r"_\g<0>", text)
-    else:
-        text = text
     text = re.sub(r"(?<=\d)(?=[¼-¾\u2150-\u215e])", " ", text)
     text = unicodedata.normalize("NFKC", text).strip()
     for mark, usual in (("\u2212", "-"), ("\u2013", "-"), ("\u2044", "/"), ("\u2019", "'")):

@@ -56,8 +56,6 @@ class Tests:
             raise InputError('Tests takes test files, or asserts as text, one by one: Tests("test_a.py", "test_b.py")')
         if isinstance(files, str | os.PathLike):
             files = [files]
-        else:
-            files = files
         contents: dict[str, str | bytes] = {
             f"_harness/{file.name}": file.read_bytes() for file in _HARNESS.glob("*.py")
         }

@@ -1,23 +1,12 @@
-"""What a job holds, and reading one."""
+"""Every setting of a job. The command line's options and the file of `reflexion init` are made from these."""
 
-import re
-import tomllib
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.limits import JOB_FILE_BYTES, NESTING, TooDeep, require_shallow
-from reflexion.core.text import shorten
-from reflexion.parsing.files import PathLike, read_file
-
-# tomllib takes time and memory by the square of a dotted key's parts, so these are found first.
-_DEEP_KEY = re.compile(
-    rf"""(?m)(?:^|[\[{{,])(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){{{NESTING}}}"""
-)
+from reflexion.jobs.about import FLAG, About
 
 
 def _from_job_folder(path: Path, info: ValidationInfo) -> Path:
@@ -40,6 +29,8 @@ def _store_from_job_folder(store: str, info: ValidationInfo) -> str:
 
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _File = Annotated[Path, AfterValidator(_from_job_folder)]
+_Texts = Annotated[list[str], _ONE_OR_MORE]
+_Files = Annotated[list[_File], _ONE_OR_MORE]
 _Model = Annotated[str, AfterValidator(_gguf_from_job_folder)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
 _Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -51,107 +42,283 @@ class _Table(BaseModel):
 
 
 class _Budget(_Table):
-    tokens: _Count | None = None
-    money: _Amount | None = None
-    seconds: _Amount | None = None
-    calls: _Count | None = None
+    tokens: Annotated[_Count | None, About("Stop after this many tokens.", "20_000", option="N")] = None
+    money: Annotated[_Amount | None, About("Stop after this many US dollars.", "0.10", option="USD")] = None
+    seconds: Annotated[_Amount | None, About("Stop after this many seconds.", "600", option="S")] = None
+    calls: Annotated[_Count | None, About("Stop after this many model calls.", "10", option="N")] = None
 
 
 class _Batch(_Table):
-    concurrency: _Count | None = None
-    rate: _Amount | None = None
-    columns: dict[str, str] = {}
-    takeover: Annotated[float, Field(ge=1, le=3600)] = 15
+    concurrency: Annotated[
+        _Count | None,
+        About(
+            "Tasks under way at once; 4 by default, 1 with the local model or a person.",
+            "4",
+            option="N",
+            option_name="concurrency",
+        ),
+    ] = None
+    rate: Annotated[_Amount | None, About("The most model calls a minute.", "60", option="N", option_name="rate")] = (
+        None
+    )
+    takeover: Annotated[
+        float,
+        Field(ge=1, le=3600),
+        About("With --temporal: seconds of silence until a worker's tasks go to another.", "15"),
+    ] = 15
+    columns: Annotated[
+        dict[str, str], About("The task file's own names for its columns.", '{ prompt = "question" }')
+    ] = {}
 
 
 class _Prompts(_Table):
-    actor: _File | None = None
-    critic: _File | None = None
-    judge: _File | None = None
+    actor: Annotated[_File | None, About("The actor's.", '"actor.txt"')] = None
+    critic: Annotated[_File | None, About("The critic's.", '"critic.txt"')] = None
+    judge: Annotated[_File | None, About("The judge's.", '"judge.txt"')] = None
 
 
 class _Lessons(_Table):
     """The options of `Lessons`, which holds the defaults. Only those that are set are passed on."""
 
-    mode: Literal["similar", "recent"] = "similar"
-    k: _Count | None = None
-    tokens: _Count | None = None
-    examples: Annotated[int, Field(ge=0, strict=True)] | None = None
-    example_tokens: _Count | None = None
-    match: Annotated[list[str], _ONE_OR_MORE] = []
-    writer: _Model = "auto"
-    embedder: str = "auto"
-    embedder_url: str | None = None
-    withhold: bool = True
-    seed: int = 0
-    approval: bool = False
-    ttl_days: _Amount | None = None
-    half_life_days: _Amount | None = None
-    stale_days: _Amount | None = None
-    cap: _Count | None = None
+    writer: Annotated[
+        _Model, About('The model that words the rules: by default the critic\'s; or a name, or "none".', '"auto"')
+    ] = "auto"
+    mode: Annotated[
+        Literal["similar", "recent"], About('Or "recent": the user\'s last lessons, always shown.', '"similar"')
+    ] = "similar"
+    k: Annotated[
+        _Count | None, About("The most lessons in one prompt; by default, all of its kind of work that fit.", "5")
+    ] = None
+    tokens: Annotated[_Count | None, About("The most tokens that they may take.", "300")] = None
+    examples: Annotated[
+        Annotated[int, Field(ge=0, strict=True)] | None,
+        About("The most examples in one prompt. With 0, none are shown or kept.", "5"),
+    ] = None
+    example_tokens: Annotated[_Count | None, About("The most tokens that they may take.", "1200")] = None
+    match: Annotated[_Texts, About("Recall only lessons that have the task's tags.", '["tags"]')] = []
+    embedder: Annotated[
+        str, About('Or "minilm", "none", "provider:name", or a bare name on embedder_url.', '"auto"')
+    ] = "auto"
+    embedder_url: Annotated[
+        str | None, About("An OpenAI-compatible server for embeddings.", '"http://localhost:11434/v1"')
+    ] = None
+    withhold: Annotated[bool, About("Leave a lesson out now and then, to measure what it does.", "true")] = True
+    seed: Annotated[int, About("Decides when.", "0")] = 0
+    approval: Annotated[bool, About('Have each new lesson wait for "reflexion lessons approve".', "false")] = False
+    ttl_days: Annotated[
+        _Amount | None, About("Retire a lesson this long after it was last confirmed; by default, never.", "90")
+    ] = None
+    half_life_days: Annotated[_Amount | None, About("How fast an unused lesson sinks in the ranking.", "30")] = None
+    stale_days: Annotated[_Amount | None, About("Retire a lesson that was not used for this long.", "180")] = None
+    cap: Annotated[_Count | None, About("The most active lessons for each user; by default, no cap.", "500")] = None
 
 
 class Job(_Table):
-    """The settings of a loop. `template.toml`, which `reflexion init` writes, explains each."""
+    """The settings of a loop."""
 
-    task: str | None = None
-    user: str | None = None
-    tags: Annotated[list[str], _ONE_OR_MORE] = []
-    images: Annotated[list[_File], _ONE_OR_MORE] = []
+    model: Annotated[
+        _Model | None,
+        About(
+            "The model: provider:name, local, local:OWNER/REPOSITORY, local:FILE.gguf, or a bare name on a server.",
+            '"local"',
+            option="M",
+            heading="Who answers.",
+            is_active=True,
+        ),
+    ] = None
+    agent: Annotated[
+        str | None,
+        About(
+            "Or a command as the agent: it gets the brief on stdin, or as the file {}.",
+            '"my-agent --print"',
+            option="CMD",
+        ),
+    ] = None
+    base_url: Annotated[
+        str | None,
+        About(
+            "An OpenAI-compatible server, for bare names. Its key is read from REFLEXION_API_KEY.",
+            '"http://localhost:11434/v1"',
+            option="URL",
+        ),
+    ] = None
 
-    model: _Model | None = None
-    agent: str | None = None
-    base_url: str | None = None
-    instructions: str = ""
-    chain_of_thought: bool | str = False
-    extract: Literal["auto", "python", "json", "answer", "text"] | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    max_tokens: _Count | None = None
-    seed: int | None = None
-    context: _Count | None = None
-    timeout: _Amount = 300
-    retries: Annotated[int, Field(ge=0)] = 4
-    cache: bool = False
-    prices: dict[str, tuple[_Price, _Price]] = {}
+    tests: Annotated[
+        _Files,
+        About(
+            "Check with a pytest file or bare asserts, or several. They run in the sandbox.",
+            '"test_solution.py"',
+            option="FILE",
+            heading="The checks. Give at least one; with several, all must pass.",
+        ),
+    ] = []
+    check: Annotated[
+        _Texts,
+        About(
+            "Check with a command: it gets the output on stdin and as the file {}, and passes with status 0.",
+            '"python check.py {}"',
+            option="CMD",
+        ),
+    ] = []
+    schema_: Annotated[
+        _File | None, About("Check with a JSON Schema, which the model is shown too.", '"schema.json"', option="FILE")
+    ] = Field(default=None, alias="schema")
+    expect: Annotated[
+        str | None, About("Check against this answer, which the model is never shown.", '"42"', option="TEXT")
+    ] = None
+    judge: Annotated[
+        _Texts,
+        About(
+            "Have a model judge by one criterion or several.",
+            '["It is polite.", "It names a date."]',
+            option="CRITERIA",
+        ),
+    ] = []
+    human: Annotated[bool, About("Give the verdict yourself, at the terminal.", "true", option=FLAG)] = False
+    no_check: Annotated[bool, About("Answer once, with no check.", "true", option=FLAG)] = False
 
-    expect: str | None = None
-    schema_: _File | None = Field(default=None, alias="schema")
-    tests: Annotated[list[_File], _ONE_OR_MORE] = []
-    test_files: Annotated[list[_File], _ONE_OR_MORE] = []
-    check: Annotated[list[str], _ONE_OR_MORE] = []
-    check_folder: _File = Field(default=Path(), validate_default=True)
-    pass_env: Annotated[list[str], _ONE_OR_MORE] = []
-    check_timeout: _Amount | None = None
-    sandbox: str = "auto"
-    judge: Annotated[list[str], _ONE_OR_MORE] = []
-    judge_model: _Model | None = None
-    judge_threshold: Annotated[float, Field(gt=0, le=1)] | None = None
-    judge_samples: _Count = 1
-    human: bool = False
-    no_check: bool = False
+    test_files: Annotated[
+        _Files,
+        About("Files and folders that the tests need beside them.", '["data.csv"]', heading="How the checks run."),
+    ] = []
+    check_folder: Annotated[_File, About("Where check commands run.", '"."')] = Field(
+        default=Path(), validate_default=True
+    )
+    pass_env: Annotated[
+        _Texts,
+        About("A key's variable that check commands and the agent may have.", '["OPENAI_API_KEY"]', option="NAME"),
+    ] = []
+    check_timeout: Annotated[
+        _Amount | None,
+        About("The seconds that a check may take; by default 10 for tests and 60 for a command.", "60", option="S"),
+    ] = None
+    sandbox: Annotated[
+        str, About("auto, bubblewrap, landlock or seatbelt; none runs code unprotected.", '"auto"', option="NAME")
+    ] = "auto"
+    judge_model: Annotated[_Model | None, About("Another model for the judge.", '"openai:gpt-4o"', option="M")] = None
+    judge_threshold: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | None,
+        About("Score the criteria, and pass from this mean on. By default each must pass.", "0.85", option="0..1"),
+    ] = None
+    judge_samples: Annotated[_Count, About("Ask the judge this many times.", "1")] = 1
 
-    allow: Annotated[list[str], _ONE_OR_MORE] = []
-    protect: Annotated[list[str], _ONE_OR_MORE] = []
-    clean: bool = False
+    allow: Annotated[
+        _Texts,
+        About(
+            "Tests or settings that the agent may change.",
+            '["tests/test_new.py"]',
+            option="GLOB",
+            heading='For "reflexion fix" alone. Its check has 600 seconds, and a sandbox only if one is set.',
+        ),
+    ] = []
+    protect: Annotated[
+        _Texts, About("Further files that the agent may not change.", '["migrations"]', option="GLOB")
+    ] = []
+    clean: Annotated[bool, About("Start each attempt from the project as it is.", "true", option=FLAG)] = False
 
-    reflect: Literal["auto", "critic", "feedback", "panel", "rules", "retry"] = "auto"
-    critic: _Model | None = None
-    rules: dict[str, str] = {}
-    attempts: _Count = 3
-    window: Annotated[int, Field(ge=0)] = 3
-    patience: _Count | None = None
-    budget: _Budget = _Budget()
-    prompts: _Prompts = _Prompts()
+    task: Annotated[
+        str | None,
+        About(
+            "The task, if none is given on the command line.",
+            '"Write slugify(text)."',
+            heading="The task, and whose run it is.",
+        ),
+    ] = None
+    user: Annotated[str | None, About("Whose runs and lessons these are.", '"ada"', option="NAME")] = None
+    tags: Annotated[_Texts, About("Labels for the task.", '["invoices"]')] = []
+    images: Annotated[
+        _Files, About("An image that belongs to the task.", '["invoice.png"]', option="FILE", option_name="image")
+    ] = []
 
-    batch: _Batch = _Batch()
-    total: _Budget = _Budget()
+    reflect: Annotated[
+        Literal["auto", "critic", "feedback", "panel", "rules", "retry"],
+        About(
+            "auto (the default), feedback, critic, panel, rules or retry.",
+            '"auto"',
+            option="HOW",
+            heading="What happens after a failure.",
+            is_active=True,
+        ),
+    ] = "auto"
+    attempts: Annotated[_Count, About("The most attempts; 3 by default.", "3", option="N", is_active=True)] = 3
+    critic: Annotated[_Model | None, About("Another model for the critic.", '"openai:gpt-4o"', option="M")] = None
+    window: Annotated[int, Field(ge=0), About("How many of the latest reflections an attempt is shown.", "3")] = 3
+    patience: Annotated[_Count | None, About("Stop after this many attempts without a better score.", "2")] = None
 
-    memory: bool = True
-    playbook: _File | None = None
-    answer_from_memory: Annotated[float, Field(gt=0, lt=1)] | None = None
-    project: str | None = None
-    lessons: _Lessons = _Lessons()
-    store: Annotated[str, AfterValidator(_store_from_job_folder)] | None = None
+    instructions: Annotated[
+        str,
+        About(
+            "The actor's system message.", '"You write tidy Python."', option="TEXT", heading="How the model is asked."
+        ),
+    ] = ""
+    chain_of_thought: Annotated[
+        bool | str, About("Ask for reasoning first. A job file may give its own wording.", "true", option=FLAG)
+    ] = False
+    extract: Annotated[
+        Literal["auto", "python", "json", "answer", "text"] | None,
+        About(
+            "The answer in a reply: auto, python, json, answer or text. By default the checks decide.",
+            '"auto"',
+            option="WHAT",
+        ),
+    ] = None
+    temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, About("The actor's temperature.", "0.5")] = None
+    max_tokens: Annotated[_Count | None, About("The actor's longest reply.", "1024", option="N")] = None
+    seed: Annotated[int | None, About("Make sampling repeatable, where the model honours it.", "1", option="N")] = None
+    context: Annotated[
+        _Count | None, About("The model's window; longer prompts are cut to fit.", "8192", option="TOKENS")
+    ] = None
+    timeout: Annotated[_Amount, About("Seconds for each request to a hosted model.", "300")] = 300
+    retries: Annotated[int, Field(ge=0), About("Further tries after a rate limit, an outage or a timeout.", "4")] = 4
+    cache: Annotated[
+        bool, About("Keep the model's replies in REFLEXION_HOME, so that a rerun costs nothing.", "true", option=FLAG)
+    ] = False
+
+    store: Annotated[
+        Annotated[str, AfterValidator(_store_from_job_folder)] | None,
+        About(
+            "A SQLite file or a postgresql:// address. By default, in REFLEXION_HOME.",
+            '"reflexion.db"',
+            option="PATH|URL",
+            heading="What is kept, and where.",
+        ),
+    ] = None
+    memory: Annotated[bool, About("Use and keep what is learned.", "true")] = True
+    playbook: Annotated[
+        _File | None, About("Use this folder's rules and examples, and learn nothing.", '"playbook"', option="DIR")
+    ] = None
+    answer_from_memory: Annotated[
+        Annotated[float, Field(gt=0, lt=1)] | None,
+        About("Answer with no model call where that is right this often.", "0.95", option="0..1"),
+    ] = None
+    project: Annotated[
+        str | None,
+        About(
+            "The project whose lessons these are. In the default store, by default this git repository.",
+            '"shop"',
+            option="NAME",
+        ),
+    ] = None
+
+    lessons: Annotated[_Lessons, About("How lessons are written, recalled and retired.")] = _Lessons()
+    budget: Annotated[_Budget, About("Caps on one run, over all roles.")] = _Budget()
+    batch: Annotated[_Batch, About("For batch, compare and bench.")] = _Batch()
+    total: Annotated[_Budget, About("Caps on all of their runs together.")] = _Budget()
+    prices: Annotated[
+        dict[str, tuple[_Price, _Price]],
+        About(
+            "US dollars per million input and output tokens, for a model without a listed price.",
+            '"my-model" = [0.15, 0.60]',
+        ),
+    ] = {}
+    rules: Annotated[
+        dict[str, str],
+        About(
+            "For reflecting by rules: a regular expression to look for in the feedback, and the advice to give.",
+            '"time limit" = "Use a faster algorithm, and check that each loop ends."',
+        ),
+    ] = {}
+    prompts: Annotated[_Prompts, About("Files that replace the built-in prompts.")] = _Prompts()
 
     @property
     def learns(self) -> bool:
@@ -165,64 +332,3 @@ class Job(_Table):
     def boxes_fix(self) -> bool:
         """A project's check often needs more than a sandbox allows, so `fix` uses one only where it is asked to."""
         return "sandbox" in self.model_fields_set and self.sandbox != "none"
-
-
-def load(path: PathLike | None = None, options: Mapping[str, Any] | None = None) -> Job:
-    """The job in the file at `path`, with `options` on top. Paths in the file start from the file's folder."""
-    if path is None:
-        job = Job()
-    else:
-        job = _validate(_read(path), Path(path))
-    given = _validate(options or {}, None)
-    changes = {name: getattr(given, name) for name in given.model_fields_set}
-    for table in ("budget", "total", "batch", "lessons"):
-        changes[table] = getattr(job, table).model_copy(update=getattr(given, table).model_dump(exclude_unset=True))
-    if "check" in changes:
-        changes["check_folder"] = given.check_folder
-    if "playbook" in changes and changes.get("memory") is False:
-        raise InputError("--no-memory rules out a playbook; leave out one or the other")
-    if "playbook" in changes:
-        changes["memory"] = True
-    return job.model_copy(update=changes)
-
-
-def _read(path: PathLike) -> dict[str, Any]:
-    text = read_file(path, "the job file", JOB_FILE_BYTES)
-    name = f"the job file {path}"
-    if _DEEP_KEY.search(text):
-        raise TooDeep(name)
-    try:
-        settings = tomllib.loads(text)
-    except RecursionError:
-        raise TooDeep(name) from None
-    except ValueError as error:
-        raise InputError(f"{name} is not TOML: {shorten(str(error), 200)}") from None
-    require_shallow(settings, name)
-    return settings
-
-
-def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
-    try:
-        return Job.model_validate(settings, context=file and file.parent)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    keys = [str(key) for key in error["loc"] if isinstance(key, str) and key.isidentifier()][:2]
-    option = "-".join(keys).removeprefix("lessons-").removeprefix("batch-").replace("_", "-")
-    if file:
-        name = f'"{".".join(keys)}" in {file}'
-    else:
-        name = f"--{option}"
-    if error["type"] != "extra_forbidden":
-        found = shorten(repr(error["input"]), 80)
-        raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")
-    known = [field.alias or key for key, field in Job.model_fields.items()]
-    word = str(error["loc"][-1])
-    if len(error["loc"]) > 1 and word in known:
-        raise InputError(f"{name} is no setting; move {word} above the first [table]")
-    hint = did_you_mean(
-        word.lower(),
-        [*_Budget.model_fields, *_Lessons.model_fields, *_Batch.model_fields] if len(error["loc"]) > 1 else known,
-    )
-    raise InputError(
-        f'"{".".join(map(str, error["loc"]))}" in {file} is no setting{hint or "; reflexion init lists them"}'
-    )

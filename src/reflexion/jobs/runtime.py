@@ -10,7 +10,7 @@ from reflexion.core.errors import InputError
 from reflexion.core.result import Result
 from reflexion.core.values import Task
 from reflexion.jobs import parts
-from reflexion.jobs.build import build, embedder, example_limits, fix
+from reflexion.jobs.building import build, embedder, example_limits, fix
 from reflexion.jobs.job import Job
 from reflexion.journal import Journal
 from reflexion.loop import Reflexion

@@ -2,11 +2,11 @@
 
 from sqlalchemy import select
 
+from reflexion.memory import snapshots
 from reflexion.memory.lesson_rows import LessonRows
 from reflexion.store.scopes import SHARED
 from reflexion.store.tables import (
     changes,
-    clock,
     complaints,
     events,
     examples,
@@ -25,7 +25,7 @@ def erase_lessons(rows: LessonRows, scope: str) -> int:
         rows.connection.execute(table.delete().where(table.c.lesson_id.in_(select(lessons.c.id).where(which))))
     rows.connection.execute(complaints.delete().filter_by(scope=scope))
     rows.connection.execute(examples.delete().filter_by(scope=scope))
-    rows.connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
+    snapshots.outdate_all(rows.connection)
     return rows.connection.execute(lessons.delete().where(which)).rowcount
 
 

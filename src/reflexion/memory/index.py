@@ -15,12 +15,14 @@ from reflexion.memory import vectors
 from reflexion.memory.keywords import Keywords, Scores
 from reflexion.memory.kinds import is_kind, project_facet
 from reflexion.memory.lesson_rows import LessonRows
+from reflexion.memory.snapshots import Arrays, pack, unpack
 from reflexion.store import tables
 from reflexion.store.faults import decoding
 
 _lessons = tables.lessons
 _vectors = tables.vectors
 OF_SOME_KIND = "of some kind"  # the facet of every lesson that was learned in a known kind of work
+_WORTH_SAVING = 1000  # lessons
 Mask = NDArray[np.bool_]
 
 
@@ -31,6 +33,7 @@ class LessonIndex:
         self.scopes = scopes
         self.revision = 0
         self.unembedded = False
+        self.unsaved = 0  # changes to the first scope's lessons since the last snapshot
         self.ids: list[str] = []
         self.keywords = Keywords()
         self._entries: dict[str, range] = {}
@@ -43,11 +46,37 @@ class LessonIndex:
     def mostly_dead(self) -> bool:
         return len(self.ids) > 1000 + 8 * len(self._entries)
 
+    @property
+    def is_worth_saving(self) -> bool:
+        """Shared lessons do not count, or each user would get a copy of them."""
+        return self.unsaved >= max(_WORTH_SAVING, len(self._entries) // 50)
+
+    def to_arrays(self) -> Arrays:
+        facets = {facet: entries.tolist() for facet, entries in self._facets.items()}
+        return {
+            **self.keywords.to_arrays(),
+            "index": pack([self.revision, self.unembedded, self.ids, facets]),
+            "entries": np.array([(entries.start, entries.stop) for entries in self._entries.values()], dtype=np.int32),
+            "expiry": np.array(self._expiry),
+            "vectors": self._matrix[: len(self.ids)].astype(np.float16),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.revision, self.unembedded, self.ids, facets = unpack(arrays["index"])
+        self.keywords.restore(arrays)
+        starts, stops = arrays["entries"].reshape(-1, 2).T.tolist()
+        self._entries = {self.ids[start]: range(start, stop) for start, stop in zip(starts, stops, strict=True)}
+        self._expiry = array("d", arrays["expiry"].tobytes())
+        self._facets.update((facet, array("i", entries)) for facet, entries in facets.items())
+        self._matrix = arrays["vectors"].astype(np.float32)
+
     def catch_up(self, rows: LessonRows, revision: int) -> None:
         changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
         query = select(*_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
         before = len(self.ids)
         for lesson_id, scope, status, embedded, expires_at, sealed in rows.connection.execute(query.where(*changed)):
+            if scope == self.scopes[0]:
+                self.unsaved += 1
             for entry in self._entries.pop(lesson_id, ()):
                 self._expiry[entry] = 0
             if status == "active":

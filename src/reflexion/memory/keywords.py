@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflexion.memory.extract import pieces
+from reflexion.memory.snapshots import Arrays, pack, unpack
 from reflexion.parsing.terms import COMMON, is_english_prose, terms
 
 Scores = NDArray[np.float64]
@@ -22,24 +23,36 @@ _HIRAGANA = re.compile("[\u3040-\u309f]")
 
 
 class Keywords:
-    """An inverted index that scores by the cosine of IDF weights. Unlike BM25's, that score has a fixed scale from 0
+    """Scores texts by the cosine of IDF weights. Unlike BM25's, that score has a fixed scale from 0
     to 1, so that a threshold can tell related from unrelated."""
 
     def __init__(self) -> None:
         self._ids: dict[str, int] = {}
-        self._postings: list[array[int]] = []
         self._worth = array("d")
         self._entry_of, self._term_of = array("i"), array("i")  # one pair for each term of each entry
         self._entries = 0
         self._weights: tuple[Scores, Scores] | None = None
 
+    def to_arrays(self) -> Arrays:
+        return {
+            "keywords": pack([list(self._ids), self._entries]),
+            "worth": np.array(self._worth),
+            "entry_of": np.array(self._entry_of),
+            "term_of": np.array(self._term_of),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        words, self._entries = unpack(arrays["keywords"])
+        self._ids = {word: number for number, word in enumerate(words)}
+        self._worth = array("d", arrays["worth"].tobytes())
+        self._entry_of = array("i", arrays["entry_of"].tobytes())
+        self._term_of = array("i", arrays["term_of"].tobytes())
+
     def add(self, text: str) -> None:
         for term in _terms(text):
             number = self._ids.setdefault(term, len(self._ids))
-            if number == len(self._postings):
-                self._postings.append(array("i"))
+            if number == len(self._worth):
                 self._worth.append(_worth(term))
-            self._postings[number].append(self._entries)
             self._entry_of.append(self._entries)
             self._term_of.append(number)
         self._entries += 1
@@ -48,7 +61,7 @@ class Keywords:
     def similarity(self, query: str) -> Scores:
         """The similarity of `query` to each entry. One that has every word of the query is always similar."""
         weights, lengths = self._weights = self._weights or self._weigh()
-        shared = np.zeros(self._entries)
+        asked = np.zeros(len(weights))
         whole = 0.0
         for term in _terms(query):
             number = self._ids.get(term)
@@ -56,7 +69,8 @@ class Keywords:
                 whole += float(self._weight(np.zeros(1), np.array([_worth(term)]))[0])
             else:
                 whole += weights[number]
-                shared[np.frombuffer(self._postings[number], dtype=np.intc)] += weights[number]
+                asked[number] = weights[number]
+        shared = self._sum_for_each_entry(asked)
         if not whole:
             return shared
         cosines = shared / (lengths * whole**0.5)
@@ -65,10 +79,14 @@ class Keywords:
         return np.asarray(np.maximum(cosines, (shared > whole * 0.9999) * _WHOLE_QUERY))
 
     def _weigh(self) -> tuple[Scores, Scores]:
-        term_of = np.array(self._term_of)
-        weights = self._weight(np.bincount(term_of, minlength=len(self._ids)), np.array(self._worth))
-        lengths = np.sqrt(np.bincount(np.array(self._entry_of), weights[term_of], minlength=self._entries))
+        counts = np.bincount(np.array(self._term_of), minlength=len(self._ids))
+        weights = self._weight(counts, np.array(self._worth))
+        lengths = np.sqrt(self._sum_for_each_entry(weights))
         return weights, np.maximum(lengths, 1e-9)
+
+    def _sum_for_each_entry(self, of_each_term: Scores) -> Scores:
+        values = of_each_term[np.array(self._term_of)]
+        return np.bincount(np.array(self._entry_of), values, minlength=self._entries).astype(np.float64)
 
     def _weight(self, counts: NDArray[np.number], worth: Scores) -> Scores:
         """A term's squared weight. The constants keep it steady in a store of one lesson, or of many alike."""

@@ -4,14 +4,15 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import select
 
 from reflexion.core.ambient import warn
 from reflexion.core.clock import DAY
-from reflexion.core.errors import ModelError
-from reflexion.memory import lesson_rows, vectors
+from reflexion.core.errors import ModelError, StoreError
+from reflexion.memory import lesson_rows, snapshots, vectors
 from reflexion.memory.embedders import THRESHOLD, Embedder
 from reflexion.memory.index import OF_SOME_KIND, LessonIndex
 from reflexion.memory.keywords import Scores
@@ -111,16 +112,26 @@ class Search:
         return [vector if reads(query) else None for query, vector in zip(queries, embedded, strict=True)]
 
     def _index(self, scope: str) -> LessonIndex:
+        with_vectors = self._embedder is not None
         with lesson_rows.reading(self._store) as rows:
             revision, epoch = rows.connection.execute(select(clock)).one()
             if epoch != self._epoch:
                 self._indexes = {}
                 self._epoch = epoch
             index = self._indexes.pop(scope, None)
-            if index is None or index.mostly_dead:
-                index = LessonIndex((scope, SHARED), with_vectors=self._embedder is not None)
+            if index is None:
+                index = LessonIndex((scope, SHARED), with_vectors)
+                saved = snapshots.load(self._store, rows.connection, scope, with_vectors, epoch)
+                if saved:
+                    index.restore(saved)
+            if index.mostly_dead:
+                index = LessonIndex((scope, SHARED), with_vectors)
             if index.revision != revision:
                 index.catch_up(rows, revision)
+        if index.is_worth_saving:
+            index.unsaved = 0
+            with suppress(StoreError):  # a store that cannot be written can still be searched
+                snapshots.save(self._store, scope, with_vectors, epoch, index.to_arrays())
         self._indexes[scope] = index
         if len(self._indexes) > _SCOPES_KEPT:
             del self._indexes[next(iter(self._indexes))]

@@ -99,8 +99,6 @@ def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:
 def _parse(storage: Storage, record: Any, user: str | None) -> tuple[StoredLesson, _HistoryAndOutcomes]:
     if isinstance(record, str):
         record = {"text": record}
-    else:
-        record = record
     if not isinstance(record, Mapping):
         raise InputError('a lesson is an object with a "text"')
     require_shallow(record, "the lesson")

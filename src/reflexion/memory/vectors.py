@@ -8,13 +8,13 @@ from sqlalchemy import ColumnElement, Connection, select, text
 from sqlalchemy.exc import OperationalError
 
 from reflexion.core.errors import InputError, StoreError
-from reflexion.memory import lesson_rows
+from reflexion.memory import lesson_rows, snapshots
 from reflexion.memory.embedders import Embedder, name_of
 from reflexion.memory.lesson import StoredLesson
 from reflexion.store import Store
 from reflexion.store.lookup import set_setting, setting
 from reflexion.store.scopes import scope_of
-from reflexion.store.tables import clock, lessons, vectors
+from reflexion.store.tables import lessons, vectors
 
 Matrix = NDArray[np.float32]
 _BATCH = 256
@@ -114,7 +114,7 @@ def drop_all(rows: lesson_rows.LessonRows) -> None:
     rows.connection.exec_driver_sql(f"DROP INDEX IF EXISTS {_INDEX}")
     rows.connection.execute(vectors.delete())
     rows.connection.execute(lessons.update().values(embedded=False))
-    rows.connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
+    snapshots.outdate_all(rows.connection)
     set_setting(rows.connection, "embedder", None)
 
 

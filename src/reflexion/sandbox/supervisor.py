@@ -68,9 +68,7 @@ def _become(plan: Plan) -> NoReturn:
         limits[resource.RLIMIT_AS] = plan["memory"]
     for kind, limit in limits.items():
         _, hard = resource.getrlimit(kind)
-        if hard == resource.RLIM_INFINITY:
-            limit = limit
-        else:
+        if hard != resource.RLIM_INFINITY:
             limit = min(limit, hard)
         resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

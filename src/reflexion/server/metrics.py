@@ -36,8 +36,6 @@ class _Collector:
         waiting = select(checkpoints.c.state, func.count()).where(checkpoints.c.state.in_(("queued", "ungraded")))
         if self.user:
             waiting = waiting.filter_by(scope=self.user)
-        else:
-            waiting = waiting
         with self.store.reading() as connection:
             sums = totals.ever_added(connection, self.user or totals.EVERYONE)
             queue = {state: count for state, count in connection.execute(waiting.group_by(checkpoints.c.state))}  # noqa: C416

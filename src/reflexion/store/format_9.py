@@ -42,6 +42,9 @@ CREATE INDEX reflexion_showings_by_pool ON reflexion_showings (pool, scope, clos
 CREATE TABLE reflexion_checkpoint_events (
     key TEXT NOT NULL, batch_id TEXT NOT NULL, arm INTEGER NOT NULL, position INTEGER NOT NULL, run_id TEXT NOT NULL,
     scope TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (key, batch_id, arm, position));
+CREATE TABLE reflexion_indexes (
+    scope TEXT NOT NULL, with_vectors BOOLEAN NOT NULL, layout INTEGER NOT NULL, data {bytes} NOT NULL,
+    PRIMARY KEY (scope, with_vectors));
 ALTER TABLE reflexion_orders RENAME COLUMN lane TO number;
 CREATE INDEX reflexion_orders_by_number ON reflexion_orders (batch_id, stage, number)
 """
@@ -53,7 +56,8 @@ _DAMAGED = (StoreError, ValueError, LookupError, TypeError, AttributeError)  # s
 
 
 def migrate(connection: Connection, cipher: Cipher | None) -> None:
-    for statement in _ADDITIONS.split(";"):
+    binary = "BYTEA" if connection.dialect.name == "postgresql" else "BLOB"
+    for statement in _ADDITIONS.format(bytes=binary).split(";"):
         connection.exec_driver_sql(statement)
     if cipher:
         binding.bind_all(connection, cipher)

@@ -1,6 +1,6 @@
 """The tables as they are today. A change here needs a migration."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 from sqlalchemy.types import NullType
 
 metadata = MetaData()
@@ -186,6 +186,16 @@ vectors = Table(
     Column("scope", Text, nullable=False),
     Column("vector", NullType, nullable=False),
     Index("reflexion_vectors_by_scope", "scope"),
+)
+
+# Snapshots of large indexes of lessons; see `memory/snapshots.py`.
+indexes = Table(
+    "reflexion_indexes",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("with_vectors", Boolean, primary_key=True),
+    Column("layout", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )
 
 # Sums over the runs that started in an hour, for each scope and under "*" for all. What a reopened run takes back goes

@@ -29,8 +29,6 @@ def query_in(reply: str) -> str:
             end = _PROSE.search(_QUOTED.sub(lambda found: "_" * len(found[0]), query))
             if end and not blocks:
                 query = query[: end.start()]
-            else:
-                query = query
         elif inline := _INLINE.search(reply):
             query = inline[1]
     return query.strip().rstrip("; \n")

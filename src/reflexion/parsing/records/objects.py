@@ -2,15 +2,21 @@
 
 import json
 import re
+from array import array
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
+from operator import indexOf
 from typing import IO, Any
 
 from reflexion.core.errors import InputError
-from reflexion.core.limits import RECORD_CHARACTERS, TooDeep, require_shallow, too_long
+from reflexion.core.limits import RECORD_CHARACTERS, TASK_VALUES, TooDeep, require_shallow, too_long
 from reflexion.parsing.records.tables import fold
 
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a]++|(?:```|//|#)[^\n]*+)*+")
 _PIECE = 1 << 16
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_DEPTH_CHANGE = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")  # as signed bytes: 1, 1, -1, -1, 0
+_NO_MARK = bytes(set(range(256)) - set(b"[{]},"))
 
 
 class _Typed(float):
@@ -33,7 +39,7 @@ _DECODER = json.JSONDecoder(parse_float=_typed, strict=False)
 
 
 def read(text: IO[str], main: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    window = _Window(text)
+    window = _Window(text, main)
     in_list = False
     item = 0
     while character := window.next_character():
@@ -71,8 +77,9 @@ def _wrapped(value: Any, main: Sequence[str]) -> list[Any] | None:
 
 
 class _Window:
-    def __init__(self, text: IO[str]) -> None:
+    def __init__(self, text: IO[str], main: Sequence[str]) -> None:
         self._text = text
+        self._main = main
         self._held = ""
         self.at = 0
         self.line = 1
@@ -111,8 +118,23 @@ class _Window:
         held = len(self._held) - self.at
         if held > RECORD_CHARACTERS:
             raise too_long(self.line)
-        more = self._text.read(min(max(held, _PIECE), RECORD_CHARACTERS + 4 - held))
+        more = self._text.read(min(max(7 * held, _PIECE), RECORD_CHARACTERS + 4 - held))
         if more:
             self._held = self._held[self.at :] + more
             self.at = 0
+            if _is_one_record_of_too_many_values(self._held, self._main):
+                problem = f"the record is over the limit of {TASK_VALUES:,} values"
+                raise InputError(f"line {self.line}: {problem}; make it smaller")
         return bool(more)
+
+
+def _is_one_record_of_too_many_values(text: str, main: Sequence[str]) -> bool:
+    """Counts the commas of the value that `text` starts with, which is far quicker than parsing it.
+
+    An object that wraps a list of records has their main key many times, and may hold more.
+    """
+    if text.count(",") <= TASK_VALUES or sum(text.lower().count(f'"{key}"') for key in main) != 1:
+        return False
+    marks = _STRING.sub("", text).encode(errors="replace").translate(_DEPTH_CHANGE, _NO_MARK)
+    end = indexOf(chain(accumulate(array("b", marks)), [0]), 0)
+    return marks.count(0, 0, end) > TASK_VALUES

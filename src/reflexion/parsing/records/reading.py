@@ -85,7 +85,5 @@ def _lines(text: IO[str]) -> Iterator[str]:
         opens = fenced is None and bool(line.strip())
         if opens:
             fenced = bool(_FENCE.fullmatch(line))
-        else:
-            fenced = fenced
         yield "\n" if fenced and (opens or not following.strip()) and _FENCE.fullmatch(line) else line
         line = following

@@ -83,8 +83,6 @@ def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
     while (cells := _next_cells(rest, header)) is not None:
         if header.padded:
             cells = [cell.strip() for cell in cells]
-        else:
-            cells = cells
         if len(names) == 1:
             cells = [header.separator.join(cells)]  # with one column, a comma can only be part of the text
         if any(cell.strip() for cell in cells[len(names) :]):

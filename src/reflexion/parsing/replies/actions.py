@@ -109,8 +109,6 @@ def _action(reply: str, start: int, tools: Parameters) -> Move | None:
             text = enclosed[1] or enclosed[2] or ""
     if re.fullmatch(r"\"[^\"]*\"|'[^']*'", text):
         text = text[1:-1]
-    else:
-        text = text
     readable = names and not re.match(r"\(|\w+ ?=[^=]|\{", text)
     if text and readable:
         given = _json({names[0]: text})

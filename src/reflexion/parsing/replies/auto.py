@@ -2,7 +2,7 @@
 
 import re
 
-from reflexion.parsing.replies.code import defines_something, fences, parse_python, python_code
+from reflexion.parsing.replies.code import defines_something, fences, may_define_something, parse_python, python_code
 from reflexion.parsing.replies.data import is_json, json_text
 
 _WRAPPER = re.compile(r"<(answer|response|output|result|solution|code|json)>([^<].*)</\1>", re.DOTALL | re.IGNORECASE)
@@ -19,9 +19,10 @@ def presented(reply: str) -> str:
     blocks = sorted(fences(reply), key=lambda block: block.language in ASIDES)
     if blocks and "\n```" in blocks[0].body and not parse_python(blocks[0].body):  # a document with code in it
         return blocks[0].body
-    code = python_code(reply)
-    if defines_something(code):
-        return code
+    if may_define_something(reply):
+        code = python_code(reply)
+        if defines_something(code):
+            return code
     if blocks:
         return blocks[0].body
     data = json_text(reply)

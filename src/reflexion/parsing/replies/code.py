@@ -27,6 +27,8 @@ _GUESSED = 300_000  # characters that one series of guesses may parse
 # CPython's parser takes time by the square of a dotted name's parts, and of an f-string's fields.
 _DOTTED = re.compile(r"(?:\.[\s\\]*+\w++[\s\\]*+){200}")
 _FIELDS_BY_LENGTH = 10**9
+_MOST_TOKENS = 100_000  # some 10,000 lines of code; each token takes the parser up to a kilobyte
+_TOKEN = re.compile(r"\w+|\S|\n")
 _F_STRING = re.compile(r"(?i)(?:f|fr)[\"']")
 _warnings_lock = threading.Lock()
 
@@ -104,10 +106,15 @@ def python_code(reply: str) -> str:
     return next(broken, blocks[0].body if blocks else bare)
 
 
+def may_define_something(text: str) -> bool:
+    """A quick test that saves parsing."""
+    return "def" in text or "class" in text
+
+
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
     tree = None
-    if "def" in code or "class" in code:
+    if may_define_something(code):
         tree = parse_python(code)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return tree is not None and any(isinstance(node, kinds) for node in tree.body)
@@ -186,6 +193,8 @@ def parse_python(code: str) -> ast.Module | None:
     """The tree of `code`, or None if it is no Python or would take too long or too much memory."""
     fields = code.count("{") if _F_STRING.search(code) else 0
     if len(code) > REPLY_CHARACTERS or fields * len(code) > _FIELDS_BY_LENGTH or _DOTTED.search(code):
+        return None
+    if len(code) > _MOST_TOKENS and next(islice(_TOKEN.finditer(code), _MOST_TOKENS, None), None):
         return None
     with _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a model's bad escape sequence is not the user's warning

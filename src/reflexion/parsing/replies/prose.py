@@ -40,8 +40,6 @@ def final_answer(reply: str) -> str:
     line = next(filter(None, (line.strip(" \t*") for line in rest.splitlines())), reply.strip())
     if re.fullmatch(r"\{[^{}\"]*\}", line):
         line = line[1:-1]
-    else:
-        line = line
     # A second sentence is an explanation; the full stop in "St. Louis" or "J. Smith" ends none.
     return re.split(r"(?<=[^\s.]{4}[.!])\s+(?=[A-Z])|(?<=\d[.!])\s+(?=[A-Z])", line, maxsplit=1)[0]
 
