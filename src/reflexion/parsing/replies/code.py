@@ -19,6 +19,7 @@ _CODE_LINE = re.compile(
 _PROSE_LINE = re.compile(r"[A-Z*`<#>-]|(?!(?:if|for|while|with|assert|elif|except) )\w+,? \w+ \w")
 _EXAMPLE_NAME = re.compile(r"(?:[Tt]ests?|[Ee]xamples?|[Dd]emo)(?![a-z])")
 _DEFINITION = re.compile(r"^(?:async def|def|class) (\w+)", re.MULTILINE)
+_MOST_FENCES = 2000
 _MOST_BLOCKS = 32
 _MOST_MARKS = 64  # within one block
 PYTHON = ("", "py", "python", "python3", "py3")
@@ -44,15 +45,19 @@ def fences(reply: str) -> Iterator[Fence]:
     one_line = _ONE_LINE.fullmatch(reply)
     if one_line:
         yield Fence("", one_line[1].strip())
-    position = number = 0
-    while opening := _OPENING.search(reply, position):
+    position = 0
+    python_blocks = 0
+    for _ in range(_MOST_FENCES):
+        opening = _OPENING.search(reply, position)
+        if not opening:
+            return
         language = opening[2].lower()
         start = opening.end()
         # Backticks in a Python string look like the end of the block, but the code up to them does not parse.
-        if language in PYTHON and (number := number + 1) <= _MOST_BLOCKS:
+        tries = 1
+        if language in PYTHON and python_blocks < _MOST_BLOCKS:
+            python_blocks += 1
             tries = _TRIES
-        else:
-            tries = 1
         ends = list(islice(_ends(reply, opening), tries)) or [(len(reply), len(reply))]
         blocks = [(textwrap.dedent(reply[start:end]).strip("\n").rstrip(), after) for end, after in ends]
         whole = (block for block in blocks if len(blocks) > 1 and parse_python(block[0]))
