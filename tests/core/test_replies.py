@@ -159,6 +159,13 @@ def test_code_on_which_pythons_parser_is_quadratic_is_not_parsed(before, unit, a
     assert parse_python(before + unit * 20_000 + after) is None
 
 
+def test_code_too_long_to_parse_still_comes_back_whole():
+    code = "def f():\n    return 1\n" + "x = 1\n" * 30_000 + "y = 2"
+    assert parse_python(code) is None
+    for reply in (code, f"Here it is:\n```python\n{code}\n```"):
+        assert replies.python_code(reply) == replies.presented(reply) == code
+
+
 @pytest.mark.parametrize(
     ("read", "reply"),
     [
@@ -175,5 +182,6 @@ def test_guesses_go_through_a_long_reply_only_a_few_times(monkeypatch, read, rep
     parsed = []
     with monkeypatch.context() as patch:
         patch.setattr(ast, "parse", parse)
+        patch.setattr(replies.code, "_MOST_TOKENS", len(reply))
         read(reply)
     assert len(reply) < sum(parsed) < 10 * len(reply)
