@@ -1,12 +1,13 @@
 import asyncio
 import sqlite3
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
-from reflexion import Reflexion, actors, events, models, record, reflectors
+from reflexion import Budget, Halt, Reflexion, Usage, actors, charge, events, models, record, reflectors
 from reflexion.background import Background
 from reflexion.core import threads
 from reflexion.journal import Journal
@@ -85,3 +86,39 @@ def test_an_async_part_may_block_on_another_run_with_the_same_model(server, monk
             return pool.submit(inner.run_sync, "Say it.").result().output
 
     assert (loop_of(actor).run_sync("a task").output, inner.run_sync("Again.").output) == ("inner", "inner")
+
+
+def test_a_sink_may_make_a_run_of_its_own():
+    made = []
+
+    def sink(event):
+        if isinstance(event, events.Acted):
+            made.append(loop_of(stepping, lambda event: None).run_sync("Summarise it."))
+
+    assert loop_of(stepping, sink).run_sync("a task").warnings == ()
+    assert [(result.passed, result.parent_id) for result in made] == [(True, None)]
+
+
+def test_a_sync_agent_that_outlasts_its_run_is_stopped_at_its_next_charge():
+    ended, stopped, heard = threading.Event(), threading.Event(), []
+
+    def actor(brief):
+        ended.wait(30)
+        try:
+            charge(Usage(5))
+        except Halt:
+            stopped.set()
+
+    assert replace(loop_of(actor, heard.append), budget=Budget(seconds=1)).run_sync("t").stop_reason == "budget"
+    ended.set()
+    assert stopped.wait(30)
+    assert isinstance(heard[-1], events.Ended)
+
+
+def test_a_cancelled_future_in_a_sync_part_is_its_error():
+    def actor(brief):
+        raise CancelledError
+
+    with pytest.raises(RuntimeError, match="raised CancelledError") as caught:
+        loop_of(actor).run_sync("a task")
+    assert caught.value.result.stop_reason == "error"

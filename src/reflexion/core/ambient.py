@@ -59,6 +59,7 @@ class Run:
         self._progress = Progress.of(history)
         self._lock = threading.RLock()  # sync parts report from their threads
         self._raised_by_a_sink: BaseException | None = None
+        self._has_ended = False
 
     @property
     def result(self) -> Result:
@@ -116,8 +117,10 @@ class Run:
         is_from_a_sink = self._outbox.is_delivering_here
         with self._lock:
             self._progress.add(event)
-            if self._sinks and not is_from_a_sink:
+            if self._sinks and not is_from_a_sink and not self._has_ended:
                 self._outbox.put(partial(self._deliver, event))
+            if isinstance(event, events.Ended):
+                self._has_ended = True  # a sync part that was interrupted may go on in its thread
         if is_from_a_sink:
             self._deliver(event)
         else:
@@ -137,6 +140,7 @@ class Run:
 
     def _deliver(self, event: events.Event) -> None:
         """A sink that fails hears no more of this run, which goes on."""
+        _current.set(None)  # a run that a sink starts is no part of this one, and must not wait for its outbox
         faults = []
         for sink in tuple(self._sinks):
             try:
@@ -206,6 +210,8 @@ class Run:
 
     def check_budget(self) -> None:
         for run, _ in self.lineage():
+            if run._has_ended and run.result.stop_reason in ("budget", "interrupted"):
+                raise Halt("the run has ended", reason=run.result.stop_reason)
             # Replays count, so that a run goes the same way with them as without.
             reached = run.budget.reached(run.result.spent.with_replays)
             if reached:
@@ -300,7 +306,7 @@ def spent() -> Usage:
 
 
 def place(request: str) -> str:
-    """`request` with its task, attempt, role and how often it was made there: the same in a rerun, and nowhere else."""
+    """A cache key from `request`, its task, attempt and role, and how often it was made there."""
     found = _current.get()
     if found:
         return found[0].place(found[1], request)

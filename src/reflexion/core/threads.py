@@ -32,8 +32,10 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
     def work() -> None:
         try:
             future.set_result(function(*arguments))
-        except StopIteration as error:  # asyncio cannot carry this one, and would wait for ever
-            future.set_exception(RuntimeError(f"{function!r} raised StopIteration").with_traceback(error.__traceback__))
+        except (StopIteration, concurrent.futures.CancelledError) as error:
+            # asyncio would wait for ever on the first, and take the second for a cancellation of its own.
+            wrapped = RuntimeError(f"{function!r} raised {type(error).__name__}")
+            future.set_exception(wrapped.with_traceback(error.__traceback__))
         except BaseException as error:
             future.set_exception(error)
 

@@ -45,7 +45,8 @@ class CheckpointId:
 class Checkpoint(RunWriter):
     """Appends each event to the checkpoint and, if the run is `journalled`, to the journal in the same transaction.
 
-    Of two processes that go on from the same event, the second to append gets `Superseded`.
+    Of two processes that go on from the same event, the second to append gets `Superseded`. That the checkpoint has
+    not been erased meanwhile is for the caller to check, by locking its own row.
     """
 
     def __init__(
