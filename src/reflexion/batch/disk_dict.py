@@ -18,24 +18,24 @@ class DiskDict:
         self._lock = threading.Lock()
         weakref.finalize(self, self._database.close)
         self._execute("PRAGMA journal_mode = OFF")
-        self._execute("CREATE TABLE spool (key TEXT UNIQUE, value TEXT)")
+        self._execute("CREATE TABLE entries (key TEXT UNIQUE, value TEXT)")
 
     def get(self, key: str) -> Any:
-        rows = self._execute("SELECT value FROM spool WHERE key = ?", ascii(key))
+        rows = self._execute("SELECT value FROM entries WHERE key = ?", ascii(key))
         if rows:
             return json.loads(rows[0][0])
         return None
 
     def put(self, key: str, value: Any) -> None:
-        self._execute("REPLACE INTO spool VALUES (?, ?)", ascii(key), json.dumps(value))
+        self._execute("REPLACE INTO entries VALUES (?, ?)", ascii(key), json.dumps(value))
 
     def __len__(self) -> int:
-        return int(self._execute("SELECT count(*) FROM spool")[0][0])
+        return int(self._execute("SELECT count(*) FROM entries")[0][0])
 
     def values(self) -> Iterator[Any]:
         """One at a time, since each may be as large as a task."""
         last = 0
-        while rows := self._execute("SELECT rowid, value FROM spool WHERE rowid > ? LIMIT 1", last):
+        while rows := self._execute("SELECT rowid, value FROM entries WHERE rowid > ? LIMIT 1", last):
             last, value = rows[0]
             yield json.loads(value)
 

@@ -72,13 +72,13 @@ class Scheduler:
             return describe(self.fatal)
         return self.pool.reached() or ""
 
-    async def do(self, orders: Iterable[WorkItem], take: OnFinished) -> None:
+    async def do(self, items: Iterable[WorkItem], take: OnFinished) -> None:
         async def work(item: WorkItem) -> None:
             log = EventLog()
             await self.run_item(item, log)
             await take(item, log.histories)
 
-        await self.each(orders, work)
+        await self.each(items, work)
 
     async def clean_up(self) -> None:
         """It keeps nothing."""

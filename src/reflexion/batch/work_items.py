@@ -31,7 +31,7 @@ OnFinished: TypeAlias = Callable[[WorkItem, Sequence[History]], Awaitable[None]]
 
 
 class Executor(Protocol):
-    """Carries out orders, drawing on `pool`, until they run out or it has `stopped`. An error may be `fatal` to all."""
+    """Runs work items, drawing on `pool`, until none is left or it has `stopped`. An error may be `fatal` to all."""
 
     pool: Pool
     fatal: Exception | None
@@ -39,15 +39,15 @@ class Executor(Protocol):
     @property
     def stopped(self) -> str: ...
 
-    async def do(self, orders: Iterable[WorkItem], take: OnFinished) -> None:
-        """Give `take` each order with the events of its runs. Those of a run that was cut short come last."""
+    async def do(self, items: Iterable[WorkItem], take: OnFinished) -> None:
+        """Give `take` each item with the events of its runs. Those of a run that was cut short come last."""
 
     async def clean_up(self) -> None:
-        """Every order is settled, so nothing need be kept."""
+        """Every item is settled, so nothing need be kept."""
 
 
 class EventLog:
-    """A sink that keeps the events of an order's runs, without those of runs within them."""
+    """A sink that keeps the events of an item's runs, without those of runs within them."""
 
     def __init__(self, histories: Iterable[History] = ()) -> None:
         self.histories = list(histories)

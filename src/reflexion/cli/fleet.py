@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound="BatchOptions")
 
 _QUEUE = "reflexion"
-_LANES = 64
+_AT_ONCE = 64
 
 
 def worker(
@@ -51,7 +51,7 @@ def worker(
 
 
 def sent(runner: M, address: str | None, queue: str | None, job: Job, tasks: Iterable[Task], name: str = "") -> M:
-    """`many` with the fleet at `address` as its crew, if one is given."""
+    """`runner` with the fleet at `address` as its executor, if one is given."""
     if address is None:
         if queue is not None:
             raise InputError("--queue is for a fleet; add --temporal ADDRESS")
@@ -60,8 +60,8 @@ def sent(runner: M, address: str | None, queue: str | None, job: Job, tasks: Ite
     from reflexion.fleet.client import Fleet
 
     in_order = job.cache and runner.concurrency == 1
-    lanes = job.batch.concurrency or (1 if in_order else _LANES)
-    return replace(runner, concurrency=lanes, _executor_factory=Fleet(server, job, tasks, name).executor)
+    at_once = job.batch.concurrency or (1 if in_order else _AT_ONCE)
+    return replace(runner, concurrency=at_once, _executor_factory=Fleet(server, job, tasks, name).executor)
 
 
 def _temporal(address: str, queue: str | None) -> Temporal:
