@@ -37,12 +37,19 @@ def test_a_later_step_runs_once_and_a_failed_one_changes_nothing(monkeypatch):
         assert migrations.version(connection, "") == 99
 
 
-def test_a_store_from_a_newer_release_is_refused_untouched():
+@pytest.mark.parametrize(
+    ("change", "refusal"),
+    [
+        ("INSERT INTO reflexion_migrations VALUES (999, 'future')", "upgrade reflexion"),
+        ("UPDATE reflexion_migrations SET version = 7 WHERE version = 9", "format 7, which no release wrote"),
+    ],
+)
+def test_a_store_of_a_newer_or_unreleased_format_is_refused_untouched(change, refusal):
     Store("s.db").close()
     with closing(sqlite3.connect("s.db")) as connection, connection:
-        connection.execute("INSERT INTO reflexion_migrations VALUES (999, 'future')")
+        connection.execute(change)
     before = Path("s.db").read_bytes()
-    with pytest.raises(StoreError, match="upgrade reflexion"):
+    with pytest.raises(StoreError, match=refusal):
         Store("s.db")
     assert Path("s.db").read_bytes() == before
 
@@ -76,16 +83,6 @@ for n in range(50):
     writers = [subprocess.Popen([sys.executable, "-c", code, shared_location, name]) for name in "wxyz"]
     assert [writer.wait() for writer in writers] == [0] * 4
     assert len(Journal(shared_location).runs(limit=None)) == len(Lessons(shared_location, embedder=None).list()) == 200
-
-
-def test_a_format_that_was_never_released_is_refused_untouched():
-    Store("s.db").close()
-    with closing(sqlite3.connect("s.db")) as connection, connection:
-        connection.execute("UPDATE reflexion_migrations SET version = 7 WHERE version = 9")
-    before = Path("s.db").read_bytes()
-    with pytest.raises(StoreError, match="format 7, which no release wrote"):
-        Store("s.db")
-    assert Path("s.db").read_bytes() == before
 
 
 def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):

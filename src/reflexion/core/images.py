@@ -60,12 +60,10 @@ def load(source: ImageLike) -> Image:
     if isinstance(source, bytes):
         name = "image"
         data = source
+        label = "the image"
     else:
         name = Path(source).name
         data = _read(source)
-    if isinstance(source, bytes):
-        label = "the image"
-    else:
         label = f"the image {source}"
     _require_small(data, label)
     for start, media_type in _KINDS.items():

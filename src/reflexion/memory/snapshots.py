@@ -24,7 +24,7 @@ _LARGEST = 500_000_000  # bytes; the databases take no more than twice that in o
 
 
 def load(store: Store, connection: Connection, scope: str, with_vectors: bool, epoch: int) -> Arrays | None:
-    key = {"scope": scope, "with_vectors": with_vectors, "layout": _LAYOUT}
+    key = _key(scope, with_vectors)
     data = connection.scalar(select(indexes.c.data).filter_by(**key))
     if not data:
         return None
@@ -39,7 +39,7 @@ def load(store: Store, connection: Connection, scope: str, with_vectors: bool, e
 def save(store: Store, scope: str, with_vectors: bool, epoch: int, arrays: Arrays) -> None:
     if sum(array.nbytes for array in arrays.values()) > _LARGEST:
         return
-    key = {"scope": scope, "with_vectors": with_vectors, "layout": _LAYOUT}
+    key = _key(scope, with_vectors)
     file = io.BytesIO()
     np.savez(file, **cast("dict[str, Any]", arrays))
     data = file.getvalue()
@@ -55,6 +55,10 @@ def outdate_all(connection: Connection) -> None:
     """Erase the saved indexes, and have each process build its own anew."""
     connection.execute(clock.update().values(epoch=clock.c.epoch + 1))
     connection.execute(indexes.delete())
+
+
+def _key(scope: str, with_vectors: bool) -> dict[str, object]:
+    return {"scope": scope, "with_vectors": with_vectors, "layout": _LAYOUT}
 
 
 def pack(value: object) -> NDArray[np.uint8]:
