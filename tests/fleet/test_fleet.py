@@ -389,3 +389,16 @@ def test_a_slow_task_holds_up_no_other(fleet, server):
         eventually(lambda: Path("out.jsonl").exists() and Path("out.jsonl").read_text().count("\n") == 5)
         gate.open()
         assert client.wait() == 0, client.stderr
+
+
+def test_more_tasks_at_once_than_one_workflow_holds_are_each_run_once(new_fleet, server):
+    fleet = new_fleet()
+    server.script = [gate := Gate(lambda prompt: True)]
+    write_tasks(45)
+    options = (*server.options, "--check", "true", "--no-memory", "--out", "out.jsonl", "--concurrency", 20)
+    with fleet.worker("--concurrency", 32), fleet.client("batch", *options) as client:
+        eventually(lambda: len(gate.held) == 20)
+        gate.open()
+        assert client.wait() == 0, client.stderr
+    assert sorted(map(number_in, server.prompts)) == list(range(45))
+    assert len(gate.held) == 20

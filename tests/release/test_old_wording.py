@@ -8,8 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from reflexion.core.result import result_of
+from reflexion.fleet.rows import load_item
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
+from reflexion.store import Store
+from reflexion.store.tables import work_items
 
 SAMPLES = Path(__file__).with_name("formats") / "6"
 REASONS = [("stale: not used for 180 days", "active"), ("by hand: wrong", "retired")]
@@ -47,3 +51,20 @@ def test_so_does_an_exported_one(reason, status):
     lessons = Lessons(":memory:", embedder=None)
     lessons.import_(record | {"reason": reason} for record in records if record["status"] == "retired")
     assert lessons.add("Round prices.", user="bo").status == status
+
+
+def test_a_fleets_unfinished_task_keeps_its_attempts(old_store):
+    with closing(sqlite3.connect(old_store)) as database, database:
+        runs = [json.loads(data) for (data,) in database.execute("SELECT data FROM reflexion_checkpoints")]
+        run = max(runs, key=lambda run: len(run["events"]))
+        item = {"task": run["task"], "arms": [""], "attempts": None, "earlier": None, "suspect": False}
+        progress = [{"run_id": run["run_id"], "events": run["events"]}]
+        row = "INSERT INTO reflexion_orders VALUES ('b', 'k', 1, 0, '', 'running', 0, 'worker', 1, false, 3, ?, ?)"
+        database.execute(row, [json.dumps(item), json.dumps(progress)])
+    store = Store(old_store)
+    with store.reading() as connection:
+        row = connection.execute(work_items.select()).one()
+    item, (history,) = load_item(store, row)
+    assert item.task.prompt == run["task"]["prompt"]
+    assert [type(event).__name__.lower() for event in history] == [kind for kind, _ in run["events"]]
+    assert result_of(history).output == Journal(store).result(run["run_id"]).output is not None

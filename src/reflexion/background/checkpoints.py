@@ -32,7 +32,6 @@ HOLD = 15.0  # seconds without a sign of life, after which another process takes
 OPEN_DAYS = 7.0
 OUTSIDE = ""  # the job of a run whose agent and check are elsewhere
 _NOTES = TypeAdapter(list[PendingVerdict])
-_START_ANEW = "dismiss the run, and start its task anew"
 
 
 class HeldRun:
@@ -275,17 +274,16 @@ def _mark_running(connection: Connection, run_id: str) -> None:
 
 
 def _saved_run(journal: Journal, connection: Connection, row: Row[Any]) -> SavedRun:
-    what = f"the checkpoint of run {row.run_id}"
-    with decoding(what, _START_ANEW):
+    with checkpoint.decoding_checkpoint(row.run_id):
         saved = SavedRun.load(journal.store.unseal(row.data, row.run_id))
-    saved.history = checkpoint.load(journal.store, connection, CheckpointId(row.run_id), saved.task)
-    if not saved.history:
-        raise Damaged(f"{what} is damaged; {_START_ANEW}")
+        saved.history = checkpoint.load(journal.store, connection, CheckpointId(row.run_id), saved.task)
+        if not saved.history:
+            raise ValueError("it has no events")
     return saved
 
 
 def _notes(journal: Journal, row: Row[Any]) -> list[PendingVerdict]:
-    with decoding(f"the feedback on run {row.run_id}", _START_ANEW):
+    with decoding(f"the feedback on run {row.run_id}", checkpoint.START_ANEW):
         if not row.notes:
             return []
         return _NOTES.validate_python(json.loads(journal.store.unseal(row.notes, row.run_id)))

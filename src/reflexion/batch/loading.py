@@ -46,13 +46,16 @@ def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
 
 
 async def check_task(loop: Reflexion, place: str, task: Task) -> None:
-    """Let the loop's parts refuse `task` now. The place is named unless they refuse a harmless task likewise."""
+    """Let the loop's parts refuse `task` before the batch starts.
+
+    The error names the task's place, unless a harmless task gets the same error: then the fault is in the set-up.
+    """
     try:
         await loop.prepare(task)
     except InputError as error:
         try:
             await loop.prepare(Task("?", target=1))
         except Exception as anyway:
-            if str(anyway) == str(error):
+            if anyway.args == error.args:
                 raise error from None
         raise InputError(f"{place}: {error}") from None

@@ -31,7 +31,7 @@ class TaskFile:
         return (task for _, task in self.placed())
 
     def placed(self) -> Iterator[tuple[str, Task]]:
-        return ((place, Task(**fields)) for place, fields in self._rows.values())
+        return ((row["place"], Task(**row["fields"])) for row in self._rows.values())
 
 
 def read_tasks(
@@ -57,16 +57,17 @@ def read_tasks(
         for number, (place, record) in enumerate(records, start=1):
             try:
                 fields = _fields(reshape(record), names, found)
-                fields["id"], fields["user"] = fields["id"] or str(number), fields["user"] or user
+                fields["id"] = fields["id"] or str(number)
+                fields["user"] = fields["user"] or user
                 fields["tags"] = [*dict.fromkeys((*tags, *fields["tags"]))]
                 fields["images"] = [*map(str, images), *(_beside(path, image) for image in fields["images"])]
                 task_id = str(Task(**fields).id)
                 earlier = rows.get(task_id)
                 if earlier:
-                    raise taken(task_id, earlier[0])
+                    raise taken(task_id, earlier["within_file"])
             except InputError as error:
                 raise InputError(f"{place}: {error}") from None
-            rows.put(task_id, (place, fields))
+            rows.put(task_id, {"place": place, "within_file": place.within_file, "fields": fields})
     except NoHeader as error:
         raise InputError(f"{error}; {_MAPPING}") from None
     if not len(rows):
@@ -77,11 +78,7 @@ def read_tasks(
     return TaskFile(rows)
 
 
-def taken(task_id: str, place: str) -> InputError:
-    if ", line " in place:
-        where = place[place.rfind(", line ") + 2 :]
-    else:
-        where = place.rpartition(", ")[2]
+def taken(task_id: str, where: str) -> InputError:
     return InputError(f'the id "{shorten(task_id, 80)}" is that of {where} already; give each task an id of its own')
 
 

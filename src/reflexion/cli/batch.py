@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from reflexion import jobs
 from reflexion.cli import fleet, options
 from reflexion.cli.job_options import MANY, PRODUCTION, takes_a_job
 from reflexion.cli.learned import Learned
@@ -44,7 +45,6 @@ def batch(
     as_json: Annotated[bool, Option("--json", help="With --out, print the totals as JSON.")] = False,
 ) -> None:
     """Run many tasks. Each result is a line of JSON, in --out or on standard output."""
-    from reflexion import jobs
     from reflexion.batch import Batch, Summary, from_job, table
     from reflexion.batch.results import open_results
     from reflexion.cli.progress import progress

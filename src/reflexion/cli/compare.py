@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from reflexion import jobs
 from reflexion.cli import fleet, options
 from reflexion.cli.comparing import run_comparison
 from reflexion.cli.job_options import MANY, takes_a_job
@@ -30,7 +31,6 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Find out whether reflection pays on your tasks, against plain retry at equal spend."""
-    from reflexion import jobs
     from reflexion.batch import from_job
     from reflexion.compare.from_job import comparison_of
 

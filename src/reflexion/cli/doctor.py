@@ -11,6 +11,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.stored import named_store
 from reflexion.cli.terminal import print_json, print_table
@@ -86,7 +87,6 @@ def _embedder() -> str:
 
 
 def _job(path: Path) -> str:
-    from reflexion import jobs
     from reflexion.core.contracts import prepare
     from reflexion.core.values import Task
 

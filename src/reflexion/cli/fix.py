@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.job_options import FIX, takes_a_job
 from reflexion.cli.running import display, read_task, reporting_a_partial_result
@@ -37,7 +38,6 @@ def fix(
     as_json: options.Json = False,
 ) -> None:
     """Mend the project in this folder until its check passes. It works in a copy, and prints the diff."""
-    from reflexion import jobs
     from reflexion.repair.recipe import REQUEST
 
     def report(result: Result) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
+from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.lesson_view import print_change, print_example, print_examples, print_lessons, print_story
 from reflexion.cli.outputs import require_apart
@@ -39,7 +40,6 @@ Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or 
 def _open(
     store: str | None, job: Path | None, project: str | None = None, *, create: bool = False, **settings: object
 ) -> Lessons:
-    from reflexion import jobs
 
     given = {name: value for name, value in settings.items() if value is not None}
     places = {name: value for name, value in (("store", store), ("project", project)) if value is not None}

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from reflexion import jobs
 from reflexion.cli.job_options import all_but, takes_a_job
 from reflexion.core.errors import missing_extra
 
@@ -18,7 +19,7 @@ def mcp(job: "Job") -> None:
     """Give a coding agent the lessons, as an MCP server on standard input and output."""
     if not find_spec("mcp"):
         raise missing_extra("reflexion mcp", "mcp")
-    from reflexion import jobs, mcp_server
+    from reflexion import mcp_server
     from reflexion.core.values import Task
     from reflexion.jobs import parts
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit
 
+from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.job_options import PRODUCTION, takes_a_job
 from reflexion.cli.running import display, read_task, reporting_a_partial_result
@@ -24,7 +25,6 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Attempt a task until it passes its checks. The best output goes to standard output."""
-    from reflexion import jobs
 
     def report(result: Result) -> None:
         print_ending(err, result, escalate=True, learns=job.learns)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.terminal import complain, out, styled
 from reflexion.core.errors import InputError, missing_extra
@@ -89,7 +90,6 @@ def serve(
 
 
 def _load(files: list[Path], playbook: Path | None) -> dict[str, Job]:
-    from reflexion import jobs
 
     named = {file.stem: jobs.load(file, {"playbook": playbook} if playbook else None) for file in files}
     if len(named) < len(files):

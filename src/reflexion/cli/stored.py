@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from typer import confirm
 
+from reflexion import jobs
 from reflexion.cli.terminal import err, out, print_json, styled
 from reflexion.core.errors import InputError, StoreError
 from reflexion.core.text import harmless, plural
@@ -31,7 +32,6 @@ def no_room(error: BaseException, what: object) -> StoreError | None:
 def named_store(location: str | None, job: Path | None) -> str | None:
     if location or not job:
         return location
-    from reflexion import jobs
 
     return jobs.load(job).store
 

@@ -4,6 +4,7 @@ Background runs, outside agents and the fleet all save through this. Who gets to
 """
 
 import json
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -18,6 +19,8 @@ from reflexion.redact import Redactor
 from reflexion.store import Store
 from reflexion.store.faults import decoding
 from reflexion.store.tables import checkpoint_events
+
+START_ANEW = "dismiss the run, and start its task anew"
 
 
 class Superseded(StoreError):
@@ -87,12 +90,17 @@ class Checkpoint(RunWriter):
         return json.dumps(verbatim.pack_event(self.history[position]))
 
 
+def decoding_checkpoint(run_id: str) -> AbstractContextManager[None]:
+    """Report a failure to decode anything in the block as damage to the run's checkpoint."""
+    return decoding(f"the checkpoint of run {run_id}", START_ANEW)
+
+
 def load(store: Store, connection: Connection, id: CheckpointId, task: Task) -> list[Event]:
     """The saved events. They are stored without their `task`."""
     rows = connection.execute(select(checkpoint_events).where(id.rows).order_by(checkpoint_events.c.position)).all()
     if not rows:
         return []
-    with decoding(f"the checkpoint of run {rows[0].run_id}", "dismiss the run, and start its task anew"):
+    with decoding_checkpoint(rows[0].run_id):
         events = [json.loads(store.unseal(row.data, *id.owner(position))) for position, row in enumerate(rows)]
         return verbatim.unpack_events({"run_id": rows[0].run_id, "events": events}, task)
 

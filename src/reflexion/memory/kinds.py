@@ -4,20 +4,17 @@ import zlib
 
 from reflexion.core.result import Result
 from reflexion.core.text import shorten
-from reflexion.parsing.terms import COMMON, terms
+from reflexion.parsing import english
+from reflexion.parsing.terms import terms
 
 CHECK = "check "
 INSTRUCTIONS = "instructions "
 # What any assistant is told says nothing of its work.
-_BLAND = COMMON | terms(
-    "You are a helpful, friendly, polite, honest, harmless, smart and knowledgeable AI assistant, an expert agent or"
-    " chatbot. Help the user: think step by step, and answer or respond to questions and requests as best you can, in"
-    " short, clear, concise, brief and accurate replies; briefly, clearly, concisely, accurately and carefully."
-)
+_BLAND = terms(english.SAID_TO_ANY_ASSISTANT)
 
 
 def kinds_of(run: Result) -> tuple[str, ...]:
-    """A facet for the run's check and one for its instructions, where it has them. Stored lessons hold these."""
+    """Return the run's kinds of work: a facet for its check and one for its instructions, where it has them."""
     kinds = []
     if run.check:
         kinds.append(CHECK + run.check)
@@ -28,7 +25,10 @@ def kinds_of(run: Result) -> tuple[str, ...]:
 
 
 def work_of(run: Result) -> str:
-    """The one kind that its examples are for. Under one check, other instructions may ask for quite other answers."""
+    """Return the one kind of work that the run's examples belong to.
+
+    The instructions win over the check, because under one check they may ask for quite different answers.
+    """
     kinds = kinds_of(run)
     return kinds[-1] if kinds else ""
 

@@ -26,6 +26,7 @@ _ENCODINGS = (
 )
 _START = 200  # bytes
 _SAMPLE = 200_000
+_PIECE = 1 << 16
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -44,13 +45,15 @@ def read_stream(stream: BinaryIO, name: str, limit: int = TEXT_FILE_BYTES) -> st
 
 @contextmanager
 def open_text(path: PathLike, what: str, limit: int = STREAMED_FILE_BYTES) -> Iterator[IO[str]]:
-    """A large file, to be read piece by piece. It may be gzipped or a pipe, and `-` is standard input."""
+    """Open a large file, to be read piece by piece. It may be gzipped or a pipe, and `-` is standard input."""
     if path == "-":
         name = "standard input"
     else:
         name = f"{what} {path}"
     with _explained(name), ExitStack() as stack:
-        stream: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        stream: IO[bytes] = sys.stdin.buffer
+        if path != "-":
+            stream = stack.enter_context(Path(path).open("rb"))
         if path == "-" or not stream.seekable():
             pieces = _pieces(stream, name, limit)
             stream = stack.enter_context(tempfile.TemporaryFile())
@@ -86,7 +89,7 @@ def _explained(name: str) -> Iterator[None]:
 
 
 def encoding_of(stream: IO[bytes]) -> str:
-    """The detector is shown the start, and then only the lines that are not plain ASCII, however late they come."""
+    """Detect the encoding from the start of the stream and from its lines that are not ASCII, wherever they are."""
     import chardet
 
     sample = bytearray()
@@ -104,11 +107,15 @@ def encoding_of(stream: IO[bytes]) -> str:
 
 
 def _decoded(stream: IO[bytes], name: str, limit: int) -> IO[str]:
-    for _ in _pieces(stream, name, limit):
-        pass
-    stream.seek(0)
-    encoding = encoding_of(stream)
-    _require_text(stream, encoding, name)
+    """Check the whole stream's size and encoding, so that a bad file is refused before any of it is used."""
+    is_ascii = True
+    for piece in _pieces(stream, name, limit):
+        is_ascii = is_ascii and piece.isascii() and b"\0" not in piece
+    encoding = "utf-8"
+    if not is_ascii:
+        stream.seek(0)
+        encoding = encoding_of(stream)
+        _require_text(stream, encoding, name)
     if not encoding.lower().startswith("utf"):
         warn(f"{name} is not UTF-8 and was read as {encoding}; if letters look wrong, save it as UTF-8")
     stream.seek(0)
@@ -116,12 +123,10 @@ def _decoded(stream: IO[bytes], name: str, limit: int) -> IO[str]:
 
 
 def _require_text(stream: IO[bytes], encoding: str, name: str) -> None:
-    """Before any of it is used."""
     stream.seek(0)
+    pieces = iter(lambda: stream.read(_PIECE), b"")
     try:
-        is_text = not any(
-            "\0" in piece for piece in codecs.iterdecode(iter(lambda: stream.read(1 << 16), b""), encoding)
-        )
+        is_text = not any("\0" in piece for piece in codecs.iterdecode(pieces, encoding))
     except UnicodeError:
         is_text = False
     if not is_text:
@@ -129,9 +134,9 @@ def _require_text(stream: IO[bytes], encoding: str, name: str) -> None:
 
 
 def _pieces(stream: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
-    """A pipe or a gzipped file tells its size only as it is read."""
+    """Yield the stream's bytes up to `limit`. The size of a pipe or a gzipped file is known only by reading it."""
     size = 0
-    while piece := stream.read(1 << 16):
+    while piece := stream.read(_PIECE):
         size += len(piece)
         if size > limit:
             raise too_large(name, limit, "split it")
@@ -140,6 +145,6 @@ def _pieces(stream: IO[bytes], name: str, limit: int) -> Iterator[bytes]:
 
 def _start(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    start = stream.read(200)
+    start = stream.read(_START)
     stream.seek(0)
     return start

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from reflexion.parsing import english
+
 _WORD = re.compile(r"[^\W_]+(?:'[a-z]{1,2}\b)?")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _LONGEST = 4000  # characters; a task's kind shows in its start
@@ -11,28 +13,17 @@ _LONGEST = 4000  # characters; a task's kind shows in its start
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
-    """Just enough to join "dates", "dated" and "date"."""
+    """Strip a word's ending, just enough that "dates", "dated" and "date" become the same."""
     word = re.sub(r"(?<=..)(?:ies|ied)$", "y", word.removesuffix("'s"))
     return re.sub(r"(?<=...)(?:ings?|ed|es|e|(?<![su])s)$", "", word)
 
 
 # Words that say little about what a task is about. They still count a little, so that they can be searched for.
-COMMON = frozenset(
-    map(
-        _stem,
-        """
-        a about all also always am an and answer any are as at be been but by can could did do does don't each every
-        find for from get give had has have he her his how i if in into is it its list make many me more most much must
-        my never no not of on one only or our out please return she should show so some tell than that the their them
-        then there these they this those to up us use was we were what when where which who whose why will with would
-        write you your
-        """.split(),  # noqa: SIM905
-    )
-)
+COMMON = frozenset(map(_stem, english.SAID_IN_ANY_TASK.split()))
 
 
 def terms(text: str) -> set[str]:
-    """The stems in `text`. Scripts without spaces give their characters and each pair of them."""
+    """Return the stems in `text`. A script without spaces gives each character and each pair of characters."""
     text = unicodedata.normalize("NFKC", text[:_LONGEST]).replace("’", "'")
     text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).casefold()
     pieces = {run[i : i + size] for run in _UNSPACED.findall(text) for size in (1, 2) for i in range(len(run))}

@@ -4,7 +4,6 @@ Format 6 knew some facts only by the wording of a sentence. Those are read here,
 """
 
 import json
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +12,7 @@ from sqlalchemy import Connection, text
 from reflexion.core.errors import StoreError
 from reflexion.store import binding
 from reflexion.store.cipher import Cipher, seal, unseal
+from reflexion.store.rewriting import each_row
 
 # Nothing says where an earlier lesson was learned, so it stays in every project.
 _ADDITIONS = """
@@ -90,34 +90,34 @@ def _typed(kind: str, event: dict[str, Any]) -> dict[str, Any]:
 
 def _type_the_journal(connection: Connection, cipher: Cipher | None) -> None:
     which = "kind IN ('ended', 'warned', 'reflected')"
-    for row, update in _rows(connection, "reflexion_events", ("run_id", "position"), which):
+    for row, update in each_row(connection, "reflexion_events", ("run_id", "position"), which):
         with suppress(*_DAMAGED):
             event = json.loads(unseal(cipher, row.data, row.run_id))
             typed = _typed(row.kind, event)
             if typed != event:
-                update(seal(cipher, json.dumps(typed), row.run_id))
+                update("data", seal(cipher, json.dumps(typed), row.run_id))
 
 
 def _type_the_lessons(connection: Connection, cipher: Cipher | None) -> None:
-    for row, update in _rows(connection, "reflexion_lessons", ("id",), "status = 'retired'"):
+    for row, update in each_row(connection, "reflexion_lessons", ("id",), "status = 'retired'"):
         with suppress(*_DAMAGED):
             lesson = json.loads(unseal(cipher, row.data, row.id, row.scope))
             lesson["may_return"] = may_return(lesson["reason"])
-            update(seal(cipher, json.dumps(lesson), row.id, row.scope))
+            update("data", seal(cipher, json.dumps(lesson), row.id, row.scope))
 
 
 def _split_checkpoints(connection: Connection, cipher: Cipher | None) -> None:
-    for row, update in _rows(connection, "reflexion_checkpoints", ("run_id",)):
+    for row, update in each_row(connection, "reflexion_checkpoints", ("run_id",)):
         with suppress(*_DAMAGED):
             saved = json.loads(unseal(cipher, row.data, row.run_id))
             place = {"key": row.run_id, "batch_id": "", "arm": 0, "scope": row.scope}
             _add_events(connection, cipher, place, saved)
             rest = {name: saved[name] for name in ("task", "since", "interactive")}
-            update(seal(cipher, json.dumps(rest), row.run_id))
+            update("data", seal(cipher, json.dumps(rest), row.run_id))
 
 
 def _split_work_items(connection: Connection, cipher: Cipher | None) -> None:
-    for row, _ in _rows(connection, "reflexion_orders", ("batch_id", "key"), "progress != ''"):
+    for row, _ in each_row(connection, "reflexion_orders", ("batch_id", "key"), "progress != ''"):
         with suppress(*_DAMAGED):
             for arm, saved in enumerate(json.loads(unseal(cipher, row.progress))):
                 place = {"key": row.key, "batch_id": row.batch_id, "arm": arm, "scope": row.scope}
@@ -132,19 +132,3 @@ def _add_events(connection: Connection, cipher: Cipher | None, place: dict[str, 
         rows.append(place | {"position": position, "run_id": saved["run_id"], "data": data})
     if rows:
         connection.execute(_ADD_EVENT, rows)
-
-
-def _rows(
-    connection: Connection, table: str, key: tuple[str, ...], which: str = "TRUE"
-) -> Iterator[tuple[Any, Callable[[str], object]]]:
-    """One row at a time, since they may be large, each with a function that replaces its data."""
-    this_row = " AND ".join(f"{name} = :{name}" for name in key)
-    read = text(f"SELECT * FROM {table} WHERE {this_row}")
-    write = text(f"UPDATE {table} SET data = :data WHERE {this_row}")
-    for found in connection.execute(text(f"SELECT {', '.join(key)} FROM {table} WHERE {which}")).mappings().all():
-        place = dict(found)
-
-        def update(data: str, place: dict[str, Any] = place) -> None:
-            connection.execute(write, place | {"data": data})
-
-        yield connection.execute(read, place).one(), update

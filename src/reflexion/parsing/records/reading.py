@@ -21,10 +21,22 @@ class Line(str):
     """A line of a file that is neither JSON nor a table."""
 
 
+class Place(str):
+    """Where a record is, such as "tasks.csv, line 3". `within_file` is the part after the file's name."""
+
+    within_file: str
+
+    @classmethod
+    def of(cls, file: PathLike, within_file: str) -> "Place":
+        place = cls(f"{file}, {within_file}")
+        place.within_file = within_file
+        return place
+
+
 def read_records(
     path: PathLike, what: str, main: Sequence[str], others: Sequence[str], limit: int = STREAMED_FILE_BYTES
-) -> Iterator[tuple[str, Any]]:
-    """Each record after its place, such as "tasks.csv, line 3". It is a JSON value, a table's `Row`, or a `Line`.
+) -> Iterator[tuple[Place, Any]]:
+    """Yield each record's place and the record, which is a JSON value, a table's `Row`, or a `Line`.
 
     A table's header is the row that has one of the columns `main`, and the most of `others`.
     """
@@ -33,13 +45,13 @@ def read_records(
     with open_text(path, what, limit) as text:
         try:
             for place, record in _records(text, suffix, main, others):
-                yield f"{name}, {place}", record
+                yield Place.of(name, place), record
         except InputError as error:
             error.args = (f"{name}, {error}",)
             raise
 
 
-def all_records(path: PathLike, what: str, main: Sequence[str], others: Sequence[str]) -> list[tuple[str, Any]]:
+def all_records(path: PathLike, what: str, main: Sequence[str], others: Sequence[str]) -> list[tuple[Place, Any]]:
     """`read_records` for a caller that keeps them all in memory, and so within lower limits."""
     records = list(islice(read_records(path, what, main, others, HELD_FILE_BYTES), HELD_RECORDS + 1))
     if len(records) > HELD_RECORDS:
