@@ -1,4 +1,4 @@
-"""Lessons and examples: what a check has confirmed, kept for later tasks for as long as outcomes show that it helps."""
+"""Memory across runs: lessons and examples that a check has confirmed, kept for later tasks while they help."""
 
 from reflexion.memory import embedders
 from reflexion.memory.answering import FromMemory

@@ -1,4 +1,4 @@
-"""Holding the rules from one fix against what the store knows, within one transaction."""
+"""Comparing the rules proposed for one fix with what the store already has, and storing those that pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,16 +18,18 @@ from reflexion.memory.storage import Storage
 from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons
 
-_SAME_RULE = 0.7  # of their words, for two rules on one complaint
+_SAME_RULE = 0.7  # the share of words from which two rules on one complaint count as the same
 _FIXES_REMEMBERED = 50
-_PATIENCE = 6  # guesses under one check, after which a call that only adds another counts as a miss
+_PATIENCE = 6  # with more waiting guesses under one check, a call that only adds another counts as a miss
 
 
 @dataclass
 class Coverage:
-    """`open` are the complaints that are no findings and have no lesson; `known` the lessons on complaints like them.
+    """Which of a fix's complaints already have lessons, and whether the writer may be asked about the rest.
 
-    The writer may be asked if they are `claimed`, and otherwise `reason` says why not.
+    `open` holds the complaints that have no lesson and are not findings (checks that name their rule). `known` holds
+    the rules of the lessons on similar complaints. `claimed` is true if this run may ask the writer; otherwise `reason`
+    says why it may not.
     """
 
     open: list[Complaint] = field(default_factory=list)
@@ -39,6 +41,8 @@ class Coverage:
 
 
 class Admission:
+    """Decides which of the rules proposed for one fix become lessons. It lasts for one transaction."""
+
     def __init__(self, rows: LessonRows, storage: Storage, result: Result, fix: Fix) -> None:
         self._rows = rows
         self._storage = storage
@@ -47,15 +51,16 @@ class Admission:
         self._task = rows.store.digest(fix.answers.task.encode(errors="replace").decode())
         self.fix_id = f"{result.run_id}/{fix.failed.brief.attempt}/{fix.fixed.brief.attempt}"
         work = f"{storage.project} {kinds_of(result)[:1]} {storage.facets_of(result.task)}"
-        self.sightings = SeenComplaints(rows, scope_of(result.task.user), work, [one.shape for one in fix.complaints])
+        self.seen = SeenComplaints(rows, scope_of(result.task.user), work, [one.shape for one in fix.complaints])
         self.kept: list[StoredLesson] = []
         self.refused: list[NotLearned] = []
         self._lessons = self._read_lessons()
         self._open = self.coverage().open
-        self._fruitful: set[str] = set()  # shapes
-        self._waiting: set[str] = set()  # topics
+        self._fruitful: set[str] = set()  # the shapes of the complaints that got a new lesson
+        self._waiting: set[str] = set()  # the topics whose rule waits for another task
 
     def coverage(self) -> Coverage:
+        """Sort the fix's complaints by whether a lesson already answers them."""
         coverage = Coverage()
         for complaint in self._fix.complaints:
             if self._answers_to(complaint):
@@ -68,15 +73,21 @@ class Admission:
         return coverage
 
     def is_worth_asking(self, complaint: Complaint, coverage: Coverage) -> bool:
-        """A line that the writer has passed over is taken for noise, as long as a known rule explains the failure."""
-        record = self.sightings[complaint.shape]
+        """Whether to ask the writer about this complaint.
+
+        A line that the writer has already passed over counts as noise, as long as a known rule explains the failure.
+        """
+        record = self.seen[complaint.shape]
         if coverage.has_lessons and complaint.topic in record.passed_over:
             return False
         was_taken_back = bool(record.lessons.get(complaint.topic))
         return was_taken_back or record.is_worth_asking(complaint.topic)
 
     def admit(self, drafts: Sequence[DraftRule], room: int) -> None:
-        """Count the lessons that cover a complaint once more, and store each new rule that passes."""
+        """Confirm the lessons that already answer a complaint, and store each draft that passes screening.
+
+        Drafts are refused once `room` lessons have been kept.
+        """
         for complaint in self._fix.complaints:
             if not complaint.is_finding:
                 self.kept += [self._confirm(lesson) for lesson in self._answers_to(complaint)]
@@ -84,7 +95,7 @@ class Admission:
             draft = replace(draft, complaint=draft.complaint or self._complaint_behind(draft))
             fault = screening.fault_of(draft, self._fix, self._storage.redact)
             if not fault and draft.is_a_guess:
-                draft, fault = self._hold_against_other_tasks(draft)
+                draft, fault = self._compare_with_other_tasks(draft)
             elif not fault:
                 fault = self._doubt_about(draft)
             if not fault and len({lesson.id for lesson in self.kept}) >= room:
@@ -95,12 +106,12 @@ class Admission:
                 self._keep(draft)
 
     def finish(self, asked: bool) -> None:
-        """Put what came of asking the writer on record, and give up the claim."""
+        """Record what came of asking the writer, and release this run's claim on the complaints."""
         for shape in {complaint.shape for complaint in self._fix.complaints}:
-            if self.sightings[shape].claim == self._result.run_id:
-                self.sightings[shape].claim = ""
-                self.sightings[shape].claimed_at = 0
-        whole_kind = self.sightings[ANY_COMPLAINT]
+            if self.seen[shape].claim == self._result.run_id:
+                self.seen[shape].claim = ""
+                self.seen[shape].claimed_at = 0
+        whole_kind = self.seen[ANY_COMPLAINT]
         if asked and self.fix_id not in whole_kind.asked:
             whole_kind.asked = [*whole_kind.asked, self.fix_id][-_FIXES_REMEMBERED:]
             if self._fruitful:
@@ -110,10 +121,10 @@ class Admission:
             whole_kind.skipped = 0
             for complaint in self._open:
                 self._note_asked(complaint)
-        self.sightings.save()
+        self.seen.save()
 
     def _note_asked(self, complaint: Complaint) -> None:
-        record = self.sightings[complaint.shape]
+        record = self.seen[complaint.shape]
         if self.fix_id not in record.asked:
             record.asked.append(self.fix_id)
             record.fruitful += complaint.shape in self._fruitful
@@ -122,24 +133,32 @@ class Admission:
             record.passed_over.append(complaint.topic)
 
     def _read_lessons(self) -> dict[str, StoredLesson]:
-        """Those on complaints of the same shapes, but for any that a person's verdict took back."""
-        ids = [one for complaint in self._fix.complaints for one in self._ids_under(self.sightings[complaint.shape])]
-        found = []
-        if ids:
-            found = self._rows.where(lessons.c.id.in_(ids))
+        """Load the lessons on complaints of the same shapes, except those that a person's verdict took back."""
+        ids = [one for complaint in self._fix.complaints for one in self._ids_under(self.seen[complaint.shape])]
+        if not ids:
+            return {}
+        found = self._rows.where(lessons.c.id.in_(ids))
         return {lesson.id: lesson for lesson in found if not upkeep.was_taken_back(lesson)}
 
     def _ids_under(self, record: SeenComplaint) -> list[str]:
         return [one for ids in record.lessons.values() for one in ids]
 
     def _answers_to(self, complaint: Complaint) -> list[StoredLesson]:
-        ids = self.sightings[complaint.shape].lessons.get(complaint.topic, [])
+        """Return the lessons that answer a complaint. One copied from the check must still have the same numbers."""
+        ids = self.seen[complaint.shape].lessons.get(complaint.topic, [])
         found = [self._lessons[one] for one in ids if one in self._lessons]
         said = sources.statement(complaint.text, self._fix.answers)
-        return [lesson for lesson in found if not (_is_the_checks(lesson) and _sets_another_limit(lesson.rule, said))]
+
+        def is_outdated(lesson: StoredLesson) -> bool:
+            return _is_copied_from_the_check(lesson) and _sets_another_limit(lesson.rule, said)
+
+        return [lesson for lesson in found if not is_outdated(lesson)]
 
     def _complaint_behind(self, draft: DraftRule) -> Complaint | None:
-        """The one that has most words in common with the rule. Of equals, one that has no rule yet, and the longest."""
+        """Return the complaint that shares most words with the rule.
+
+        In a tie, a complaint that has no lesson yet wins, and then the longest.
+        """
 
         def closeness(complaint: Complaint) -> tuple[float, bool, int]:
             is_open = not self._answers_to(complaint)
@@ -149,8 +168,11 @@ class Admission:
         return max(others, key=closeness, default=None)
 
     def _doubt_about(self, draft: DraftRule) -> str | None:
-        """Why the rule must wait for another task, or is no rule at all."""
-        record = self.sightings[draft.complaint.shape if draft.complaint else ANY_COMPLAINT]
+        """Return why the rule must wait for another task or be refused, or None if it can be kept.
+
+        A doubtful rule is recorded as waiting. A rule in the check's words also retires the ones that it replaces.
+        """
+        record = self.seen[draft.complaint.shape if draft.complaint else ANY_COMPLAINT]
         doubtful = screening.doubtful_words(draft, self._fix)
         earlier = of_other_tasks(record.waiting, self._task)
         if doubtful:
@@ -164,10 +186,14 @@ class Admission:
         self._waiting.add(draft.complaint.topic if draft.complaint else "")
         return "it has a name or a value that may be this task's alone, so it waits for another task"
 
-    def _hold_against_other_tasks(self, guess: DraftRule) -> tuple[DraftRule, str | None]:
-        """The wording to keep, or why the guess must wait. One with doubtful words can only bear out another."""
-        whole_kind = self.sightings[ANY_COMPLAINT]
-        record = self.sightings[guess.complaint.shape if guess.complaint else ANY_COMPLAINT]
+    def _compare_with_other_tasks(self, guess: DraftRule) -> tuple[DraftRule, str | None]:
+        """Compare a small model's guess with those from other tasks. Return the draft, and why it must wait or None.
+
+        If other guesses agree, the draft gets the most general wording. A guess with doubtful words can confirm another
+        guess, but its own wording is not used.
+        """
+        whole_kind = self.seen[ANY_COMPLAINT]
+        record = self.seen[guess.complaint.shape if guess.complaint else ANY_COMPLAINT]
         wordings = guesses.agreeing(guess.text, of_other_tasks(whole_kind.guesses, self._task), self._fix)
         witnesses = guesses.agreeing(guess.text, of_other_tasks(record.waiting, self._task), self._fix)
         doubt = self._doubt_about(guess)
@@ -181,9 +207,9 @@ class Admission:
         return guess, doubt or "a small model wrote it, so it waits until another task gives the same rule"
 
     def _retire_outdated(self, draft: DraftRule, record: SeenComplaint) -> None:
-        """Retire the check's earlier words on this complaint, if it now asks for something else in their place."""
+        """Retire lessons copied from the check for this complaint, if the check asks for another value or limit."""
         for old in [self._lessons[one] for one in self._ids_under(record) if one in self._lessons]:
-            if old.status != "active" or not _is_the_checks(old):
+            if old.status != "active" or not _is_copied_from_the_check(old):
                 continue
             dropped = set(pieces.quoted(old.rule)) - set(pieces.quoted(draft.text)) - self._fix.answers.keys
             did_without = any(not pieces.count(value, self._fix.answers.accepted) for value in dropped)
@@ -194,6 +220,7 @@ class Admission:
                 self._lessons[old.id] = upkeep.retire(self._rows, old, reason)
 
     def _keep(self, draft: DraftRule) -> None:
+        """Store a draft as a new lesson, or confirm the lesson that already says the same."""
         old = self._same_as(draft)
         if old and draft.source == "finding" and old.version == 1:
             old = upkeep.reword(self._rows, old, sources.in_common(old.text, draft.text))
@@ -206,19 +233,19 @@ class Admission:
         if not old and lesson.origin and lesson.origin.run_id == self._result.run_id:
             self._fruitful.add(draft.complaint.shape if draft.complaint else ANY_COMPLAINT)
         if draft.complaint:
-            ids = self.sightings[draft.complaint.shape].lessons.setdefault(draft.complaint.topic, [])
+            ids = self.seen[draft.complaint.shape].lessons.setdefault(draft.complaint.topic, [])
             if lesson.id not in ids:
                 ids.append(lesson.id)
 
     def _same_as(self, draft: DraftRule) -> StoredLesson | None:
-        """The lesson that says this already. Rules that are merely alike are one only within one complaint."""
-        if draft.source == "finding" and draft.complaint:
+        """Return the lesson that already says this. Similar wordings count only within one shape of complaint."""
+        if not draft.complaint:
+            return None
+        if draft.source == "finding":
             return next(iter(self._answers_to(draft.complaint)), None)
         if draft.source not in ("writer", "reflection"):
             return None
-        ids = []
-        if draft.complaint:
-            ids = self._ids_under(self.sightings[draft.complaint.shape])
+        ids = self._ids_under(self.seen[draft.complaint.shape])
         rivals = [self._lessons[one] for one in ids if one in self._lessons]
         return next((lesson for lesson in rivals if pieces.likeness(draft.text, lesson.rule) >= _SAME_RULE), None)
 
@@ -244,7 +271,9 @@ class Admission:
             models=result.models,
             source=draft.source,
         )
-        kinds = () if draft.source == "worker" else kinds_of(result)  # a choice of worker holds for alike tasks alone
+        kinds = kinds_of(result)
+        if draft.source == "worker":  # a choice of worker holds only for similar tasks, not for a whole kind of work
+            kinds = ()
         return replace(
             lesson,
             topic=draft.complaint.topic if draft.complaint else "",
@@ -254,8 +283,8 @@ class Admission:
         )
 
 
-def _is_the_checks(lesson: StoredLesson) -> bool:
-    """Whether it is a plain line of the check's, which no person has reworded."""
+def _is_copied_from_the_check(lesson: StoredLesson) -> bool:
+    """Whether the lesson was copied from a line of the check's output and has not been edited since."""
     return lesson.origin is not None and lesson.origin.source == "check" and lesson.version == 1
 
 

@@ -1,4 +1,4 @@
-"""An actor that answers from examples where that is known to be safe, and else asks the agent."""
+"""An actor that answers from stored examples where that is measured to be reliable, and otherwise asks the agent."""
 
 import threading
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from reflexion.memory.examples import voting
 from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.vectors import Matrix
 
-_DRIFT = 0.1  # the share of new or lost examples at which the cutoff is set anew
+_DRIFT = 0.1  # the share of new or lost examples at which the cutoff is computed again
 _CUTOFFS_KEPT = 64
 
 
@@ -24,9 +24,10 @@ class HasExamples(Protocol):
 
 @dataclass(frozen=True)
 class FromMemory:
-    """Gives the answer of the examples nearest to a task, if held-out ones show it right `precision` of the time.
+    """An actor that answers a task by a vote of its nearest examples, without calling a model.
 
-    Other tasks, and every attempt after the first, go to `actor`.
+    It answers only if equally sure votes on held-out examples were right at least `precision` of the time. Other tasks,
+    and every attempt after the first, go to `actor`.
     """
 
     actor: Actor
@@ -74,7 +75,7 @@ class FromMemory:
 
 
 class _Cutoffs:
-    """A cutoff takes seconds to find, so it stands while a store's examples change only a little."""
+    """A cache of vote cutoffs. Finding one takes seconds, so it is reused while the examples change only a little."""
 
     def __init__(self) -> None:
         self._found: list[tuple[ExamplePool, voting.Cutoff | None]] = []

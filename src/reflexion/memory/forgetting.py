@@ -30,11 +30,12 @@ def erase_lessons(rows: LessonRows, scope: str) -> int:
 
 
 def erase_runs(rows: LessonRows, scope: str) -> int:
-    """Erase a user's runs and tokens, and their traces on other scopes' lessons."""
+    """Erase a user's runs and tokens, and their traces on other scopes' lessons. Return the number of runs."""
     theirs = runs.c.user == (scope or None)
     execute = rows.connection.execute
-    for table in personal if scope != SHARED else ():
-        execute(table.delete().filter_by(scope=scope))
+    if scope != SHARED:
+        for table in personal:
+            execute(table.delete().filter_by(scope=scope))
     execute(changes.update().filter_by(author=scope).values(author="(forgotten)"))
     execute(events.delete().where(events.c.run_id.in_(select(runs.c.id).where(theirs))))
     return execute(runs.delete().where(theirs)).rowcount

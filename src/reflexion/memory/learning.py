@@ -27,7 +27,7 @@ MOST_PER_RUN = 6
 
 @dataclass
 class _Proposal:
-    """`asked` is whether the writer answered. `reason` says why there may be nothing to keep."""
+    """The rules proposed for one fix. `asked` is whether the writer answered, and `reason` why none may be kept."""
 
     drafts: list[DraftRule]
     asked: bool = False
@@ -36,36 +36,42 @@ class _Proposal:
 
 @dataclass(frozen=True)
 class Learning:
+    """Turns the confirmed fixes of one run into stored lessons."""
+
     storage: Storage
     writer: Writer | None
     result: Result
 
     def lessons(self) -> list[StoredLesson]:
-        """What the run has taught or confirmed. What it has not, and why, goes on its record."""
+        """Store and return the lessons that the run taught or confirmed. Refusals become events of the run."""
         kept: dict[str, StoredLesson] = {}
         for fix in fixes_in([_without_long_secrets(trial, self.storage.redact) for trial in self.result.trials]):
-            for lesson in self._from(fix, MOST_PER_RUN - len(kept)):
+            for lesson in self._learn_from(fix, MOST_PER_RUN - len(kept)):
                 kept[lesson.id] = lesson
         told = {lesson.id for lesson in self.result.learned}
         return [lesson for lesson in kept.values() if lesson.status != "retired" and lesson.id not in told]
 
-    def _from(self, fix: Fix, room: int) -> list[StoredLesson]:
+    def _learn_from(self, fix: Fix, room: int) -> list[StoredLesson]:
         draft = sources.from_choice_of_worker(fix)
         if draft:
             proposal = _Proposal([draft])
         elif screening.is_outage(fix) and not any(complaint.is_finding for complaint in fix.complaints):
-            self._tell([NotLearned("the check itself was out of order")])
+            self._report([NotLearned("the check itself was out of order")])
             return []
         else:
             proposal = self._propose(fix)
         kept, refused = across_restarts(lambda: self._store(fix, proposal, room))
         if proposal.reason and not refused and (proposal.asked or not kept):
             refused.append(NotLearned(proposal.reason))
-        self._tell(refused)
+        self._report(refused)
         return kept
 
     def _propose(self, fix: Fix) -> _Proposal:
-        """Findings cost nothing. Then comes a reflection that stands in for the writer, the writer, and plain lines."""
+        """Propose rules from the cheapest source that has any.
+
+        Findings cost nothing and come first. Next is a usable reflection by the agent or a person, which replaces the
+        writer, then the writer, and last the check's plain lines.
+        """
         findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
         source = fix.reflection.source if fix.reflection else ""
         own_rules = []
@@ -75,7 +81,9 @@ class Learning:
         coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))
         if fix.complaints and not coverage.open:
             is_news = source == "person" or coverage.has_new_findings
-            return _Proposal(findings + own_rules if is_news else findings)
+            if is_news:
+                return _Proposal(findings + own_rules)
+            return _Proposal(findings)
         if not fix.complaints and not fix.reflection:
             return _Proposal([], reason="the check named no rule that the answer broke")
         if not writer:
@@ -86,7 +94,7 @@ class Learning:
 
     def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[DraftRule]) -> _Proposal:
         try:
-            drafts = wait_for(_within_the_time(writer, fix, coverage))
+            drafts = wait_for(_propose_within_budget(writer, fix, coverage))
         except Halt:
             fallback = self._without_a_model(fix, coverage, findings)
             return _Proposal(fallback.drafts, reason="the budget was used up before the writer could be asked")
@@ -95,7 +103,7 @@ class Learning:
             return self._without_a_model(fix, coverage, findings)
         if not drafts:
             return _Proposal(findings, asked=True, reason="the writer found no general rule")
-        if len(drafts) > MOST_PER_RUN:  # it copied a log or an answer
+        if len(drafts) > MOST_PER_RUN:  # so many lines mean that the writer copied a log or an answer
             drafts = []
         if not self._any_usable(drafts, fix):
             drafts += self._without_a_model(fix, coverage, []).drafts
@@ -113,19 +121,23 @@ class Learning:
         return any(not screening.fault_of(draft, fix, self.storage.redact) for draft in drafts)
 
     def _look_up(self, fix: Fix, may_ask: bool) -> Coverage:
-        """To ask, a run must claim the complaints, so that runs which end together pay for one call."""
+        """Find which complaints have lessons, and claim the rest if the writer may be asked.
+
+        Only the run that holds the claim asks, so runs that end together pay for one call.
+        """
         with lesson_rows.writing(self.storage.store) as rows:
             admission = Admission(rows, self.storage, self.result, fix)
             coverage = admission.coverage()
             if may_ask and (coverage.open or (fix.reflection and not fix.complaints)):
                 self._claim(admission, coverage)
-            admission.sightings.save()
+            admission.seen.save()
             return coverage
 
     def _claim(self, admission: Admission, coverage: Coverage) -> None:
+        """Claim the open complaints for this run, or set `coverage.reason` to why the writer is not asked."""
         run_id = self.result.run_id
-        whole_kind = admission.sightings[ANY_COMPLAINT]
-        worth = [admission.sightings[one.shape] for one in coverage.open if admission.is_worth_asking(one, coverage)]
+        whole_kind = admission.seen[ANY_COMPLAINT]
+        worth = [admission.seen[one.shape] for one in coverage.open if admission.is_worth_asking(one, coverage)]
         free = [record for record in worth if not record.is_claimed_by_another(run_id)]
         if admission.fix_id in whole_kind.asked or (coverage.open and not worth):
             coverage.reason = "the writer has seen this complaint before, and found no new rule in it"
@@ -147,7 +159,7 @@ class Learning:
             admission.finish(proposal.asked)
             return admission.kept, admission.refused
 
-    def _tell(self, refused: Sequence[NotLearned]) -> None:
+    def _report(self, refused: Sequence[NotLearned]) -> None:
         run = ambient.current()
         for refusal in refused:
             if run and run.result.run_id == self.result.run_id and refusal not in run.result.not_learned:
@@ -155,7 +167,10 @@ class Learning:
 
 
 def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
-    """A secret of several lines, such as a private key, could not be recognised once the feedback is taken apart."""
+    """Return the trial with its feedback redacted, where that holds a secret of several lines.
+
+    Such a secret, a private key for example, could not be recognised once the feedback is split into lines.
+    """
 
     def masked(text: str) -> str:
         whole = redact(text)
@@ -167,12 +182,14 @@ def _without_long_secrets(trial: Trial, redact: Redactor) -> Trial:
     return replace(trial, verdict=replace(trial.verdict, feedback=masked(trial.verdict.feedback), checks=checks))
 
 
-async def _within_the_time(writer: Writer, fix: Fix, coverage: Coverage) -> list[DraftRule]:
-    """Learning comes after the run's last attempt, and gets the seconds that its budget has left."""
+async def _propose_within_budget(writer: Writer, fix: Fix, coverage: Coverage) -> list[DraftRule]:
+    """Ask the writer, within the seconds that the run's budget has left after its last attempt."""
     run = ambient.current()
-    seconds = run.budget.seconds - run.result.seconds if run and run.budget.seconds else None
-    if seconds is not None and seconds <= 0:
-        raise Halt(reason="budget")
+    seconds = None
+    if run and run.budget.seconds:
+        seconds = run.budget.seconds - run.result.seconds
+        if seconds <= 0:
+            raise Halt(reason="budget")
     try:
         return await asyncio.wait_for(writer.propose(fix, coverage.open, coverage.known), seconds)
     except TimeoutError:

@@ -26,7 +26,7 @@ QUOTED = re.compile(r"\"[^\"\n]{1,200}\"|`[^`\n]{1,200}`|(?<!\w)'[^'\n]{1,200}'(
 
 @dataclass(frozen=True)
 class SampleFix:
-    """A fix that ends the text of some lessons of format 6: `right`, not `wrong`, each as in the answer."""
+    """A wrong value and its correction, as they stood in the answers. Some lessons of format 6 end with one."""
 
     wrong: str
     right: str
@@ -34,10 +34,10 @@ class SampleFix:
 
 @dataclass(frozen=True)
 class Origin:
-    """The run that taught a lesson: the attempt that failed, its verdict, and the attempt that mended it.
+    """Where a lesson came from: the run, the attempt that failed, its feedback, and the attempt that fixed it.
 
-    `source` says whose words the lesson has: those of a `finding`, the `writer`, the `check`'s plain lines, a
-    `reflection`, or ours on the choice of a `worker`.
+    `source` says where the wording came from: a check's `finding`, the `writer` model, the `check`'s plain lines, a
+    `reflection`, or the built-in sentence on which `worker` to use.
     """
 
     run_id: str
@@ -50,16 +50,20 @@ class Origin:
 
     @property
     def wording(self) -> str:
+        """A phrase for people that says where the wording came from."""
         return _WORDING.get(self.source, "")
 
 
 @dataclass(frozen=True, kw_only=True)
 class StoredLesson(Lesson):
-    """A lesson with all that is known of it. `text` is the rule with its example; times are seconds since 1970.
+    """A lesson with everything that the store knows about it.
 
-    It applies to runs of the kinds of work in its `facets`, which also hold what filters look at, and to tasks like
-    `tasks`. `topic` stands for the complaint that it answers. One without a `project` belongs to all in its store.
-    A retired one that `may_return` becomes active when it is learned again: it was not retired on its merits.
+    `text` is the rule with its example. Times are seconds since 1970. The lesson applies to runs of the kinds of work
+    in `facets`, and to tasks similar to `tasks`. `facets` also holds the tags and metadata that filters match. `topic`
+    identifies the complaint that it answers. A lesson without a `project` belongs to every project in its store.
+
+    A retired lesson with `may_return` becomes active if it is learned again. It was retired for a reason such as its
+    age, and not for being bad.
     """
 
     id: str = field(default_factory=lambda: secrets.token_hex(6))
@@ -92,14 +96,17 @@ class StoredLesson(Lesson):
 
     @property
     def kinds(self) -> list[str]:
-        """In words, the kinds of work in which every run gets it."""
+        """Phrases for people that name the kinds of work in which every run gets this lesson."""
         held = [kind for kind in (CHECK, INSTRUCTIONS) if any(facet.startswith(kind) for facet in self.facets)]
         return [f"every run under the same {kind.strip()}" for kind in held]
 
 
 @dataclass(frozen=True)
 class Change:
-    """An entry in a lesson's history. `text` is the lesson's text after it, and `attempt` the one that confirmed it."""
+    """An entry in a lesson's history.
+
+    `text` is the lesson after the change, and `attempt` the one that confirmed it.
+    """
 
     at: float
     author: str
@@ -111,10 +118,10 @@ class Change:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A run that recalled a lesson, first for `attempt`, and was `shown` it or not.
+    """The record of one run that recalled a lesson: for which `attempt` first, and whether it was `shown` or withheld.
 
-    `outcome` says how that attempt went: `passed`, `failed`, `needed` (it went without the lesson, and broke its
-    rule), or None if it never got a verdict. `chance` was that of being withheld.
+    `outcome` says how that attempt went: `passed`, `failed`, `needed` (the lesson was withheld, and the attempt broke
+    its rule), or None if it got no verdict. `chance` is the probability with which the lesson was withheld.
     """
 
     run_id: str
@@ -128,12 +135,14 @@ class Outcome:
 
 
 def aside(example: SampleFix | None) -> str:
+    """Return the sentence that follows a rule to give its example, or "" if there is no example."""
     if not example:
         return ""
     return f" For {example.wrong}, write {example.right}."
 
 
 def facets_of(tags: Iterable[str], metadata: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return tags and metadata as facets, the strings that filters match."""
     return (
         *(f"tag {tag}" for tag in tags),
         *(json.dumps([key, value], sort_keys=True) for key, value in metadata.items()),
@@ -141,7 +150,7 @@ def facets_of(tags: Iterable[str], metadata: Mapping[str, Any]) -> tuple[str, ..
 
 
 def normalised(rule: str) -> str:
-    """What must be equal for two lessons to be one. Case counts within quotes, where it may be the very point."""
+    """Return the form of a rule by which duplicates are found. Case is kept within quotes, where it may matter."""
     rule = " ".join(unicodedata.normalize("NFKC", rule).split()).rstrip(".! ")
     quoted = [match[0][1:-1] for match in QUOTED.finditer(rule)]
     return json.dumps([QUOTED.sub("''", rule).casefold(), quoted])

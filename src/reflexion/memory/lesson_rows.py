@@ -1,4 +1,4 @@
-"""Lessons, their history and their outcomes as rows. A `LessonRows` lasts for one transaction."""
+"""Reading and writing the rows of lessons, their history and their outcomes."""
 
 import json
 import time
@@ -38,18 +38,21 @@ def reading(store: Store) -> Iterator["LessonRows"]:
 
 @contextmanager
 def writing(store: Store) -> Iterator["LessonRows"]:
+    """Open a write transaction, and advance the store's revision counter."""
     with store.writing() as connection:
         yield LessonRows(store, connection, connection.execute(_TICK).scalar_one())
 
 
 class LessonRows:
+    """The lesson tables within one transaction. `revision` is stamped on the rows that indexes must read again."""
+
     def __init__(self, store: Store, connection: Connection, revision: int) -> None:
         self.store = store
         self.connection = connection
         self.revision = revision
 
     def get(self, lesson_id: str) -> StoredLesson:
-        """The lesson whose id begins so."""
+        """Return the lesson whose id starts with `lesson_id`."""
         return self.where(lessons.c.id == find_id(self.connection, lessons, lesson_id, "lesson"))[0]
 
     def where(self, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0) -> list[StoredLesson]:
@@ -58,7 +61,7 @@ class LessonRows:
         return [self.decode(row) for row in self.connection.execute(query.offset(offset or None))]
 
     def twin(self, lesson: StoredLesson) -> StoredLesson | None:
-        """The stored lesson of the same scope and project that is equal to this one after normalising."""
+        """Return the stored lesson with the same normalised rule and scope, from the same project or from none."""
         for project in dict.fromkeys((lesson.project, "")):
             row = self.connection.execute(_TWIN, self._identity(replace(lesson, project=project))).first()
             if row:
@@ -66,7 +69,7 @@ class LessonRows:
         return None
 
     def within(self, project: str) -> ColumnElement[bool]:
-        """The lessons of `project`, and those of none. Without a project, all."""
+        """Return a condition for the lessons of `project` and those of no project. With "", it matches all."""
         if project:
             return lessons.c.project.in_((self.store.project_key(project), ""))
         return true()
@@ -78,7 +81,7 @@ class LessonRows:
         return lesson
 
     def update(self, old: StoredLesson, **fields: Any) -> StoredLesson:
-        """Change fields without an entry in the history. Indexes hear only of changes to what they hold."""
+        """Change fields without adding to the history. The revision advances only if an indexed field changes."""
         new = replace(old, **fields)
         row = self._encode(new) | {"lesson": old.id}
         if (new.rule, new.tasks) != (old.rule, old.tasks):
@@ -92,6 +95,7 @@ class LessonRows:
     def change(
         self, old: StoredLesson, author: str, action: str, detail: str = "", attempt: int = 0, **fields: Any
     ) -> StoredLesson:
+        """Change fields, and add an entry to the lesson's history."""
         new = self.update(old, **fields)
         position = self.connection.execute(_NEXT_POSITION, {"lesson": old.id}).scalar_one()
         self._log(new, position, Change(time.time(), author, action, new.text, detail, attempt))
@@ -110,7 +114,7 @@ class LessonRows:
         return self.where(lessons.c.id.in_(ids))
 
     def outcomes(self, lesson_id: str, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Outcome]:
-        """Newest first."""
+        """Return the lesson's outcomes that meet `conditions`, newest first."""
         query = _OUTCOMES.filter_by(lesson_id=lesson_id).where(*conditions).limit(limit)
         return [Outcome(**row._asdict()) for row in self.connection.execute(query)]
 

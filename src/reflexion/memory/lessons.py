@@ -1,4 +1,4 @@
-"""The public face of the lesson store: the Memory contract, and what people do with lessons."""
+"""`Lessons`, the public class of the lesson store: a loop's memory, and the methods that manage it."""
 
 from __future__ import annotations
 
@@ -45,13 +45,15 @@ _VOTED_OUT = -3
 
 
 class Lessons:
-    """Lessons and examples in the store at `location`, by default in `REFLEXION_HOME`. It is a loop's `memory`.
+    """A loop's `memory`: the lessons and examples in the store at `location`, by default in `REFLEXION_HOME`.
 
-    `writer` is the model that words the rules: by default the reflector's, if it has one; with None or "none", no
-    model. `project` keeps lessons apart: in the default store it is the git repository that the program runs in.
-    `embedder` is `auto` (MiniLM where the `semantic` extra is installed), `none`, a hosted model's name or a function.
-    The other options are the fields of `Policy`. A method's `by` is recorded as the author of its change, and is by
-    default the login name. The start of a lesson's id will do for the id.
+    `writer` is the model that words the rules. It defaults to the reflector's model, if there is one; with None or
+    "none", no model is used. `project` keeps the lessons of different projects apart. In the default store, it defaults
+    to the git repository that the program runs in. `embedder` is `auto` (MiniLM where the `semantic` extra is
+    installed), `none`, a hosted model's name or a function. The other options are the fields of `Policy`.
+
+    A method's `by` is recorded as the author of the change, and defaults to the login name. A prefix of a lesson's id
+    can be given in place of the id.
     """
 
     def __init__(
@@ -89,7 +91,7 @@ class Lessons:
 
     @property
     def project(self) -> str:
-        """Empty where the whole store is one project."""
+        """The project's name, or "" if the whole store is one project."""
         return self._storage.project
 
     @property
@@ -97,13 +99,13 @@ class Lessons:
         return self._policy.approval
 
     def within(self, project: str) -> Lessons:
-        """The same lessons as another project sees them, or with "" those of all projects."""
+        """Return a view of the same store for another project, or for all projects with ""."""
         other = copy.copy(self)
         other._storage = replace(self._storage, project=project)
         return other
 
     def without_examples(self) -> Lessons:
-        """The same lessons, for work whose output is no answer that another task could follow, such as a diff."""
+        """Return a view that neither shows nor keeps examples, for output that no task can reuse, such as a diff."""
         other = copy.copy(self)
         other._storage = replace(self._storage, policy=replace(self._policy, examples=0))
         return other
@@ -115,18 +117,18 @@ class Lessons:
             return sorted(lesson.project for lesson in rows.where(table.c.id.in_(one_of_each)))
 
     def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
-        """The lessons and examples for a run's next attempt. What was shown and withheld goes on the record."""
-        if any(trial.overruled for trial in so_far.trials):  # such a run may go on for long before it ends
+        """Return the lessons and examples for a run's next attempt, and record what was shown and withheld."""
+        if any(trial.overruled for trial in so_far.trials):  # record it at once, as the run may not end for long
             across_restarts(lambda: self._record(so_far))
         lessons = across_restarts(lambda: Recall(self._search, self._storage).lessons_for(so_far))
         return [*lessons, *across_restarts(self._experience_of(so_far).to_show)]
 
     def compare(self, run: Result) -> tuple[ExamplePool, vectors.Matrix] | None:
-        """The examples of a run's kind of work, with how alike each is to its task."""
+        """Return the examples of the run's kind of work, and the similarity of each to its task."""
         return across_restarts(self._experience_of(run).compared)
 
     def learn(self, result: Result) -> Sequence[StoredLesson]:
-        """Record how the recalled lessons did, and keep what the run has confirmed. A run counts once."""
+        """Record how the recalled lessons did, and store what the run confirmed. A second call counts nothing twice."""
         example = across_restarts(lambda: self._record(result))
         run = ambient.current()
         if example and run and run.result.run_id == result.run_id:
@@ -165,9 +167,9 @@ class Lessons:
         pending: bool = False,
         by: str | None = None,
     ) -> StoredLesson:
-        """Keep a lesson for `user`, or with `"*"` for everyone. Tasks like `task` or `text` recall it.
+        """Store a lesson for `user`, or for everyone with `"*"`. Tasks similar to `task` or `text` recall it.
 
-        A `pending` one waits for `approve`.
+        A `pending` lesson is not recalled until `approve` is called.
         """
         lesson = self._storage.make(text, task, user, tags, metadata or {}, ttl_days)
         with self._storage.writing(lesson.user) as rows:
@@ -198,13 +200,15 @@ class Lessons:
         limit: int | None = None,
         offset: int = 0,
     ) -> builtins.list[StoredLesson]:
-        """The project's lessons of `user` and the shared ones, or those of `everyone`; newest first."""
-        conditions: builtins.list[ColumnElement[bool]] = (
-            [] if everyone else [table.c.scope.in_((scope_of(user), SHARED))]
-        )
+        """Return the project's lessons, newest first: those of `user` and the shared ones, or those of `everyone`."""
+        conditions: builtins.list[ColumnElement[bool]] = []
+        if not everyone:
+            conditions.append(table.c.scope.in_((scope_of(user), SHARED)))
+        if status:
+            conditions.append(table.c.status == status)
         with lesson_rows.reading(self._store) as rows:
             conditions.append(rows.within(self.project))
-            return rows.where(*conditions, *([table.c.status == status] if status else []), limit=limit, offset=offset)
+            return rows.where(*conditions, limit=limit, offset=offset)
 
     def get(self, lesson_id: str) -> StoredLesson:
         with lesson_rows.reading(self._store) as rows:
@@ -269,7 +273,7 @@ class Lessons:
             return upkeep.retire(rows, rows.get(lesson_id), reason, author(by))
 
     def prune(self, user: str | None = None, *, everyone: bool = False) -> builtins.list[StoredLesson]:
-        """Retire what is expired, stale or over the cap, as every write to a scope does, and return it."""
+        """Retire and return the lessons that are expired, stale or over the cap. Storing a lesson also does this."""
         with lesson_rows.writing(self._store) as rows:
             if everyone:
                 scopes = rows.connection.scalars(select(table.c.scope).distinct()).all()
@@ -278,7 +282,10 @@ class Lessons:
             return [lesson for scope in scopes for lesson in upkeep.prune(rows, scope, self.project, self._policy)]
 
     def forget(self, user: str | None) -> tuple[int, int]:
-        """Erase a user's lessons, examples and runs from the store and its files. Counts the lessons and the runs."""
+        """Erase a user's lessons, examples and runs from the store and its files.
+
+        Return the number of lessons and the number of runs that were erased.
+        """
         with lesson_rows.writing(self._store) as rows:
             erased = (
                 forgetting.erase_lessons(rows, scope_of(user)),
@@ -290,9 +297,9 @@ class Lessons:
         return erased
 
     def reindex(self) -> int:
-        """Make every lesson's vectors anew with this embedder, or with none drop them. Returns how many it made."""
+        """Embed every lesson again, and return how many were embedded. Without an embedder, only drop the vectors."""
         if self._embedder:
-            vectors.embed(self._embedder, ["a trial"])  # the old vectors stay if the new embedder does not work
+            vectors.embed(self._embedder, ["a trial"])  # fail before the old vectors are dropped
         with lesson_rows.writing(self._store) as rows:
             vectors.drop_all(rows)
         if self._embedder:
@@ -300,7 +307,7 @@ class Lessons:
         return 0
 
     def export(self, user: str | None = None, *, everyone: bool = False) -> Iterator[dict[str, Any]]:
-        """A user's own lessons, or everyone's, oldest first, with history and outcomes, in JSON's types."""
+        """Yield a user's own lessons, or everyone's, oldest first, as JSON records with history and outcomes."""
         for lesson in reversed(self.list(user, everyone=everyone)):
             if everyone or scope_of(lesson.user) == scope_of(user):
                 with lesson_rows.reading(self._store) as rows:
@@ -315,9 +322,10 @@ class Lessons:
         by: str | None = None,
         before_sharing: Callable[[int], None] | None = None,
     ) -> int:
-        """Add the lessons in a file, or records as `export` gives them: all or none. `user` overrides theirs.
+        """Import lessons and examples from a file or from the records of `export`, and return how many were new.
 
-        If the source shares some with all users, `before_sharing` is told how many first, and may raise to refuse.
+        Either all are imported or none. `user` replaces the user in each record. If the source shares some with all
+        users, `before_sharing` is first called with their number, and may raise to refuse.
         """
         return transfer.take_in(self._storage, source, user, author(by), before_sharing)
 

@@ -1,4 +1,4 @@
-"""How the attempts that recalled a lesson went, and what follows for the lesson."""
+"""Recording how attempts went with and without a lesson, and withholding or retiring the lesson accordingly."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,11 +16,12 @@ from reflexion.store.tables import outcomes
 
 
 def recalled_by(rows: LessonRows, run_id: str) -> Sequence[Row[Any]]:
+    """Return the outcome rows of the lessons that a run recalled."""
     return rows.connection.execute(select(outcomes).filter_by(run_id=run_id)).all()
 
 
 def record(rows: LessonRows, result: Result) -> None:
-    """Write down how the run went for each lesson that it recalled. A run that was reopened may revise that."""
+    """Record how the run went for each lesson that it recalled. A run that was reopened may revise its outcomes."""
     for row in recalled_by(rows, result.run_id):
         lesson = rows.get(row.lesson_id)
         outcome = _outcome(result, lesson, row.attempt, row.shown)
@@ -31,7 +32,10 @@ def record(rows: LessonRows, result: Result) -> None:
 
 
 def chance_to_withhold(rows: LessonRows, lesson: StoredLesson, user: str | None) -> float:
-    """For a shared lesson, only the user's own outcomes decide. It is 1 where those show harm."""
+    """Return the probability of withholding the lesson from a run of `user`.
+
+    For a shared lesson, only that user's own outcomes count, and the probability is 1 if they show harm.
+    """
     answers_a_complaint = bool(lesson.topic)
     if lesson.user != SHARED:
         return lesson.usefulness.chance_to_withhold(lesson.recalls, answers_a_complaint)
@@ -56,13 +60,14 @@ def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) ->
 
 
 def _measure(rows: LessonRows, lesson: StoredLesson) -> None:
+    """Update the lesson's usefulness, and retire the lesson if its outcomes show harm."""
     counting = _counting(rows, lesson)
     judged = rows.outcomes(lesson.id, counting, limit=WINDOW)
     lesson = rows.update(lesson, usefulness=_usefulness(judged))
     this_round, number = _this_round(rows, lesson, counting, judged)
     if lesson.status != "active" or not harm.is_shown_by(this_round, number):
         return
-    if lesson.user == SHARED:  # the harm must show without any one user's reports too
+    if lesson.user == SHARED:  # no single user's outcomes may retire a shared lesson
         for user in {outcome.user for outcome in this_round}:
             if not harm.is_shown_by([outcome for outcome in this_round if outcome.user != user], number):
                 return
@@ -70,16 +75,18 @@ def _measure(rows: LessonRows, lesson: StoredLesson) -> None:
 
 
 def _counting(rows: LessonRows, lesson: StoredLesson) -> ColumnElement[bool]:
-    """The outcomes that have a verdict. Those of an earlier version say nothing about this one."""
-    history = rows.history(lesson.id) if lesson.version > 1 else []
-    since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
+    """Return a condition for the outcomes that count: those with a verdict, for the lesson's current version."""
+    since = 0.0
+    if lesson.version > 1:
+        history = rows.history(lesson.id)
+        since = max((change.at for change in history if change.action in ("edited", "restored")), default=0)
     return outcomes.c.outcome.in_(("passed", "failed", "needed")) & (outcomes.c.at > since)
 
 
 def _this_round(
     rows: LessonRows, lesson: StoredLesson, which: ColumnElement[bool], latest: list[Outcome]
 ) -> tuple[list[Outcome], int]:
-    """Those of the `latest` outcomes that the test for harm is now looking at, and the number of that round."""
+    """Return those of the `latest` outcomes that are in the harm test's current round, and that round's number."""
     if len(latest) < harm.ROUND:
         return latest, 0
     query = select(func.count()).select_from(outcomes).where(outcomes.c.lesson_id == lesson.id, which)

@@ -1,4 +1,4 @@
-"""Which project a program runs in."""
+"""Finding the project that a program runs in."""
 
 import os
 from pathlib import Path
@@ -7,13 +7,13 @@ NO_REPOSITORY = "(no repository)"
 
 
 def current_project() -> str:
-    """The folder of the git repository around the working folder. A worktree gives that of its main checkout.
+    """Return the folder of the git repository around the working folder, or for a worktree its main checkout.
 
-    It is read from git's files, since the command may be missing or may refuse another user's repository.
+    This reads git's files, since the `git` command may be missing or may refuse another user's repository.
     """
     here = Path.cwd()
     for folder in (here, *here.parents):
-        if os.path.exists(folder / ".git"):  # noqa: PTH110  (unlike pathlib, it bears a folder that is closed to us)
+        if os.path.exists(folder / ".git"):  # noqa: PTH110  (pathlib raises for a folder that we may not read)
             return str(_main_checkout(folder))
     return NO_REPOSITORY
 

@@ -1,4 +1,4 @@
-"""Choosing the lessons for an attempt. What a run was shown is in the store at once, in case it is killed."""
+"""Choosing the lessons for an attempt. What a run is shown is recorded at once, in case the run is killed."""
 
 import random
 import time
@@ -15,7 +15,7 @@ from reflexion.memory.storage import Storage
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
 
-_FROM_OTHER_WORK = 5  # lessons in a prompt, unless `k` is set
+_FROM_OTHER_WORK = 5  # lessons of other kinds of work fill a prompt up to this many, unless `k` is set
 _RECENT = 10
 _SHORTLIST = 20
 
@@ -26,6 +26,7 @@ class Recall:
     storage: Storage
 
     def lessons_for(self, so_far: Result) -> list[Lesson]:
+        """Return the lessons for the run's next attempt, without those that are withheld to measure their effect."""
         if self.storage.policy.mode == "recent":
             chosen = self._recent(so_far)
         else:
@@ -48,7 +49,10 @@ class Recall:
         ]
 
     def _unmeasured(self, chosen: list[StoredLesson], so_far: Result) -> list[Lesson]:
-        """A run that gets no verdict can tell nothing of a lesson, so none is withheld and no outcome is booked."""
+        """Return the lessons for a run that has no check, except those known to harm its user.
+
+        Without a verdict the run says nothing about a lesson, so none is withheld at random and no outcome is recorded.
+        """
         with lesson_rows.writing(self.storage.store) as rows:
             harmless = [one for one in chosen if measuring.chance_to_withhold(rows, one, so_far.task.user) < 1]
             used = lessons.update().where(lessons.c.id.in_([lesson.id for lesson in harmless]))
@@ -56,7 +60,10 @@ class Recall:
         return [Lesson(selection.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
 
     def _decide(self, rows: lesson_rows.LessonRows, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:
-        """Draw whether the run is shown the lesson, and put that on record."""
+        """Decide at random whether the run is shown the lesson, and record that.
+
+        Return `{lesson id: is shown}`, or `{}` if the lesson harms this user or has just been erased.
+        """
         policy = self.storage.policy
         chance = 0.0
         if policy.withhold and policy.mode != "recent":
@@ -80,16 +87,16 @@ class Recall:
         with lesson_rows.reading(self.storage.store) as rows:
             mine = lessons.c.scope.in_((scope_of(so_far.task.user), SHARED)) & rows.within(self.storage.project)
             found = rows.where(mine, lessons.c.status == "active", alive, limit=None if facets else k)
-        return [lesson for lesson in found if {*facets} <= {*lesson.facets}][:k][::-1]
+        matching = [lesson for lesson in found if set(facets) <= set(lesson.facets)]
+        return list(reversed(matching[:k]))
 
     def _related(self, so_far: Result) -> list[StoredLesson]:
         task = so_far.task
         policy = self.storage.policy
+        texts = [task.prompt]
         if so_far.trials:
-            feedback = so_far.trials[-1].verdict.feedback
-        else:
-            feedback = ""
-        queries = [self.storage.clean(text) for text in (task.prompt, feedback) if text.strip()]
+            texts.append(so_far.trials[-1].verdict.feedback)
+        queries = [self.storage.clean(text) for text in texts if text.strip()]
         kinds = kinds_of(so_far)
         facets = self.storage.facets_of(task)
         found = self.search.find(
@@ -98,8 +105,7 @@ class Recall:
         own = [lesson for lesson in found if set(kinds) & set(lesson.facets)]
         others = [lesson for lesson in found if not set(kinds) & set(lesson.facets)]
         chosen = selection.select(own, task.prompt, policy.k or len(own), policy.tokens)
-        chosen = selection.select(
-            [*chosen, *others], task.prompt, policy.k or max(len(chosen), _FROM_OTHER_WORK), policy.tokens
-        )
+        most = policy.k or max(len(chosen), _FROM_OTHER_WORK)
+        chosen = selection.select([*chosen, *others], task.prompt, most, policy.tokens)
         # In the order in which they were learned, so that prompts keep the same start and caches hit.
         return sorted(chosen, key=lambda lesson: lesson.created_at)

@@ -21,13 +21,16 @@ from reflexion.store import Store
 from reflexion.store.scopes import SHARED
 from reflexion.store.tables import clock, lessons
 
-_KEYWORD_SHARE = 0.2  # of the similarity, where there are vectors too
-_STRONG = 1.25  # times the threshold
+_KEYWORD_SHARE = 0.2  # the weight of keywords in the similarity, where there are vectors too
+_STRONG = 1.25  # a strong match is this many times the threshold
 _SCOPES_KEPT = 256
 
 
 class Search:
-    """Relatedness is similarity over its threshold, so that 1 divides related from unrelated for any measure."""
+    """Finds lessons by keywords and vectors, through an index for each scope that is held in this process.
+
+    Relatedness is a similarity divided by its threshold, so for any measure a lesson is related from 1 upwards.
+    """
 
     def __init__(self, store: Store, embedder: Embedder | None, half_life_days: float) -> None:
         self._store = store
@@ -46,9 +49,10 @@ class Search:
         k: int,
         kinds: Sequence[str] = (),
     ) -> list[StoredLesson]:
-        """A ranked shortlist of related lessons, longer than `k`.
+        """Return a ranked shortlist of the lessons related to `queries`. It may be longer than `k`.
 
-        Those of one of `kinds` are always related. Where there are kinds, a lesson of another needs a strong match.
+        A lesson of one of `kinds` is always related. If `kinds` are given, a lesson of another kind needs a strong
+        match.
         """
         with self._lock:
             index = self._index(scope)
@@ -69,9 +73,9 @@ class Search:
                 if kinds:
                     related = np.where(index.having(OF_SOME_KIND), related / _STRONG, related)
                 best = _best(index.ids, (related + index.having(*kinds)) * allowed, shortlist)
-                found = []
-                if best:
-                    found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active")
+                if not best:
+                    return []
+                found = rows.where(lessons.c.id.in_(best), lessons.c.status == "active")
         return sorted(found, key=lambda lesson: -best[lesson.id] * standing(lesson, self._half_life))
 
     def clear(self) -> None:
@@ -103,7 +107,10 @@ class Search:
     def _usable(
         self, rows: lesson_rows.LessonRows, embedded: vectors.Matrix | None, queries: Sequence[str]
     ) -> list[vectors.Matrix | None]:
-        """The queries' vectors, if the store has vectors to compare them with and the embedder knows their language."""
+        """Return a vector or None for each query.
+
+        It is None if the store has no vectors to compare with, or the embedder does not know the query's language.
+        """
         if self._embedder is None or embedded is None:
             return [None] * len(queries)
         if not vectors.require_same(rows.connection, self._embedder, embedded.shape[1]):
@@ -112,6 +119,7 @@ class Search:
         return [vector if reads(query) else None for query, vector in zip(queries, embedded, strict=True)]
 
     def _index(self, scope: str) -> LessonIndex:
+        """Return the scope's index, brought up to date with the store. The caller must hold the lock."""
         with_vectors = self._embedder is not None
         with lesson_rows.reading(self._store) as rows:
             revision, epoch = rows.connection.execute(select(clock)).one()
@@ -139,7 +147,7 @@ class Search:
 
 
 def standing(lesson: StoredLesson, half_life: float) -> float:
-    """A factor around 1 for usefulness, votes, recency and how often it was confirmed."""
+    """Return a ranking factor around 1, from the lesson's usefulness, votes, recency and confirmations."""
     recency: float = 0.5 ** (max(time.time() - lesson.used_at, 0) / half_life)
     votes = lesson.votes / (abs(lesson.votes) + 2)
     confirmed = 1 + 0.1 * math.log(max(lesson.count, 1))
@@ -147,7 +155,7 @@ def standing(lesson: StoredLesson, half_life: float) -> float:
 
 
 def _best(ids: Sequence[str], scores: Scores, most: int) -> dict[str, float]:
-    """The related lessons with the highest scores, each with that of its best entry. Of equals, the newest."""
+    """Return the `most` best related lessons, as the score of each one's best entry by id. Ties go to the newest."""
     related = np.flatnonzero(scores >= 1)[::-1]
     best: dict[str, float] = {}
     for entry in related[np.argsort(-scores[related], kind="stable")[: 8 * most]]:

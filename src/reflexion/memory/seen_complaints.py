@@ -1,4 +1,4 @@
-"""What is known of the complaints that a check has made, so that each is learned from, and paid for, once."""
+"""Records of the complaints that a check has made, so that the writer is not paid again for the same complaint."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from reflexion.store.faults import decoding
 from reflexion.store.tables import complaints
 
 ANY_COMPLAINT = ""  # the shape under which the record of a whole kind of work is kept
-_TRIES = 2  # calls for one shape of complaint
+_TRIES = 2  # calls of the writer for one shape of complaint
 _TRIES_WHILE_IT_PAYS = 4
 _CLAIM_SECONDS = 600
 _LONGEST_PAUSE = 32
@@ -23,12 +23,12 @@ _MOST_KEPT = 20
 
 @dataclass
 class SeenComplaint:
-    """The record of all complaints of one shape.
+    """What is known about all complaints of one shape, that is, those that differ only in their values.
 
-    `lessons` has the ids of those that answer each topic. `asked` names the fixes that the writer was asked about, and
-    `fruitful` counts those that gave a new lesson. `passed_over` are topics of which it made nothing. `waiting` has
-    rules that another task must bear out, each after a digest of its own task. `changes` counts how often the check
-    came to ask for another value. A run that is asking the writer has the `claim`.
+    `lessons` maps each topic to the ids of the lessons that answer it. `asked` lists the fixes that the writer was
+    asked about, and `fruitful` counts those that gave a new lesson. `passed_over` lists the topics for which the writer
+    gave no rule. `waiting` holds (task digest, rule) pairs that another task must confirm. `changes` counts how often
+    the check changed the value that it asks for. `claim` is the id of the run that is asking the writer.
     """
 
     lessons: dict[str, list[str]] = field(default_factory=dict)
@@ -39,43 +39,46 @@ class SeenComplaint:
     changes: int = 0
     claim: str = ""
     claimed_at: float = 0
-    # For a whole kind of work: calls in a row that gave nothing, and fixes left out since the last of them;
-    # and a small model's rules, each after a digest of its task.
-    misses: int = 0
-    skipped: int = 0
-    guesses: list[tuple[str, str]] = field(default_factory=list)
+    # These are used only in the record of a whole kind of work, under ANY_COMPLAINT.
+    misses: int = 0  # calls of the writer in a row that gave no lesson
+    skipped: int = 0  # fixes that the writer was not asked about since its last call
+    guesses: list[tuple[str, str]] = field(default_factory=list)  # (task digest, rule) pairs from a small model
 
     def is_worth_asking(self, topic: str) -> bool:
+        """Whether the writer gets another call for this shape. It gets two, or up to four if each gives a lesson."""
         if len(self.asked) < _TRIES:
             return True
         if len(self.asked) == _TRIES and not (self.lessons or self.passed_over):
-            return True  # two rules wait, and a third may bear one of them out
-        return self.fruitful == len(self.asked) < _TRIES_WHILE_IT_PAYS and topic not in self.passed_over
+            return True  # two rules wait, and a third may confirm one of them
+        has_always_paid = self.fruitful == len(self.asked)
+        return has_always_paid and len(self.asked) < _TRIES_WHILE_IT_PAYS and topic not in self.passed_over
 
     def is_claimed_by_another(self, run_id: str) -> bool:
         return self.claim not in ("", run_id) and time.time() < self.claimed_at + _CLAIM_SECONDS
 
     @property
     def is_pausing(self) -> bool:
-        """After two calls in a row that gave nothing, the pauses between calls double."""
+        """Whether to skip the writer for this fix. After two useless calls in a row, each pause is twice the last."""
         return self.misses >= _TRIES and self.skipped < min(2 ** (self.misses - 1), _LONGEST_PAUSE)
 
 
 def of_other_tasks(rules: list[tuple[str, str]], task: str) -> list[str]:
+    """Return the rules of the (task digest, rule) pairs that came from a task other than `task`."""
     return [text for other, text in rules if other != task]
 
 
 def with_one_more(rules: list[tuple[str, str]], task: str, text: str) -> list[tuple[str, str]]:
+    """Return the (task digest, rule) pairs with this one added. The oldest are dropped beyond a limit."""
     if (task, text) in rules:
         return rules
     return [*rules, (task, text)][-_MOST_KEPT:]
 
 
-_SIGHTING = TypeAdapter(SeenComplaint)
+_RECORD = TypeAdapter(SeenComplaint)
 
 
 class SeenComplaints:
-    """The records of some shapes, for one user, project and kind of work, within one transaction."""
+    """The `SeenComplaint` of each of `shapes`, for one user, project and kind of work, within one transaction."""
 
     def __init__(self, rows: LessonRows, scope: str, work: str, shapes: Sequence[str]) -> None:
         self._rows = rows
@@ -85,7 +88,7 @@ class SeenComplaints:
         found = rows.connection.execute(query.where(complaints.c.key.in_(self._keys.values())))
         self._stored = {key: rows.store.unseal(data, scope, key) for key, data in found}
         with decoding("the record of a check's complaints"):
-            self._records = {key: _SIGHTING.validate_json(self._stored.get(key, "{}")) for key in self._keys.values()}
+            self._records = {key: _RECORD.validate_json(self._stored.get(key, "{}")) for key in self._keys.values()}
 
     def __getitem__(self, shape: str) -> SeenComplaint:
         return self._records[self._keys[shape]]

@@ -1,4 +1,4 @@
-"""Which of the recalled lessons a prompt gets, and in what words."""
+"""Choosing which of the recalled lessons go into a prompt, and their wording."""
 
 import re
 from collections.abc import Iterable
@@ -12,16 +12,20 @@ _NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECAS
 
 
 def wording(lesson: StoredLesson, task: str) -> str:
-    """Models copy an example's value into answers where it is wrong. So only a task with the same input sees it."""
+    """Return the lesson's text for a prompt. Its example is included only if the task has the same input.
+
+    Models otherwise copy the example's value into answers where it is wrong.
+    """
     if lesson.example and pieces.count(pieces.unquoted(lesson.example.wrong), task):
         return lesson.text
     return lesson.rule
 
 
 def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> list[StoredLesson]:
-    """The first `k` that fit within `tokens`, with no rule twice.
+    """Return the first `k` lessons that fit within `tokens`, with no rule twice.
 
-    A person may write a lesson that is longer than the default limit. One such is shown beside the others.
+    A person may write a lesson that is longer than the default limit. Under that limit, one such lesson is included
+    without counting its size.
     """
     limit = tokens
     has_room_for_a_long_one = tokens == Policy.tokens
@@ -33,12 +37,17 @@ def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> li
         if size > limit and has_room_for_a_long_one:
             size = 0
             has_room_for_a_long_one = False
-        if size <= tokens and chosen.setdefault(_outline(lesson.rule), lesson) is lesson:
+        outline = _outline(lesson.rule)
+        if size <= tokens and outline not in chosen:
+            chosen[outline] = lesson
             tokens -= size
     return list(chosen.values())
 
 
 def _outline(rule: str) -> tuple[object, ...]:
-    """Rules that differ in a negation, a value or the order of their words may be opposites."""
+    """Return a key that is equal for rules that say the same.
+
+    Negations, quoted values, operators and word order count, since rules that differ in them may be opposites.
+    """
     content = tuple(stem for word in rule.split() for stem in sorted(terms(word) - COMMON))
     return content or rule, len(_NEGATION.findall(rule)), *QUOTED.findall(rule), *re.findall(r"[<>=+*/]+", rule)

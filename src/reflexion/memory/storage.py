@@ -1,4 +1,4 @@
-"""The way into the store that every lesson takes: checked, redacted, written, and then embedded."""
+"""The steps that every lesson takes into the store: it is validated, redacted, written, and then embedded."""
 
 import getpass
 import time
@@ -22,11 +22,13 @@ from reflexion.store import Store
 from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons
 
-LONGEST = LESSON_CHARACTERS  # also of the task that is kept with a lesson
+LONGEST = LESSON_CHARACTERS  # the limit for a lesson, and for the task that is kept with it
 
 
 @dataclass(frozen=True)
 class Storage:
+    """A store, with the embedder, redactor, policy and project that apply to what is written to it."""
+
     store: Store
     embedder: Embedder | None
     redact: Redactor
@@ -34,9 +36,11 @@ class Storage:
     project: str
 
     def clean(self, text: str) -> str:
+        """Return `text` redacted, stripped and clipped, so that it can be stored."""
         return clip(self.redact(encodable(text)).strip(), LONGEST)
 
     def labels(self, tags: Sequence[str], metadata: Mapping[str, Any]) -> tuple[tuple[str, ...], dict[str, Any]]:
+        """Return the tags and metadata, validated and redacted."""
         require_shallow((tags, metadata), "the lesson")
         tags = [tags] if isinstance(tags, str) else tags
         return tuple(self.clean(str(tag)) for tag in tags), self.redact.within(plain(metadata))
@@ -46,18 +50,19 @@ class Storage:
         return {key: task.metadata.get(key) for key in self.policy.match if key != "tags"}
 
     def facets_of(self, task: Task) -> tuple[str, ...]:
-        """All that a lesson must share with the task."""
+        """Return the facets (tags and metadata) that a lesson must share with the task."""
         tags = task.tags if "tags" in self.policy.match else ()
         return facets_of(*self.labels(tags, self.metadata_of(task)))
 
     def expiry(self, ttl_days: float | None = None) -> float | None:
+        """Return when a lesson stored at this moment expires, or None for never. `ttl_days` overrides the policy."""
         if ttl_days is None:
-            days = self.policy.ttl_days
-        else:
-            days = ttl_days
-        if days is not None and not 0 < days < 1e6:
-            raise InputError(f"a lesson's days to live must be above 0, not {days!r}")
-        return days and time.time() + days * DAY
+            ttl_days = self.policy.ttl_days
+        if ttl_days is None:
+            return None
+        if not 0 < ttl_days < 1e6:
+            raise InputError(f"a lesson's days to live must be above 0, not {ttl_days!r}")
+        return time.time() + ttl_days * DAY
 
     def make(
         self,
@@ -68,6 +73,7 @@ class Storage:
         metadata: Mapping[str, Any],
         ttl_days: float | None = None,
     ) -> StoredLesson:
+        """Build a validated and redacted lesson, without storing it."""
         if not isinstance(text, str) or not text.strip():
             raise InputError("a lesson needs a text")
         if len(text) > LONGEST:
@@ -88,7 +94,7 @@ class Storage:
 
     @contextmanager
     def writing(self, *users: str | None) -> Iterator[lesson_rows.LessonRows]:
-        """A transaction on these users' lessons, followed by pruning and embedding."""
+        """Open a write transaction. At its end, prune these users' lessons and embed the new ones."""
         scopes = {scope_of(user) for user in users}
         with lesson_rows.writing(self.store) as rows:
             if self.embedder:
@@ -106,6 +112,7 @@ class Storage:
 
 
 def author(by: str | None) -> str:
+    """Return the name to record as the author of a change: `by`, or else the login name."""
     try:
         return scope_of(by) or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

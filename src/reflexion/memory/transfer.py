@@ -45,7 +45,7 @@ def take_in(
     author: str,
     before_sharing: Callable[[int], None] | None,
 ) -> int:
-    """Returns how many lessons and examples were new to the store. An exported one that is there is left as it is."""
+    """Import lessons and examples, and return how many were new. An exported one that is known stays unchanged."""
     if isinstance(source, str | os.PathLike):
         records = _read(Path(source))
     else:
@@ -60,9 +60,8 @@ def take_in(
                 parsed.append(_parse(storage, record, user))
         except ValidationError as errors:
             fault = errors.errors()[0]
-            raise InputError(
-                f"{place}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}; nothing was imported"
-            ) from None
+            field = ".".join(map(str, fault["loc"]))
+            raise InputError(f"{place}: {field}: {fault['msg']}; nothing was imported") from None
         except InputError as error:
             raise InputError(f"{place}: {error}; nothing was imported") from None
     shared = sum(lesson.user == SHARED for lesson, _ in parsed) + sum(one.user == SHARED for one in examples)
@@ -88,7 +87,7 @@ def take_in(
 
 
 def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:
-    """The time that a lesson spent in a file must not make it stale."""
+    """Prepare an imported lesson. It may need approval, and the time that it spent in a file must not make it stale."""
     if policy.approval and lesson.status == "active":
         lesson = replace(lesson, status="pending")
     if policy.stale_days and lesson.used_at < time.time() - policy.stale_days * DAY / 2:
@@ -118,7 +117,7 @@ def _parse(storage: Storage, record: Any, user: str | None) -> tuple[StoredLesso
         lesson = replace(lesson, may_return=format_9.may_return(lesson.reason))
     if not re.fullmatch("[0-9a-f]{12}", lesson.id):
         raise InputError('"id" must be 12 hexadecimal digits, or left out')
-    # Names are keys, by which `forget` finds a user's traces, and so are not redacted.
+    # User names are not redacted, because `forget` finds a user's traces by them.
     names = _PAST.validate_python(record)
     past = _PAST.validate_python(safe)
     history = (
@@ -134,7 +133,7 @@ def _read(path: Path) -> Iterator[tuple[str, Any]]:
                 line = record.strip()
                 if not line.startswith("# "):
                     yield place, re.sub(r"^(?:[-*•]|\d{1,3}[.)])\s+", "", line)
-            elif isinstance(record, Row):  # a past does not fit into a cell
+            elif isinstance(record, Row):  # a history does not fit into a CSV cell
                 yield place, {name: cell.strip() for name, cell in record.items() if fold(name) != "history"}
             else:
                 yield place, record

@@ -1,4 +1,4 @@
-"""How lessons enter a scope and leave it: merging, taking back and retiring."""
+"""Adding lessons to a scope and removing them: merging, taking back and retiring."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
 from reflexion.store.tables import complaints, lessons
 
-ITSELF = "reflexion"  # the author of what no person did
+ITSELF = "reflexion"  # the author of automatic changes
 _MOST_TASKS = 6
 _OVERRULED = "overruled"
 
@@ -22,7 +22,10 @@ _OVERRULED = "overruled"
 def put(
     rows: LessonRows, lesson: StoredLesson, author: str, action: str, twin: StoredLesson | None = None, attempt: int = 0
 ) -> StoredLesson:
-    """Store `lesson`, or count it once more where it is known. That revives it, unless it was retired on its merits."""
+    """Store `lesson`, or if it is already known, merge it into the stored one and raise that one's count.
+
+    A retired lesson is revived by this only if it has `may_return`.
+    """
     old = twin or rows.twin(lesson)
     if not old:
         return rows.insert(lesson, [Change(lesson.created_at, author, action, lesson.text, attempt=attempt)])
@@ -48,7 +51,7 @@ def put(
 def put_learned(
     rows: LessonRows, lesson: StoredLesson, run_id: str, attempt: int, twin: StoredLesson | None
 ) -> StoredLesson:
-    """Like `put`, but a run counts once, even if the lesson has been reworded or retired since it taught it."""
+    """Like `put`, but each run counts only once, even if the lesson has since been reworded or retired."""
     twin = twin or rows.twin(lesson)
     for old, change in _taught_by(rows, run_id):
         if (twin and twin.id == old.id) or change.text == lesson.text:
@@ -57,9 +60,11 @@ def put_learned(
 
 
 def take_back(rows: LessonRows, run: Result) -> None:
-    """Undo what a pass taught, once a person has overruled it. A lesson that other runs confirmed stays."""
+    """Undo what a passing attempt taught, if a person has overruled it. A lesson that other runs confirmed stays."""
     overruled = {trial.brief.attempt for trial in run.trials if trial.overruled}
-    for lesson, change in _taught_by(rows, run.run_id) if overruled else ():
+    if not overruled:
+        return
+    for lesson, change in _taught_by(rows, run.run_id):
         if change.attempt in (0, *overruled):
             lesson = rows.change(lesson, f"run {run.run_id}", _OVERRULED, count=lesson.count - 1)
             if lesson.count == 0 and lesson.status != "retired":
@@ -71,14 +76,14 @@ def was_taken_back(lesson: StoredLesson) -> bool:
 
 
 def reword(rows: LessonRows, lesson: StoredLesson, text: str) -> StoredLesson:
-    """Make a lesson more general. It stays the same rule, so its record stands."""
+    """Give a lesson a more general text, unless another has it. It is the same rule, so it keeps its outcomes."""
     if text == lesson.text or rows.twin(replace(lesson, text=text)):
         return lesson
     return rows.change(lesson, ITSELF, "generalised", text=text)
 
 
 def _taught_by(rows: LessonRows, run_id: str) -> Iterator[tuple[StoredLesson, Change]]:
-    """The lessons that count a run's confirmation, each with the entry for that in its history."""
+    """Yield each lesson that the run taught or confirmed and has not taken back, with the entry in its history."""
     author = f"run {run_id}"
     for lesson in rows.changed_by(author):
         last = [change for change in rows.history(lesson.id) if change.author == author][-1]
@@ -87,10 +92,12 @@ def _taught_by(rows: LessonRows, run_id: str) -> Iterator[tuple[StoredLesson, Ch
 
 
 def retire(rows: LessonRows, lesson: StoredLesson, reason: str, author: str = ITSELF) -> StoredLesson:
+    """Retire a lesson so that learning it again does not bring it back."""
     return rows.change(lesson, author, "retired", reason, status="retired", reason=reason, may_return=False)
 
 
 def _retire_for_now(rows: LessonRows, lesson: StoredLesson, reason: str) -> StoredLesson:
+    """Retire a lesson so that it becomes active if it is learned again."""
     return rows.change(lesson, ITSELF, "retired", reason, status="retired", reason=reason, may_return=True)
 
 

@@ -1,4 +1,4 @@
-"""What a lesson does to the attempts that are shown it, against those from which it is withheld."""
+"""The effect of a lesson: how attempts that were shown it did, compared with those from which it was withheld."""
 
 import math
 from collections.abc import Sequence
@@ -15,9 +15,10 @@ _LATELY = 10
 
 @dataclass(frozen=True)
 class Usefulness:
-    """Attempts with and without a lesson, and how many passed. `lately` is the pass rate of the last ten with it.
+    """Counts of the attempts with and without a lesson, and of those that passed.
 
-    `needed` counts the attempts without it in which the check made the very complaint that it answers.
+    `lately` is the pass rate of the last ten attempts with it. `needed` counts the attempts without it in which the
+    check made the very complaint that the lesson answers.
     """
 
     shown: int = 0
@@ -29,7 +30,7 @@ class Usefulness:
 
     @classmethod
     def of(cls, outcomes: Sequence[tuple[bool, str | None]]) -> "Usefulness":
-        """From (shown, outcome) pairs, newest first."""
+        """Count (shown, outcome) pairs, which are given newest first."""
         shown = [outcome == "passed" for was_shown, outcome in outcomes if was_shown]
         withheld = [outcome for was_shown, outcome in outcomes if not was_shown]
         if shown:
@@ -40,7 +41,7 @@ class Usefulness:
 
     @property
     def gain(self) -> float | None:
-        """The pass rate with the lesson less that without it; None until there are both."""
+        """The pass rate with the lesson minus that without it, or None until both are known."""
         if not (self.shown and self.withheld):
             return None
         return self.shown_passed / self.shown - self.withheld_passed / self.withheld
@@ -50,19 +51,21 @@ class Usefulness:
         """A 95% interval for `gain`, by Newcombe's method."""
         if self.gain is None:
             return -1.0, 1.0
-        (below, above) = _wilson(self.shown_passed, self.shown)
-        (under, over) = _wilson(self.withheld_passed, self.withheld)
+        below, above = _wilson(self.shown_passed, self.shown)
+        under, over = _wilson(self.withheld_passed, self.withheld)
         return self.gain - math.hypot(below, over), self.gain + math.hypot(above, under)
 
     @property
     def merit(self) -> float:
-        """From 0 to 1, for ranking: the pass rate with the lesson against that without, both drawn towards a half."""
+        """A ranking score from 0 to 1, which compares the smoothed pass rates with and without the lesson."""
         return (1 + (self.shown_passed + 1) / (self.shown + 2) - (self.withheld_passed + 1) / (self.withheld + 2)) / 2
 
     def chance_to_withhold(self, recalls: int, the_checks_own: bool = False) -> float:
-        """Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad.
+        """Return the probability of withholding the lesson from the next run, to measure its effect.
 
-        A rule of the check's own was needed once already, and failures beside it are mostly those of other rules.
+        Withholding a good lesson costs a failed attempt, so it is done mostly where the lesson may be bad. A lesson
+        that answers a complaint of the check (`the_checks_own`) is trusted more: it was needed once already, and
+        failures with it are mostly about other rules.
         """
         if the_checks_own:
             free_uses = _LATELY
@@ -80,9 +83,9 @@ class Usefulness:
         counts = (
             f"{self.shown_passed} of {self.shown} passed with it, {self.withheld_passed} of {self.withheld} without"
         )
-        low, high = self.interval
         if self.gain is None:
             return counts
+        low, high = self.interval
         return f"{counts}: {self.gain:+.0%} (95% interval {low:+.0%} to {high:+.0%})"
 
 

@@ -1,1 +1,1 @@
-"""Examples: tasks with confirmed answers, of which later tasks are shown the most alike."""
+"""Examples: tasks with confirmed answers. A later task is shown those that are most similar to it."""

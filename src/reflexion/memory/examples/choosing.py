@@ -1,4 +1,4 @@
-"""Which examples a prompt gets."""
+"""Choosing the examples for a prompt."""
 
 from reflexion.core.values import Example
 from reflexion.memory.examples import voting
@@ -6,11 +6,11 @@ from reflexion.memory.examples.pool import ExamplePool, fitted, nearest
 from reflexion.memory.vectors import Matrix
 
 _EXAMPLES_OF_A_LABEL = 3  # on average; with fewer, the answers are not taken for labels
-_CONTENDING = 0.5  # of the winning answer's backing
+_CONTENDING = 0.5  # an answer contends if it has this share of the winner's backing
 
 
 def to_show(pool: ExamplePool, cosines: Matrix, most: int, tokens: int, least_cosine: float = -1) -> list[Example]:
-    """At most `most` examples that fit within `tokens`, with the most telling last."""
+    """Return at most `most` examples that fit within `tokens`, with the most relevant last."""
     ranked = []
     if _has_many_labels(pool, most):
         ranked = _of_contending_answers(pool, cosines, most)
@@ -21,14 +21,17 @@ def to_show(pool: ExamplePool, cosines: Matrix, most: int, tokens: int, least_co
 
 
 def _has_many_labels(pool: ExamplePool, most: int) -> bool:
-    """Among a few labels a model chooses by itself, and examples of only one would push it."""
+    """Whether the answers are labels, and there are more of them than a prompt has examples.
+
+    With only a few labels, a model chooses well by itself, and examples of only one label would bias it.
+    """
     return most < pool.distinct_answers <= len(pool.examples) / _EXAMPLES_OF_A_LABEL
 
 
 def _of_contending_answers(pool: ExamplePool, cosines: Matrix, most: int) -> list[int]:
-    """The nearest examples whose label does well in the vote, the winner's first.
+    """Return the positions of the nearest examples whose label does well in the vote, the winning label first.
 
-    A model often copies the label of a stray neighbour, which the other neighbours outvote.
+    The others are left out because a model often copies the label of a stray neighbour that the rest outvote.
     """
     backing = voting.backing_of_answers(pool, cosines)
     needed = _CONTENDING * max(backing.values(), default=0)

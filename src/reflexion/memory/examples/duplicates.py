@@ -11,7 +11,7 @@ _ALMOST_ALIKE = 0.85
 
 
 def of_each(examples: Sequence[Example], positions: Iterable[int], likeness: Likeness) -> dict[int, list[int]]:
-    """For each of `positions`, those of its near duplicates and its own."""
+    """Map each of `positions` to the positions of its near duplicates, including itself."""
     by_spelling = replace(likeness, embedder=Spelling())
     by_answer = defaultdict(list)
     for position, example in enumerate(examples):

@@ -1,4 +1,4 @@
-"""What runs have to do with stored examples: they are shown some, their outcomes count, and their passes are kept."""
+"""How a run uses stored examples: it is shown some, its outcome is recorded, and its passing answer is kept."""
 
 import random
 import time
@@ -24,19 +24,21 @@ from reflexion.store.tables import examples, showings
 
 @dataclass(frozen=True)
 class RunExamples:
+    """The stored examples as one run sees them."""
+
     index: ExampleIndex
     storage: Storage
     run: Result
 
     def compared(self) -> tuple[ExamplePool, Matrix] | None:
-        """The examples of the run's kind of work, with how alike each is to its task."""
+        """Return the examples of the run's kind of work, and the similarity of each to its task."""
         if not self.storage.policy.examples or self.run.task.images:
             return None
         prompt = self.storage.redact(self.run.task.prompt[:LONGEST])
         return self.index.compare(self._scope, self._pool_key, prompt)
 
     def to_show(self) -> list[Example]:
-        """Where nothing says that runs are of one kind, only examples that are much like the task are shown."""
+        """Return the examples for the next attempt. A run of no known kind of work gets only very similar ones."""
         compared = self.compared()
         if not compared:
             return []
@@ -44,12 +46,12 @@ class RunExamples:
         policy = self.storage.policy
         least_cosine = -1 if work_of(self.run) else pool.likeness.close
         chosen = choosing.to_show(pool, cosines, policy.examples, policy.example_tokens, least_cosine)
-        if chosen and self._are_due(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
+        if chosen and self._should_show(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
             return chosen
         return []
 
     def record(self, rows: lesson_rows.LessonRows) -> StoredExample | None:
-        """Book how the first attempt went, take back what a person has overruled, and keep a pass."""
+        """Record how the first attempt went, erase overruled answers, and store a pass. Return the example if new."""
         if not self.run.trials:
             return None
         first = self.run.trials[0]
@@ -61,9 +63,9 @@ class RunExamples:
             if trial.overruled:
                 self._take_back(stored, trial)
         best = self.run.best
-        example = None
-        if best and self._is_confirmed(best):
-            example = self._example_of(best)
+        if not best or not self._is_confirmed(best):
+            return None
+        example = self._example_of(best)
         if not example:
             return None
         kept = stored.put(example)
@@ -82,8 +84,12 @@ class RunExamples:
             self.storage.store, self.storage.project, work_of(self.run), self.storage.facets_of(self.run.task)
         )
 
-    def _are_due(self, chosen: list[Example], is_close: bool) -> bool:
-        """A draw decides for the first attempt. Later ones, and runs with no check, go by the odds."""
+    def _should_show(self, chosen: list[Example], is_close: bool) -> bool:
+        """Whether to show the examples. A first attempt gets them at random, so that their effect can be measured.
+
+        A later attempt gets them if the first did, or if they probably help. A run with no check gets them if they
+        probably help.
+        """
         policy = self.storage.policy
         if not policy.withhold:
             return True
@@ -94,7 +100,8 @@ class RunExamples:
             chance = self._chance(rows, chosen, is_close)
             if self.run.trials or not self.run.checked:
                 return chance >= 0.5
-            shown = random.Random(f"{policy.seed}/{self._draws(rows)}/{self.run.task.prompt[:200]!a}").random() < chance
+            seed = f"{policy.seed}/{self._draws(rows)}/{self.run.task.prompt[:200]!a}"
+            shown = random.Random(seed).random() < chance
             row = {"run_id": self.run.run_id, "scope": self._scope, "pool": self._pool_key, "close": is_close}
             rows.connection.execute(showings.insert(), row | {"at": time.time(), "shown": shown, "chance": chance})
             return shown
@@ -104,7 +111,11 @@ class RunExamples:
         return rows.connection.execute(query).scalar_one()
 
     def _chance(self, rows: lesson_rows.LessonRows, chosen: list[Example], is_close: bool) -> float:
-        """Tasks with and without a close example are measured apart: far ones may mislead where close ones help."""
+        """Return the probability of showing the examples, from the outcomes of recent first attempts.
+
+        Tasks with and without a close example are measured apart, since distant examples may mislead where close ones
+        help.
+        """
         query = select(showings.c.shown, showings.c.passed).where(showings.c.passed.is_not(None))
         query = query.filter_by(pool=self._pool_key, scope=self._scope, close=is_close)
         latest = rows.connection.execute(query.order_by(showings.c.at.desc()).limit(paying.WINDOW)).all()
@@ -114,7 +125,10 @@ class RunExamples:
         return paying.chance_to_show(with_them, without, size)
 
     def _is_confirmed(self, trial: Trial) -> bool:
-        """An answer that came of tools or of a play may not hold next time, and says nothing of how it was found."""
+        """Whether the attempt passed in a way that makes its answer fit to be an example.
+
+        An answer that came from tools or from an episode may not hold next time, and does not show how it was found.
+        """
         attempt = trial.attempt
         if not self.storage.policy.examples or not trial.verdict.passed or trial.verdict.self_checked:
             return False
@@ -123,13 +137,15 @@ class RunExamples:
         return not self._has_borrowed(trial)
 
     def _has_borrowed(self, trial: Trial) -> bool:
-        """An outside agent cannot be asked again, so its answer may still have an example's value."""
+        """Whether the answer may have copied a value from an example. An outside agent cannot be asked to redo it."""
         return may_have_borrowed(trial.attempt, trial.brief, self.run)
 
     def _take_back(self, stored: ExampleRows, trial: Trial) -> None:
         rejected = self._example_of(trial)
-        old = rejected and stored.twin(rejected)
-        if rejected and old and old.answer == rejected.answer and old.status != "retired":
+        if not rejected:
+            return
+        old = stored.twin(rejected)
+        if old and old.answer == rejected.answer and old.status != "retired":
             stored.erase(examples.c.id == old.id)
 
     def _example_of(self, trial: Trial) -> StoredExample | None:

@@ -23,7 +23,7 @@ _BATCH = 256  # vectors that are made and stored at once
 
 @dataclass
 class _LoadedPool:
-    """`vectors` are by example, and were all made under the key `embedding`."""
+    """One pool's examples and vectors by id, as of `revision`. `embedding` is the `Likeness.key` of all the vectors."""
 
     revision: int = 0
     examples: dict[str, Example] = field(default_factory=dict)
@@ -40,13 +40,13 @@ class ExampleIndex:
         self._lock = threading.Lock()
 
     def compare(self, scope: str, key: str, prompt: str) -> tuple[ExamplePool, Matrix] | None:
-        """The user's own and the shared examples of the pool `key`, with how alike each is to `prompt`."""
+        """Return the user's own and the shared examples of the pool `key`, and the similarity of each to `prompt`."""
 
         def match(embedder: Embedder | None) -> tuple[ExamplePool, Matrix] | None:
             pool = self._pool(scope, key, embedder)
             if not pool:
                 return None
-            return (pool, pool.cosines(prompt))
+            return pool, pool.cosines(prompt)
 
         return or_by_spelling(match, self._embedder)
 
@@ -90,7 +90,10 @@ class ExampleIndex:
         held.pool = None
 
     def _embed(self, held: _LoadedPool, likeness: Likeness, usable: ColumnElement[bool]) -> None:
-        """Those of spelling are quick to make, so they are not stored, and never displace an embedder's."""
+        """Load or make the missing vectors.
+
+        Spelling vectors are quick to make, so they are not stored and never replace an embedder's.
+        """
         is_worth_storing = not isinstance(likeness.embedder, Spelling)
         if held.embedding != likeness.key:
             held.embedding = likeness.key

@@ -1,4 +1,4 @@
-"""How alike two tasks are."""
+"""Measuring how similar two tasks are."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _WIDTH_BITS = 10
 _LONGEST = 4000  # characters of a task that its spelling is taken from
 _GOLDEN = np.uint32(0x9E3779B1)  # multiplying by it scatters numbers evenly
-_SHORTEST_FRAME = 40  # characters
+_SHORTEST_FRAME = 40  # characters; a shorter common prefix or suffix is not taken for a template
 _SAMPLE = 20  # tasks by which their language is judged
 _CLOSE = 1.35  # times the embedder's threshold
 
@@ -48,7 +48,7 @@ class Spelling:
 
 @dataclass(frozen=True)
 class Likeness:
-    """Compares tasks by what varies between them: `start` and `end` are the template that they all share."""
+    """Compares tasks by the part that varies. `start` and `end` are the template that they share, which is left out."""
 
     embedder: Embedder
     start: str = ""
@@ -56,7 +56,7 @@ class Likeness:
 
     @classmethod
     def of(cls, prompts: Sequence[str], embedder: Embedder | None) -> "Likeness":
-        """Spelling stands in where there is no embedder, or it cannot read most of the tasks."""
+        """Find the template of `prompts`. Use `Spelling` if there is no embedder, or it cannot read most of them."""
         start = _shared_start(prompts)
         end = _shared_start([prompt[len(start) :][::-1] for prompt in prompts])[::-1]
         by_spelling = cls(Spelling(), start, end)
@@ -70,16 +70,17 @@ class Likeness:
 
     @property
     def key(self) -> str:
-        """Vectors can be compared only if they were made under the same key."""
+        """A digest of the embedder and the template. Only vectors made under the same key can be compared."""
         return hashlib.sha256(json.dumps([name_of(self.embedder), self.start, self.end]).encode()).hexdigest()[:16]
 
     @property
     def close(self) -> float:
-        """The cosine from which a task is much like another."""
+        """The cosine from which two tasks count as very similar."""
         threshold: float = getattr(self.embedder, "threshold", THRESHOLD)
         return min(_CLOSE * threshold, (1 + threshold) / 2)
 
     def varying(self, prompt: str) -> str:
+        """Return `prompt` without the shared template."""
         return prompt.removeprefix(self.start).removesuffix(self.end) or prompt
 
     def vectors(self, prompts: Sequence[str]) -> Matrix:
@@ -87,7 +88,7 @@ class Likeness:
 
 
 def or_by_spelling(match: Callable[[Embedder | None], T], embedder: Embedder | None) -> T:
-    """What `match` gives with `embedder`, or without one if that is down."""
+    """Return `match(embedder)`. If the embedder fails, warn and return `match(None)`, which compares by spelling."""
     try:
         return match(embedder)
     except ModelError as error:
@@ -96,8 +97,10 @@ def or_by_spelling(match: Callable[[Embedder | None], T], embedder: Embedder | N
 
 
 def _shared_start(texts: Sequence[str]) -> str:
-    """It ends between two words, where it has any."""
-    shared = os.path.commonprefix(list(texts)) if len(texts) > 1 else ""  # noqa: RUF071
+    """Return the texts' common prefix, cut after a whole word if it has spaces. A short prefix gives ""."""
+    if len(texts) < 2:
+        return ""
+    shared = os.path.commonprefix(list(texts))  # noqa: RUF071
     cut = max(shared.rfind(" "), shared.rfind("\n"))
     if cut >= 0:
         shared = shared[: cut + 1]

@@ -1,4 +1,4 @@
-"""What people do with stored examples."""
+"""Listing, approving, retiring, exporting and importing stored examples."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from reflexion.store.lookup import find_id
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import examples
 
-_KIND = "example"  # what tells its record from a lesson's, in an export
+_KIND = "example"  # marks an exported record as an example, and not a lesson
 
 
 @dataclass(frozen=True)
 class Examples:
-    """The examples of a `Lessons`. The start of an example's id will do for the id."""
+    """Manages the examples of a `Lessons`. A prefix of an example's id can be given in place of the id."""
 
     _storage: Storage
 
@@ -40,7 +40,7 @@ class Examples:
         limit: int | None = None,
         offset: int = 0,
     ) -> builtins.list[StoredExample]:
-        """The project's examples of `user` and the shared ones, or those of `everyone`; newest first."""
+        """Return the project's examples, newest first: those of `user` and the shared ones, or those of `everyone`."""
         conditions: builtins.list[ColumnElement[bool]] = [unexpired()]
         if not everyone:
             conditions.append(examples.c.scope.in_((scope_of(user), SHARED)))
@@ -64,7 +64,7 @@ class Examples:
         return self._set_status(example_id, "retired")
 
     def export(self, user: str | None = None, *, everyone: bool = False) -> Iterator[dict[str, Any]]:
-        """A user's own examples, or everyone's, oldest first, in JSON's types. `Lessons.import_` reads them."""
+        """Yield a user's own examples, or everyone's, oldest first, as JSON records that `Lessons.import_` reads."""
         for example in reversed(self.list(user, everyone=everyone)):
             if everyone or scope_of(example.user) == scope_of(user):
                 yield {"kind": _KIND, **plain(example)}
@@ -79,7 +79,7 @@ def is_exported_example(record: Any) -> bool:
 
 
 def imported(storage: Storage, record: Mapping[str, Any], user: str | None) -> StoredExample:
-    """An exported example as this store would have kept it. `user` overrides its own."""
+    """Turn an exported record into a screened example for this store. `user` replaces the record's user."""
     example = EXAMPLE.validate_python(record)
     safe = safe_example(example.prompt, example.answer, storage.redact)
     if not safe:
@@ -99,7 +99,7 @@ def imported(storage: Storage, record: Mapping[str, Any], user: str | None) -> S
 
 
 def take_in(rows: lesson_rows.LessonRows, example: StoredExample) -> bool:
-    """Whether it was new. A task that has an example already keeps that."""
+    """Store an imported example unless its task already has one. Return whether it was stored."""
     stored = ExampleRows(rows)
     if stored.twin(example):
         return False

@@ -1,4 +1,4 @@
-"""Whether showing examples pays, by how first attempts went with them and without."""
+"""Estimating whether examples are worth their tokens, from how first attempts went with and without them."""
 
 from collections.abc import Sequence
 from statistics import NormalDist
@@ -7,14 +7,17 @@ WINDOW = 200  # first attempts; older ones drop out, since examples help more as
 _FREE_USES = 5
 _AT_LEAST = 0.05
 _AT_MOST = 0.98
-# They must raise the pass rate by this much, and by more for each time that they double the prompt.
+# Examples must raise the pass rate by _LEAST_GAIN, plus _GAIN_PER_PROMPT for each prompt's length that they add.
 _LEAST_GAIN = 0.02
 _GAIN_PER_PROMPT = 0.05
 _MOST_GAIN = 0.2
 
 
 def chance_to_show(with_them: Sequence[bool], without: Sequence[bool], size: float) -> float:
-    """The probability that they pay. `size` is that of the examples over that of the rest of the prompt."""
+    """Return the probability that examples raise the pass rate enough to be worth their tokens.
+
+    `size` is the size of the examples divided by that of the rest of the prompt.
+    """
     if len(with_them) < _FREE_USES:
         return 1.0
     overall = (sum(with_them) + sum(without) + 1) / (len(with_them) + len(without) + 2)
@@ -24,6 +27,6 @@ def chance_to_show(with_them: Sequence[bool], without: Sequence[bool], size: flo
 
 
 def _pass_rate(passes: Sequence[bool], overall: float) -> NormalDist:
-    """What is known of it, starting from one attempt's worth of the overall rate."""
+    """Return the estimated distribution of a pass rate. The prior is one attempt at the `overall` rate."""
     mean = (sum(passes) + overall) / (len(passes) + 1)
     return NormalDist(mean, (mean * (1 - mean) / (len(passes) + 2)) ** 0.5)

@@ -19,18 +19,18 @@ _TURN = 8  # tokens that frame an example
 
 @dataclass(frozen=True, eq=False)
 class ExamplePool:
-    """`vectors` has a row for each example."""
+    """The examples of one kind of work. `vectors` has a row for each example."""
 
     examples: Sequence[Example]
     vectors: Matrix
     likeness: Likeness
 
     def cosines(self, prompt: str) -> Matrix:
-        """How alike each example's task is to `prompt`."""
+        """Return the similarity of each example's task to `prompt`."""
         return self.cosines_with(self.likeness.vectors([prompt])[0])
 
     def cosines_with(self, vector: Matrix) -> Matrix:
-        # Not @, whose threads spin for so small a product: it is many times slower while a model has the other cores.
+        # `@` uses threads, and for so small a product is many times slower while a model occupies the other cores.
         return np.asarray(np.einsum("ij,j->i", self.vectors, vector))
 
     def only(self, positions: Sequence[int]) -> "ExamplePool":
@@ -53,7 +53,10 @@ def nearest(cosines: Matrix, count: int) -> NDArray[np.intp]:
 
 
 def fitted(ranked: Sequence[Example], tokens: int, likeness: Likeness) -> list[Example]:
-    """Those that fit within `tokens`. A long task loses its template and then its middle; an answer is never cut."""
+    """Return the examples that fit within `tokens`.
+
+    A long task is shortened, first by its template and then in the middle. An answer is never cut.
+    """
     share = tokens // min(_AT_LEAST, len(ranked) or 1)
     chosen = []
     for example in ranked:
@@ -66,7 +69,7 @@ def fitted(ranked: Sequence[Example], tokens: int, likeness: Likeness) -> list[E
 
 
 def tokens_of(examples: Iterable[Example]) -> int:
-    """A guess, at four bytes each."""
+    """Estimate how many tokens the examples take, at four bytes to a token."""
     return sum(_bytes(example.prompt + example.answer) // 4 + _TURN for example in examples)
 
 

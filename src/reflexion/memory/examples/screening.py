@@ -1,4 +1,4 @@
-"""What no example may hold."""
+"""Keeping secrets out of examples."""
 
 import re
 
@@ -11,7 +11,10 @@ _TELLING = re.compile(r"[^\W_]{4,}")
 
 
 def safe_example(prompt: str, answer: str, redact: Redactor) -> Example | None:
-    """The example with its task redacted. None if its answer would teach a redaction mark, or give a secret away."""
+    """Return the example with its task redacted, or None if it cannot be kept.
+
+    That is so if it is empty or too long, or if its answer holds a redaction mark or may reveal a secret.
+    """
     prompt = encodable(prompt).strip()
     answer = encodable(answer).strip()
     if not prompt or not answer or len(answer) > LONGEST or is_private(answer, redact):

@@ -1,4 +1,4 @@
-"""An answer from the nearest examples alone, and how sure it must be before it is given."""
+"""Answering a task by a vote of its nearest examples, and finding how clear the vote must be to be trusted."""
 
 import random
 from collections import defaultdict
@@ -21,7 +21,7 @@ _AT_ONCE = 250
 
 @dataclass(frozen=True)
 class Vote:
-    """`lead` is by how much `answer` beat the next best."""
+    """The winning `answer`, and its `lead` over the next best."""
 
     answer: str
     lead: float
@@ -29,7 +29,10 @@ class Vote:
 
 @dataclass(frozen=True)
 class Cutoff:
-    """Of `held_out` examples, `answered` had a vote with at least this `lead`, and `right` of those were right."""
+    """The least `lead` at which a vote is trusted.
+
+    Of `held_out` examples, `answered` had a vote with at least this lead, and `right` of those votes were correct.
+    """
 
     lead: float
     answered: int
@@ -47,10 +50,10 @@ def vote(pool: ExamplePool, cosines: Matrix) -> Vote | None:
 
 
 def backing_of_answers(pool: ExamplePool, cosines: Matrix) -> dict[str, float]:
-    """Each of the nearest examples backs its own answer, with the weight that kernel ridge regression gives it.
+    """Return each answer's total weight among the nearest examples, as weighted by kernel ridge regression.
 
-    Unlike a count of votes, that lets examples which say the same share one weight, and gives a task that is like
-    none of them only a small lead.
+    Unlike a count of votes, this makes examples that say the same share one weight, and gives only a small lead to a
+    task that is like none of them.
     """
     voters = [position for position in nearest(cosines, VOTERS) if np.isfinite(cosines[position])]
     if not voters:
@@ -65,9 +68,9 @@ def backing_of_answers(pool: ExamplePool, cosines: Matrix) -> dict[str, float]:
 
 
 def held_out_votes(pool: ExamplePool) -> list[tuple[float, bool]]:
-    """For each example, the lead of the others' vote and whether that was right; the surest first.
+    """Hold out each example of a sample and let the others vote. Return (lead, was right) pairs, largest lead first.
 
-    An example's near duplicates are left out with it, or they would make the vote look better than it is.
+    An example's near duplicates are held out with it, or they would make the vote look better than it is.
     """
     positions = range(len(pool.examples))
     sample = random.Random(0).sample(positions, min(len(positions), _MOST_HELD_OUT))
@@ -82,7 +85,7 @@ def held_out_votes(pool: ExamplePool) -> list[tuple[float, bool]]:
 
 
 def cutoff_for(votes: list[tuple[float, bool]], precision: float) -> Cutoff | None:
-    """The lowest lead from which held-out votes were right that often, at the lower end of the 95% interval."""
+    """Return the lowest lead from which the `votes` reach `precision`, by the lower end of the 95% interval."""
     found = None
     right = 0
     for answered, (lead, was_right) in enumerate(votes, start=1):

@@ -1,5 +1,5 @@
-"""From a run's confirmed fixes to candidate rules. Nothing here touches the store.
+"""Turning a run's confirmed fixes into candidate rules. Nothing here touches the store.
 
-`fixes` finds the complaints that a later attempt met. `sources` and `writer` propose rules for them, and `screening`
-says which may be kept.
+`fixes` finds the complaints that a later attempt resolved. `sources` and `writer` propose rules for them, and
+`screening` decides which may be kept.
 """

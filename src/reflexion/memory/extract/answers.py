@@ -10,12 +10,14 @@ from reflexion.memory.extract import pieces
 
 _KEY = re.compile(r'"([^"\n]{1,80})"\s*:')
 _FIELD = re.compile(rf'{_KEY.pattern}\s*("[^"\n]*"|[\w.+-]+)')
-_MOST_WORDS = 2000  # difflib takes their square
+_MOST_WORDS = 2000  # difflib's time is quadratic in this
 _SHORT_ANSWER = 4  # words
 
 
 @dataclass(frozen=True)
 class Answers:
+    """A task with its rejected and accepted answers. It tells which words and values are specific to that task."""
+
     task: str
     rejected: str
     accepted: str = ""
@@ -27,14 +29,14 @@ class Answers:
 
     @cached_property
     def changed_keys(self) -> set[str]:
-        """Those of the fields that the fix added, or gave another value."""
+        """The names of the fields that the fix added or gave another value."""
         before = _FIELD.findall(self.rejected[: pieces.LONGEST])
         after = _FIELD.findall(self.accepted[: pieces.LONGEST])
         return {key for key, _ in set(after) - set(before)}
 
     @cached_property
     def names_in_task(self) -> set[str]:
-        """A name that opens a sentence shows by the answer, which takes it over."""
+        """The names in the task. A word that starts a sentence counts only if an answer uses it as a name."""
         answers = f"{self.rejected[: pieces.LONGEST // 2]}\n{self.accepted}"
         taken_over = pieces.names(answers) & set(pieces.words(self.task))
         named = {name for name in pieces.names(self.task) if not pieces.is_caseless(name)}
@@ -53,9 +55,9 @@ class Answers:
 
     @cached_property
     def corrected_values(self) -> set[str]:
-        """The words that may be this task's right answer: new values in JSON, and names in place of others.
+        """The words that may be this task's right answer: new values in JSON, and names that replaced other words.
 
-        In an answer of a few words, any may be such a name. What a fix only added to a text is not among them.
+        In an answer of a few words, any word may be such a name. Words that the fix only added to a text do not count.
         """
         old = pieces.words(self.rejected)[:_MOST_WORDS]
         new = pieces.words(self.accepted)[:_MOST_WORDS]
@@ -91,7 +93,7 @@ class Answers:
         return self.rejected_lines - self.accepted_lines
 
     def is_measure(self, number: str) -> bool:
-        """Whether `number` is the rejected answer's length. A small one may be so by chance."""
+        """Whether `number` is a length of the rejected answer. A single digit never is, as it may match by chance."""
         return len(number) > 1 and number in map(str, _lengths(self.rejected))
 
     def is_limit(self, number: str) -> bool:
@@ -102,7 +104,7 @@ class Answers:
         return any(old > int(number) >= new or old < int(number) <= new for old, new in pairs)
 
     def was_found(self, value: str) -> bool:
-        """Whether a check that quotes `value` tells what it saw, and not what it wants."""
+        """Whether a `value` that the check quotes is one that it found in the answer, rather than one that it wants."""
         if value in self.keys:
             return False
         if f'"{value}"' in self.accepted and f'"{value}"' not in self.rejected:
@@ -119,11 +121,11 @@ class Answers:
 
 
 def _lengths(text: str) -> tuple[int, int, int]:
-    """In characters, in words, and of the longest line."""
+    """Return the number of characters, the number of words, and the length of the longest line."""
     return len(text), len(text.split()), max(map(len, text.splitlines()), default=0)
 
 
 def _lines(text: str) -> set[str]:
-    """Without a diff's marks, since the answer of `fix` is one."""
+    """Return the distinct lines without a leading + or -, since the answer of `fix` is a diff."""
     lines = (re.sub(r"^[+-](?![+-])", "", line).strip() for line in text[: pieces.LONGEST].splitlines())
     return set(lines) - {""}

@@ -8,7 +8,10 @@ from reflexion.memory.lesson import Source
 
 @dataclass(frozen=True)
 class DraftRule:
-    """`complaint` is the one that it answers, if that is known. A guess is in a small model's own words."""
+    """A proposed rule, before it is screened.
+
+    `complaint` is the complaint that it answers, if known. `is_a_guess` marks a rule in a small model's own words.
+    """
 
     text: str
     source: Source

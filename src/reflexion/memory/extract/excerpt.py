@@ -1,4 +1,4 @@
-"""The few lines of a fix that a small model is shown, since it loses its way in a whole log."""
+"""Picking the few lines of a fix to show to a small model, which a whole log would confuse."""
 
 import difflib
 import re
@@ -10,7 +10,7 @@ from reflexion.memory.extract.fixes import Fix
 
 _MOST_LINES = 12
 _MOST_CHANGED = 6
-_MOST_COMPARED = 200  # difflib takes their square
+_MOST_COMPARED = 200  # lines; difflib's time is quadratic in this
 _LINE = 160  # characters
 # Three words in a row, or five letters of a script that may have no spaces.
 _PROSE = re.compile(r"(?<!\S)[^\W\d_]+,? [^\W\d_]+,? [^\W\d_]+(?![\w.]\w)|[^\W\x00-\u024f]{5}")
@@ -19,7 +19,7 @@ _RULER = re.compile(r"[_=^~-]{4,}")
 
 
 def telling_lines(fix: Fix) -> list[str]:
-    """The lines of the output that have a sentence, or name the failed test or a word of the change, each once."""
+    """Return the distinct lines of the check's output that hold a sentence, a failed test's name or a changed word."""
     tests = [complaint.check.name.rpartition("::")[2] for complaint in fix.complaints if complaint.check]
     wanted = {word for word in pieces.words(" ".join((*tests, *changed_lines(fix)))) if len(word) > 2}
     distinct: dict[str, str] = {}
@@ -31,7 +31,7 @@ def telling_lines(fix: Fix) -> list[str]:
 
 
 def changed_lines(fix: Fix) -> tuple[str, str]:
-    """What the fix took out, and what it put in."""
+    """Return the first few lines that the fix removed, and the first few that it added."""
     old = fix.answers.rejected.splitlines()[:_MOST_COMPARED]
     new = fix.answers.accepted.splitlines()[:_MOST_COMPARED]
     removed: list[str] = []

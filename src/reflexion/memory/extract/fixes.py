@@ -1,4 +1,4 @@
-"""The fixes in a run: a failed attempt, and a later one that is confirmed to meet some of its complaints."""
+"""Finding the fixes in a run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +12,8 @@ from reflexion.memory.extract.complaints import Complaint, complaints_in, compla
 
 @dataclass(frozen=True)
 class Fix:
+    """A `failed` attempt, a later attempt that `fixed` some of its complaints, and those `complaints`."""
+
     failed: Trial
     fixed: Trial
     answers: Answers
@@ -19,7 +21,7 @@ class Fix:
 
     @property
     def reflection(self) -> Reflection | None:
-        """The advice that led from the one attempt straight to a pass, unless it was the check's own words."""
+        """The reflection on the failed attempt, if it led straight to a pass and is not just the check's feedback."""
         reflection = self.failed.reflection
         if not reflection or reflection.source == "feedback" or not self.fixed.verdict.passed:
             return None
@@ -29,14 +31,14 @@ class Fix:
 
     @property
     def output(self) -> str:
-        """What the check said of the faults that were mended."""
+        """What the check said about the faults that were fixed."""
         if self.fixed.verdict.passed:
             return self.failed.verdict.feedback
         return "\n".join(complaint.text for complaint in self.complaints)
 
     @cached_property
     def lines(self) -> list[str]:
-        """The lines of `output` that the check does not print of the accepted answer too."""
+        """The lines of `output`, without those that the check also prints for the accepted answer."""
         usual = {shape_of(line, self.answers) for line in self.usual_lines}
         return [line for line in lines_of(self.output, self.answers) if shape_of(line, self.answers) not in usual]
 
@@ -44,9 +46,9 @@ class Fix:
     def usual_lines(self) -> list[str]:
         """What the check prints even when it passes, such as its progress."""
         verdict = self.fixed.verdict
-        lines = []
-        if verdict.passed:
-            lines = lines_of(verdict.feedback, self.answers)
+        if not verdict.passed:
+            return []
+        lines = lines_of(verdict.feedback, self.answers)
         usual = {shape_of(line, self.answers) for line in lines}
         if all(shape_of(line, self.answers) in usual for line in lines_of(self.output, self.answers)):
             return []  # a check may state its rules whatever it finds
@@ -54,7 +56,7 @@ class Fix:
 
 
 def fixes_in(trials: Sequence[Trial]) -> list[Fix]:
-    """Each complaint is in one fix at most: that of the nearest two attempts."""
+    """Return the fixes in a run's trials. Each complaint is in at most one: that of the two nearest attempts."""
     fixes = []
     taken: set[str] = set()
     for number, fixed in enumerate(trials):
@@ -76,18 +78,18 @@ def _fix(failed: Trial, fixed: Trial) -> Fix:
     fix = Fix(failed, fixed, answers, ())
     before = complaints_of(failed, answers)
     if not fixed.verdict.passed:
-        return replace(fix, complaints=_met_on_the_way(failed, fixed, before))
-    still_said = []
-    if fix.usual_lines:
-        still_said = complaints_in(fixed.verdict, answers)
-    usual = {complaint.shape for complaint in still_said} | {shape_of(line, answers) for line in fix.usual_lines}
+        return replace(fix, complaints=_resolved_without_a_pass(failed, fixed, before))
+    usual = {shape_of(line, answers) for line in fix.usual_lines}
+    if usual:
+        usual.update(complaint.shape for complaint in complaints_in(fixed.verdict, answers))
     return replace(fix, complaints=tuple(complaint for complaint in before if complaint.shape not in usual))
 
 
-def _met_on_the_way(failed: Trial, fixed: Trial, before: list[Complaint]) -> tuple[Complaint, ...]:
-    """That a complaint is gone is not enough, for the check may have stopped sooner, as at an answer that is not JSON.
+def _resolved_without_a_pass(failed: Trial, fixed: Trial, before: list[Complaint]) -> tuple[Complaint, ...]:
+    """Return the complaints in `before` that the later attempt resolved, although it still failed.
 
-    The attempt must have scored higher, or got as far as another of the old complaints.
+    It is not enough that a complaint is gone, since the check may have stopped sooner, as it does at invalid JSON. The
+    attempt must have scored higher, or got as far as another of the old complaints.
     """
     after = complaints_of(fixed)
     old = {complaint.shape for complaint in before}
@@ -95,7 +97,8 @@ def _met_on_the_way(failed: Trial, fixed: Trial, before: list[Complaint]) -> tup
     new = [complaint for complaint in after if complaint.shape not in old]
     gain = fixed.verdict.score - failed.verdict.score
     got_as_far = any(complaint.shape in left and len(pieces.stems(complaint.text)) > 1 for complaint in before)
-    if not after or gain < 0 or (gain == 0 and not (got_as_far and len(new) <= len(old - left))):
+    is_no_worse = got_as_far and len(new) <= len(old - left)
+    if not after or gain < 0 or (gain == 0 and not is_no_worse):
         return ()
     keys = Answers("", failed.attempt.text, fixed.attempt.text).keys
     gone = (complaint for complaint in before if complaint.shape not in left)
@@ -103,10 +106,9 @@ def _met_on_the_way(failed: Trial, fixed: Trial, before: list[Complaint]) -> tup
 
 
 def _about_the_same(one: Complaint, other: Complaint, keys: set[str]) -> bool:
-    """As "too high" is after "too low"."""
+    """Whether two complaints are about the same thing, as "too high" and "too low" are."""
     if one.check and other.check and one.check.name == other.check.name and one.check.path:
         return True
-    if keys & set(pieces.words(one.text)) & set(pieces.words(other.text)):
-        return True
     own = set(pieces.words(one.text))
-    return 3 * len(own & set(pieces.words(other.text))) >= 2 * len(own)
+    shared = own & set(pieces.words(other.text))
+    return bool(shared & keys) or 3 * len(shared) >= 2 * len(own)

@@ -1,4 +1,4 @@
-"""Holding a small model's rule against those that it wrote for other tasks."""
+"""Comparing a small model's rule with those that it wrote for other tasks."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,10 @@ _SHARE_IN_COMMON = 0.4  # of the shorter rule's words
 
 
 def agreeing(guess: str, earlier: Sequence[str], fix: Fix) -> list[str]:
-    """Those that say the same. Some of what they share must come from the fix, or both may be one empty phrase."""
+    """Return the `earlier` rules that say the same as `guess`.
+
+    Some of the shared words must come from the fix, or the two rules may just be the same empty phrase.
+    """
     evidence = _evidence(fix)
     own = pieces.stems(guess)
     found = []
@@ -24,12 +27,12 @@ def agreeing(guess: str, earlier: Sequence[str], fix: Fix) -> list[str]:
 
 
 def most_general(rules: Sequence[str], fix: Fix) -> str:
-    """The one that adds least of its own."""
+    """Return the rule with the fewest words that do not come from the fix."""
     evidence = _evidence(fix)
     return min(rules, key=lambda rule: len(pieces.stems(rule) - evidence))
 
 
 def _evidence(fix: Fix) -> set[str]:
-    """What the check said and what the fix put in, without the words of the lines that it replaced."""
+    """Return the word stems of the check's output and of the added lines, without those of the removed lines."""
     removed, added = excerpt.changed_lines(fix)
     return pieces.stems("\n".join([*excerpt.telling_lines(fix), added])) - pieces.stems(removed)

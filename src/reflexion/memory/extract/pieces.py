@@ -1,4 +1,4 @@
-"""The pieces of a text that can be told apart without knowing its language: words, names, values and clauses."""
+"""Splitting a text into words, names, values and clauses, without knowing its language."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def words(text: str) -> list[str]:
 
 
 def stems(text: str) -> set[str]:
-    """The starts of the longer words, by which two texts can be seen to speak of the same thing."""
+    """Return the first five letters of each longer word, for judging whether two texts are about the same thing."""
     parts = (part for word in words(text) for part in word.casefold().split("_"))
     return {part[:5] for part in parts if len(part) > 3 or is_caseless(part)}
 
@@ -48,7 +48,7 @@ def overlap(one: str, other: str) -> float:
 
 
 def likeness(one: str, other: str) -> float:
-    """The share of their stems that both have, of the text that has more."""
+    """Return the number of shared stems, as a share of the stems of the text that has more."""
     return min(overlap(one, other), overlap(other, one))
 
 
@@ -70,11 +70,12 @@ def names(text: str) -> set[str]:
 
 
 def is_caseless(word: str) -> bool:
+    """Whether `word` is in a script without capital letters."""
     return word[:1].isalpha() and word.lower() == word.upper()
 
 
 def quoted(text: str) -> list[str]:
-    """What stands in quotation marks, without them."""
+    """Return the quotations in `text`, without their quotation marks."""
     return [match[0][1:-1] for match in QUOTED.finditer(text)]
 
 
@@ -89,22 +90,21 @@ def count(value: str, text: str) -> int:
     value = value.strip()
     if not value:
         return 0
-    start = ""
+    pattern = re.escape(value)
     if value[0].isalnum():
-        start = r"(?<![A-Za-z0-9_])"
-    end = ""
+        pattern = r"(?<![A-Za-z0-9_])" + pattern
     if value[-1].isalnum():
-        end = r"(?![A-Za-z0-9_])"
-    return len(re.findall(start + re.escape(value) + end, text[:LONGEST]))
+        pattern += r"(?![A-Za-z0-9_])"
+    return len(re.findall(pattern, text[:LONGEST]))
 
 
 def asides(line: str) -> Iterator[tuple[int, int]]:
-    """Where the remarks in brackets are, the last first."""
+    """Return the start and end of each remark in brackets, last first."""
     return reversed([match.span() for match in _ASIDE.finditer(_blanked(line))])
 
 
 def clause_starts(line: str) -> list[int]:
-    """Where each clause but the first begins, with the mark that sets it off. A list of values is one clause."""
+    """Return the position of each punctuation mark that starts a new clause. A list of values is one clause."""
     outside = _ASIDE.sub(lambda aside: "x" * len(aside[0]), _blanked(line))
     values = [match.span() for match in VALUE.finditer(line)]
     ends = {end for _, end in values}
@@ -119,5 +119,5 @@ def has_open_bracket(line: str) -> bool:
 
 
 def _blanked(line: str) -> str:
-    """`line` at the same length, with nothing left in its quotations that could be taken for punctuation."""
+    """Return `line` with its quotations overwritten by x's, so that punctuation in them is ignored."""
     return QUOTED.sub(lambda match: "x" * len(match[0]), line)

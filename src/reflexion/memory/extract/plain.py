@@ -27,17 +27,19 @@ _SHORT_REMARK = 4  # words
 
 
 def without_prefixes(line: str, answers: Answers) -> tuple[str, bool]:
-    """`line` without a bullet, position and label in front, and whether a label was all that it had.
+    """Strip leading bullets, positions and labels. Return the rest, and whether only labels were stripped.
 
-    Programs put labels such as "Error:" ahead of their own troubles too. A field's name is no label.
+    A label alone is weak evidence, since programs also put labels such as "Error:" before their own failures. A field's
+    name does not count as a label.
     """
     located = labelled = False
     while True:
         mark = _MARKS.match(line) or _POSITION.match(line)
+        label = _LABEL.match(line)
         if mark:
             line = line[mark.end() :]
             located = True
-        elif (label := _LABEL.match(line)) and (label["word"] or "").rpartition(".")[2] not in answers.keys:
+        elif label and (label["word"] or "").rpartition(".")[2] not in answers.keys:
             line = line[label.end() :]
             labelled = True
         else:
@@ -45,7 +47,7 @@ def without_prefixes(line: str, answers: Answers) -> tuple[str, bool]:
 
 
 def without_found(line: str, answers: Answers, found: str = "") -> str:
-    """`line` without the brackets and clauses that tell what stood in this answer. Its first clause always stays."""
+    """Return `line` without the brackets and clauses that report this answer's values. The first clause stays."""
     for start, end in pieces.asides(line):
         if _tells_found(line[start:end], answers, found):
             line = line[:start] + line[end:]
@@ -58,12 +60,12 @@ def without_found(line: str, answers: Answers, found: str = "") -> str:
 
 
 def is_machine_talk(line: str) -> bool:
-    """Whether it has code, a path, an address, a timing or a table's columns outside of quotation marks."""
+    """Whether `line` has code, a path, an address, a timing or a table's columns outside of quotation marks."""
     return bool(_MACHINE_TALK.search(pieces.QUOTED.sub("x", line)))
 
 
 def is_filler(line: str, lines: int) -> bool:
-    """Whether it is a heading, a word or two, or a count of findings among so many `lines`."""
+    """Whether `line` is a heading, only a word or two, or a count of the findings in an output of `lines` lines."""
     words = pieces.words(line)
     if line.endswith((":", "\uff1a")) or len(words) + len(pieces.quoted(line)) < _FEWEST_WORDS:
         return True
@@ -72,7 +74,7 @@ def is_filler(line: str, lines: int) -> bool:
 
 
 def is_printed_data(output: str) -> bool:
-    """Whether it holds an object or a list over several lines."""
+    """Whether `output` holds an object or a list that is printed over several lines."""
     return any(line.rstrip().endswith(("{", "[")) for line in output.splitlines())
 
 
@@ -81,7 +83,10 @@ def names_a_service(line: str) -> bool:
 
 
 def framing(output: str) -> set[str]:
-    """The lines that only introduce or sum up: one above indented lines, and one without a position among some with."""
+    """Return the lines that only introduce or sum up the others.
+
+    These are lines above indented lines and, if any line starts with a position such as "line 3:", those that do not.
+    """
     lines = [line.rstrip() for line in output.splitlines() if line.strip()]
     found = {line.strip() for line, below in pairwise(lines) if _indent(below) > _indent(line)}
     located = {line.strip() for line in lines if _POSITION.match(line.strip())}
@@ -91,7 +96,7 @@ def framing(output: str) -> set[str]:
 
 
 def as_sentence(text: str) -> str:
-    """With a full stop, unless it ends in a mark or in a script that has its own."""
+    """Add a full stop, unless `text` ends in sentence punctuation or in a script that has its own."""
     last = text[-1:]
     if last in ".!?。\uff01\uff1f।" or pieces.is_caseless(last):
         return text
@@ -103,6 +108,7 @@ def _indent(line: str) -> int:
 
 
 def _tells_found(clause: str, answers: Answers, found: str) -> bool:
+    """Whether `clause` reports what the check found in this answer, as in "(got 12)"."""
     if found and pieces.count(pieces.unquoted(found), clause):
         return True
     values = pieces.quoted(clause)

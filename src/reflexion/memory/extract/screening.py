@@ -1,4 +1,4 @@
-"""What no lesson may hold, whoever wrote it and in whichever language."""
+"""Rejecting rules that must not become lessons, whatever their source or language."""
 
 import errno
 import os
@@ -24,14 +24,14 @@ _OUTAGES = [
 
 
 def is_outage(fix: Fix) -> bool:
-    """Whether the check told of a service that was down, and the work itself is not about that."""
+    """Whether the check reported that a service was down, and the task and answers are not about such an outage."""
     said = fix.output.casefold()
     work = f"{fix.answers.task} {fix.answers.rejected} {fix.answers.accepted}".casefold()
     return any(phrase.casefold() in said and phrase.casefold() not in work for phrase in _OUTAGES)
 
 
 def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
-    """Why the rule can never be kept."""
+    """Return why the rule can never be kept, or None if it passes."""
     text = draft.text
     if is_private(text, redact):
         return PRIVATE
@@ -44,9 +44,9 @@ def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
     if plain.is_filler(text, 1):
         return "it is too short to be a rule"
     if draft.source == "finding":
-        if not _has_removed_line(text, fix):
-            return None
-        return "it holds a line of the rejected answer"
+        if _has_removed_line(text, fix):
+            return "it holds a line of the rejected answer"
+        return None
     if _has_removed_line(text, fix) or _copies_the_answer(draft, fix):
         return "it holds a part of one answer"
     if _is_noise(text, fix):
@@ -57,9 +57,9 @@ def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
 
 
 def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
-    """The words of a rule that may hold for this task alone: its names and numbers, and the values that it asked for.
+    """Return the words of a rule that may be specific to this task: names, numbers and the values that it asked for.
 
-    Only another task can tell. If the same words come up there, they are part of the rule.
+    Only another task can settle this. If the same words come up there, they are part of the rule.
     """
     if draft.source in ("finding", "worker"):
         return set()
@@ -69,18 +69,19 @@ def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
     doubtful = {word for word in used if word in answers.names_in_task or (word.isupper() and word.casefold() in given)}
     dropped = answers.names_in_rejected - set(pieces.words(answers.accepted))
     doubtful |= used & (dropped | answers.dropped_values)
-    if draft.is_a_guess:  # a small model tends to tell what this one answer does
+    if draft.is_a_guess:  # a small model tends to describe this one answer
         of_this_task = pieces.stems(f"{answers.task} {answers.rejected}") - pieces.stems(fix.output)
         doubtful.update(word for word in used if pieces.stems(word) & of_this_task)
-    if draft.source == "check":  # a model can tell a limit from a count of this answer's
+    if draft.source == "check":  # no model has judged whether a number is a limit or this answer's own count
         for number in pieces.NUMBER.findall(draft.text):
-            doubtful.update([] if answers.is_limit(number) else pieces.words(number))
+            if not answers.is_limit(number):
+                doubtful.update(pieces.words(number))
     values = [value for value in pieces.quoted(draft.text) if value not in answers.keys]
     for value in values:
         if answers.was_found(value):
             doubtful.update(_own_words(value, fix))
     if len(values) > 1 and not any(map(answers.was_found, values)):
-        return doubtful  # it offers a choice, of which the answer took one
+        return doubtful  # the rule lists allowed values, of which the answer took one
     for value in values:
         if answers.is_json and pieces.count(value, answers.accepted):
             doubtful.update(pieces.words(value))
@@ -88,7 +89,10 @@ def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
 
 
 def _own_words(value: str, fix: Fix) -> list[str]:
-    """A rejected value may be a word that is always forbidden, unless it came from the task or is the whole answer."""
+    """Return the words of a rejected value, if it came from the task or is at least half of the answer.
+
+    Any other rejected value may be a word that is always forbidden.
+    """
     is_own = pieces.count(value, fix.answers.task) or 2 * len(value) >= len(fix.answers.rejected)
     if is_own:
         return pieces.words(value)
@@ -101,21 +105,21 @@ def _has_removed_line(text: str, fix: Fix) -> bool:
 
 
 def _copies_the_answer(draft: DraftRule, fix: Fix) -> bool:
-    """Whether it has a run of words from the rejected answer or, unless the check gave them, from the accepted one."""
-    own = _runs(draft.text)
-    from_rejected = own & _runs(fix.answers.rejected)
-    from_accepted = (own & _runs(fix.answers.accepted)) - _runs(fix.output)
+    """Whether the rule copies a run of words from an answer. The accepted one's are allowed if the check gave them."""
+    own = _word_runs(draft.text)
+    from_rejected = own & _word_runs(fix.answers.rejected)
+    from_accepted = (own & _word_runs(fix.answers.accepted)) - _word_runs(fix.output)
     is_quoted_whole = draft.text in fix.answers.accepted and draft.text not in fix.output
     return bool(from_rejected or from_accepted or is_quoted_whole)
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
+def _word_runs(text: str) -> set[tuple[str, ...]]:
     words = pieces.words(text)
     return {tuple(words[start : start + _COPIED_WORDS]) for start in range(len(words) - _COPIED_WORDS + 1)}
 
 
 def _is_noise(text: str, fix: Fix) -> bool:
-    """Whether it is a line that the check prints anyway, or one that is no statement."""
+    """Whether `text` is a line that the check prints even on a pass, or a copied line that is not a statement."""
     shape = shape_of(text, fix.answers)
     if any(shape_of(line, fix.answers) == shape for line in fix.usual_lines):
         return True
@@ -125,7 +129,10 @@ def _is_noise(text: str, fix: Fix) -> bool:
 
 
 def _quotes_what_was_never_there(text: str, fix: Fix) -> bool:
-    """Advice that names a key or a value which neither answer has was not followed."""
+    """Whether the advice names a key or value that is not in the task, the answers or the check's output.
+
+    Such advice was not followed, so the pass does not confirm it.
+    """
     seen = "\n".join((fix.answers.task, fix.answers.rejected, fix.answers.accepted, fix.output))
     named = [*pieces.quoted(text), *(word for word in pieces.words(text) if "_" in word)]
     return any(word not in seen for value in named for word in pieces.words(value))

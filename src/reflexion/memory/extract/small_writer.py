@@ -1,4 +1,4 @@
-"""The writer's way with a small model, whose own words are a guess. The check's words are used wherever they can be."""
+"""The writer for small models. Their own wording is unreliable, so the check's words are used wherever possible."""
 
 from collections.abc import Sequence
 
@@ -44,7 +44,7 @@ class SmallWriter(Writer):
         if stated and any(sources.is_about_the_work(one.text, fix.answers) for one in fix.complaints):
             return stated
         rule = await self.write(fix)
-        if stated:  # they may tell of the check's own troubles, and then the model makes no rule of them
+        if stated:  # the lines may report the check's own failure, so keep them only if the model's rule agrees
             if any(pieces.overlap(rule, draft.text) for draft in stated):
                 return stated
             return []
@@ -56,7 +56,10 @@ class SmallWriter(Writer):
         return [DraftRule(_with_its_field(rule, fix), "writer", is_a_guess=True)]
 
     async def write(self, fix: Fix) -> str:
-        """One rule, or nothing. The examples are earlier turns, for within the prompt the model would copy them."""
+        """Ask the model for one rule, and return it or "".
+
+        The examples are sent as earlier turns, because the model would copy them if they were in the prompt.
+        """
         shown = ("\n".join(excerpt.telling_lines(fix)), *excerpt.changed_lines(fix))
         questions = [_question(*example[:3]) for example in _EXAMPLES]
         questions.append(_question(*map(self.redact, shown)))
@@ -77,7 +80,7 @@ class SmallWriter(Writer):
 
 
 def _with_its_field(rule: str, fix: Fix) -> str:
-    """A rule for one field of a record would otherwise seem to hold for all of them."""
+    """Prefix the rule with the one field that it is about, so that it does not seem to hold for every field."""
     fields = [key for key in fix.answers.changed_keys if pieces.count(key, fix.output)]
     if len(fields) != 1 or pieces.count(fields[0].casefold(), rule.casefold()):
         return rule

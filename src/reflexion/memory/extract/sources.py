@@ -1,4 +1,4 @@
-"""The rules that a fix gives without a model."""
+"""Proposing rules from a fix without calling a model."""
 
 import re
 from collections.abc import Sequence
@@ -18,28 +18,28 @@ _MOST_SENTENCES = 3
 
 
 def from_finding(complaint: Complaint, answers: Answers) -> DraftRule:
-    """A rule in words is the lesson. A code's message tells of a fault, so the lesson says to avoid that."""
+    """Make a rule from a failed check that names its rule.
+
+    A rule in words is used as it is. For an error code, the message describes a fault, so the rule says to avoid that.
+    """
     check = complaint.check
     assert check is not None
     if in_words(check.rule):
         field = re.sub(r"\[\d+\]", "[]", check.path)
-        is_field = field and not re.search(r"/|\.py$", field) and not pieces.count(field, check.rule)
-        if is_field:
-            text = f"{field}: {check.rule}"
-        else:
-            text = check.rule
+        is_file = re.search(r"/|\.py$", field)
+        text = check.rule
+        if field and not is_file and not pieces.count(field, text):
+            text = f"{field}: {text}"
         return DraftRule(plain.as_sentence(text), "finding", complaint)
     message = plain.without_found(complaint.text.partition("\n")[0], answers, check.found).rstrip(". ")
     message = _without_particulars(message, answers, pieces.unquoted(check.found))
-    if check.rule in message:
-        code = ""
-    else:
-        code = f" ({check.rule})"
-    return DraftRule(f"Avoid this error: {message}{code}.", "finding", complaint)
+    if check.rule not in message:
+        message += f" ({check.rule})"
+    return DraftRule(f"Avoid this error: {message}.", "finding", complaint)
 
 
 def in_common(old: str, new: str) -> str:
-    """`old`, with a placeholder for each value that `new` has another for. Texts that differ in more stay apart."""
+    """Return `old` with a placeholder for each value that differs in `new`, or unchanged if other words differ too."""
     if pieces.VALUE.split(old.replace(ANY, "0")) != pieces.VALUE.split(new.replace(ANY, "0")):
         return old
     others = iter(re.findall(rf"{pieces.VALUE.pattern}|\b{ANY}\b", new))
@@ -53,7 +53,7 @@ def in_common(old: str, new: str) -> str:
 
 
 def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[DraftRule] | None:
-    """The check's own words, or None unless its output is a few plain lines."""
+    """Make rules from the check's own words. Return None unless its output is a few plain lines."""
     lines = fix.lines
     if len(lines) > _FEW_LINES or any(plain.is_machine_talk(statement(line, fix.answers)) for line in lines):
         return None
@@ -73,7 +73,10 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[DraftRul
 
 
 def statement(line: str, answers: Answers) -> str:
-    """What a line says of any answer. Nothing, if it has a label or names a service and is not about this work."""
+    """Return the part of a line of the check's output that holds for any answer.
+
+    Return "" if the line is not about this work, and either has only a label in front or names a service.
+    """
     bare, only_labelled = plain.without_prefixes(line, answers)
     if (only_labelled or plain.names_a_service(bare)) and not is_about_the_work(line, answers):
         return ""
@@ -82,14 +85,17 @@ def statement(line: str, answers: Answers) -> str:
 
 
 def is_about_the_work(line: str, answers: Answers) -> bool:
-    """Whether a line tells what stood in the answer, or has a word of the task or of either answer."""
+    """Whether a line reports a value from the answer, or shares a word with the task or either answer."""
     bare, _ = plain.without_prefixes(line, answers)
     work = f"{answers.task} {answers.rejected} {answers.accepted}"
     return plain.without_found(bare, answers) != bare or bool(pieces.stems(bare) & pieces.stems(work))
 
 
 def from_reflection(fix: Fix, redact: Redactor) -> list[DraftRule]:
-    """Each sentence that says something of its own. A secret is masked first, since it may span several."""
+    """Make a rule from each of the reflection's first few sentences that have substance.
+
+    The text is redacted before it is split, since a secret may span several sentences.
+    """
     if not fix.reflection:
         return []
     said = [sentence for sentence in sentences(redact(fix.reflection.text)) if substance(sentence)]
@@ -97,16 +103,19 @@ def from_reflection(fix: Fix, redact: Redactor) -> list[DraftRule]:
 
 
 def from_choice_of_worker(fix: Fix) -> DraftRule | None:
-    """Where the attempt that passed used a worker that the failed one did not, the complaints were about the choice."""
+    """Make a rule on which worker to use, if the passing attempt used one that the failed attempt did not.
+
+    In that case the complaints are put down to the choice of worker.
+    """
     before = _workers(fix.failed)
     after = _workers(fix.fixed)
     if not fix.fixed.verdict.passed or set(after) <= set(before):
         return None
     dropped = [name for name in before if name not in after]
-    instead = ""
+    choice = " and ".join(after)
     if dropped:
-        instead = f", not {' or '.join(dropped)},"
-    return DraftRule(f"Use {' and '.join(after)}{instead} for a task like this one.", "worker")
+        choice += f", not {' or '.join(dropped)},"
+    return DraftRule(f"Use {choice} for a task like this one.", "worker")
 
 
 def _workers(trial: Trial) -> list[str]:
@@ -114,7 +123,10 @@ def _workers(trial: Trial) -> list[str]:
 
 
 def _without_particulars(message: str, answers: Answers, found: str) -> str:
-    """A quotation stays if it may be a word of the language, as in "Do not use bare `except`"."""
+    """Replace this task's names and values in `message` with placeholders.
+
+    A quotation stays if it may be a keyword, as in "Do not use bare `except`".
+    """
 
     def quotation(match: re.Match[str]) -> str:
         value = match[0][1:-1]

@@ -15,20 +15,26 @@ from reflexion.models import Model, Request
 from reflexion.models.asking import ask
 from reflexion.redact import Redactor
 
-_TASK, _ANSWER, _FEEDBACK = 1500, 3000, 4000  # characters that it is shown
+# The most characters of each part that the writer is shown.
+_TASK = 1500
+_ANSWER = 3000
+_FEEDBACK = 4000
 _NO_RULE = re.compile(r"\W*(?:NONE\b|None\W*$|none\W*$)")
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) +")
 
 
 @dataclass(frozen=True)
 class Writer:
-    """It is shown redacted text, so that it cannot write a secret into a rule."""
+    """Asks a model for the rules behind a fix.
+
+    The model sees only redacted text, so it cannot put a secret in a rule.
+    """
 
     model: Model
     redact: Redactor
 
     async def propose(self, fix: Fix, complaints: Sequence[Complaint], known: Sequence[str]) -> list[DraftRule]:
-        """Rules for the `complaints` that have no lesson yet. No drafts mean that it found none."""
+        """Return rules for the `complaints` that have no lesson yet. `known` are the rules that are already stored."""
         parts = {
             "task": clip(self.redact(fix.answers.task), _TASK),
             "rejected": clip(self.redact(fix.answers.rejected), _ANSWER),
@@ -41,22 +47,26 @@ class Writer:
         return [DraftRule(line, "writer") for line in lines]
 
     async def ask(self, fix: Fix, prompt: templates.Draft, settings: Request) -> list[str]:
-        """The rules in the reply. One that the run has paid for already, before a restart, is not asked for again."""
+        """Ask the model, and return the rules in its reply. A reply that the run got before a restart is reused."""
         run = ambient.current()
         if settings.turns:
             text = settings.turns[-1].results[0]
         else:
             text = encodable(prompt.render())
-        for call in run.memory_calls if run else ():
-            if call.prompt == text:
-                return rules_in(call.reply, call.cut_off)
+        if run:
+            for call in run.memory_calls:
+                if call.prompt == text:
+                    return rules_in(call.reply, call.cut_off)
         await prepare(fix.failed.task, self.model)
         reply = await ask(self.model, prompt, settings)
         return rules_in(reply.text, reply.cut_off)
 
 
 def rules_in(reply: str, cut_off: bool) -> list[str]:
-    """A reply that opens with NONE has no rules. The last line of one that was cut off is marked as such."""
+    """Split a reply into rules, one to a line. A reply that starts with NONE has none.
+
+    If the reply was cut off, its last line gets " ...", so that screening rejects it.
+    """
     lines = [_LIST_MARK.sub("", line.strip()) for line in reply.splitlines()]
     lines = [line for line in lines if line and not line.startswith("```")]
     if not lines or _NO_RULE.match(lines[0]):

@@ -24,7 +24,7 @@ class Section:
 
 
 def counted(sections: Iterable[Section]) -> str:
-    """As in "2 rules and 300 examples"."""
+    """Describe the size of a playbook, as in "2 rules and 300 examples"."""
     rules = 0
     examples = 0
     for section in sections:

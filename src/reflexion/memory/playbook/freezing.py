@@ -1,4 +1,4 @@
-"""From what a store has learned to a playbook's sections."""
+"""Turning what a store has learned into a playbook's sections."""
 
 import time
 
@@ -9,7 +9,10 @@ from reflexion.memory.playbook.contents import ALL_WORK, Section
 
 
 def sections_of(lessons: Lessons, user: str | None) -> list[Section]:
-    """What runs of `user` could be shown, oldest first. If it is all of one kind of work, it is for every run."""
+    """Group the active lessons and examples of `user` into sections by kind of work, oldest first.
+
+    If there is only one kind of work, its section applies to every run.
+    """
     by_kind: dict[str, Section] = {}
 
     def section_for(kind: str) -> Section:
@@ -23,7 +26,7 @@ def sections_of(lessons: Lessons, user: str | None) -> list[Section]:
         if lesson.expires_at and lesson.expires_at <= time.time():
             continue
         kinds = tuple(sorted(filter(is_kind, lesson.facets)))
-        # Instructions sort last, and are what examples go by, so a lesson joins the examples of its own runs.
+        # Examples are grouped by their instructions, which sort last. So a lesson joins the examples of its own runs.
         section = section_for(kinds[-1] if kinds else "")
         section.kinds = tuple(sorted({*section.kinds, *kinds}))
         if lesson.rule not in section.rules:

@@ -26,10 +26,10 @@ from reflexion.redact import Redactor
 
 
 class Playbook:
-    """The rules and examples in `folder`, as they are now. It learns, withholds and writes nothing.
+    """A read-only memory of the rules and examples in `folder`. It never learns or withholds anything.
 
-    A task gets all rules of its kind of work, and the `examples` most like it that fit within `example_tokens`.
-    `embedder` is as for `Lessons`.
+    A task gets all rules of its kind of work, and up to `examples` of the most similar examples that fit within
+    `example_tokens`. `embedder` is as for `Lessons`.
     """
 
     def __init__(
@@ -50,11 +50,11 @@ class Playbook:
 
     @cached_property
     def digest(self) -> str:
-        """The same for playbooks that say the same."""
+        """A hash of the contents, which is equal for playbooks with the same sections."""
         return hashlib.sha256(json.dumps(plain(self._sections)).encode()).hexdigest()
 
     def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
-        """Examples that all fit in one prompt are shown to every task, in the order of their file."""
+        """Return the rules and examples for a run. If there are only a few examples, all are shown, in file order."""
         sections = self._sections_for(kinds_of(so_far))
         self._warn_unless_it_applies(sections)
         rules = [Lesson(rule) for section in sections for rule in section.rules]
@@ -69,10 +69,10 @@ class Playbook:
         return [*rules, *choosing.to_show(pool, cosines, policy.examples, policy.example_tokens)]
 
     def learn(self, result: Result) -> None:
-        """It stays as it is."""
+        """Do nothing, since a playbook does not learn."""
 
     def compare(self, run: Result) -> tuple[ExamplePool, Matrix] | None:
-        """The examples of a run's kind of work, shown or not, with how alike each is to its task."""
+        """Return the examples of the run's kind of work, shown or not, and the similarity of each to its task."""
         sections = self._sections_for([work_of(run)])
         examples = [one for section in sections for one in (*section.examples, *section.unshown)]
         if not examples:
@@ -90,7 +90,7 @@ class Playbook:
             )
 
     def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[ExamplePool, Matrix]:
-        prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples' own were, and before an embedder sees it
+        prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples were, before an embedder sees it
 
         def match(embedder: embedders.Embedder | None) -> tuple[ExamplePool, Matrix]:
             pool = self._pool(run, examples, embedder)

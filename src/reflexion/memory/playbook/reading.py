@@ -1,4 +1,4 @@
-"""Reading a playbook's two files, as people have left them."""
+"""Reading and validating a playbook's two files, which people may have edited."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ _KEYS = ("prompt", "target", "heading", "show")
 
 
 def read(folder: Path) -> list[Section]:
-    """The first section has no title, and holds what stands under no heading."""
+    """Read a playbook's sections. The first has no title, and holds whatever is under no heading."""
     if not folder.is_dir():
         raise InputError(f"the playbook {folder} is no folder; check the path, or make one with reflexion learn")
     if not (folder / RULES).exists() and not (folder / EXAMPLES).exists():
@@ -57,7 +57,7 @@ def _sections(path: Path) -> list[Section]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Without the comments that start a line, which are people's notes to each other."""
+    """Yield the numbered lines of a file, without the HTML comments that start a line, which are notes for people."""
     text = read_file(path, "the playbook's file").replace("\r\n", "\n").replace("\r", "\n")
     text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     for number, line in enumerate(text.split("\n"), start=1):
@@ -65,7 +65,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _add_line(sections: list[Section], line: str, is_in_a_rule: bool) -> bool:
-    """Returns whether the next line may go on with a rule."""
+    """Add one line of the rules file to `sections`. Return whether the next line may continue a rule."""
     section = sections[-1]
     heading = _HEADING.fullmatch(line)
     kinds = _KINDS.fullmatch(line.strip())
@@ -112,10 +112,15 @@ def _add_example(sections: list[Section], record: Any) -> None:
     answer = as_text(record.get("target")).strip()
     if not isinstance(prompt, str) or not prompt.strip() or not answer:
         raise InputError('an example needs a "prompt" that is text, and its answer as "target"')
-    if not isinstance(record.get("show", True), bool):
+    show = record.get("show", True)
+    if not isinstance(show, bool):
         raise InputError('"show" must be true or false')
     section = _section_named(sections, as_text(record.get("heading")))
-    (section.examples if record.get("show", True) else section.unshown).append(Example(prompt.strip(), answer))
+    example = Example(prompt.strip(), answer)
+    if show:
+        section.examples.append(example)
+    else:
+        section.unshown.append(example)
 
 
 def _section_named(sections: list[Section], title: str) -> Section:

@@ -22,7 +22,10 @@ _WORTH_KEEPING = 50  # examples
 def pool_of(
     examples: Sequence[Example], likeness: Likeness, on_progress: Callable[[int, int], object] | None = None
 ) -> ExamplePool:
-    """`on_progress` is told how many of the vectors that were missing have been made."""
+    """Return the examples as a pool, and embed those whose vectors are not cached.
+
+    `on_progress` is called with the number of vectors made so far and the number that were missing.
+    """
     keys = [_key(example.prompt) for example in examples]
     # The lowest key names the file, so that a playbook finds it after it was moved, and after nearly any edit.
     path = folders.downloads() / "vectors" / f"{likeness.key}-{min(keys):016x}.npz"
@@ -52,7 +55,7 @@ def _load(path: Path) -> dict[int, Matrix]:
 
 
 def _save(path: Path, vectors: dict[int, Matrix]) -> None:
-    """Where nothing can be written, each process makes its own."""
+    """Write the cache atomically. A failure is ignored, and each process then makes its own vectors."""
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as work:

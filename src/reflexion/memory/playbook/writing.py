@@ -17,14 +17,14 @@ _NOTE = "<!-- Each bullet is a rule that the model is told. Edit them as you lik
 
 
 def require_folder(folder: Path) -> None:
-    """Refuse, before anything is paid for, a folder that could not be written."""
+    """Raise an error if `folder` could not be written, so that this is known before any model is paid."""
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"the playbook {folder} cannot be written; name a folder that you may write to")
 
 
 def has_edits(folder: Path) -> bool:
-    """Whether it holds anything other than what was last written to it from this machine."""
+    """Whether the playbook in `folder` differs from what was last written there from this machine."""
     if not any((folder / name).exists() for name in (RULES, EXAMPLES)):
         return False
     with suppress(OSError):
@@ -33,7 +33,7 @@ def has_edits(folder: Path) -> bool:
 
 
 def write(folder: Path, sections: Sequence[Section]) -> None:
-    """Each file is replaced whole or not at all. The folder's other files stay."""
+    """Write a playbook. Each of its files is replaced atomically, and the folder's other files stay."""
     texts = {RULES: _rule_lines(sections), EXAMPLES: _example_lines(sections)}
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -51,7 +51,7 @@ def write(folder: Path, sections: Sequence[Section]) -> None:
 
 
 def notes_on(folder: Path, suffix: str) -> Path:
-    """A file of ours about a playbook. It lies in `REFLEXION_HOME`, since the playbook holds no history."""
+    """Return the path of a private file about a playbook. It is in `REFLEXION_HOME`, as a playbook holds no history."""
     name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
     return folders.home() / "playbooks" / f"{name}{suffix}"
 
