@@ -1,4 +1,4 @@
-"""Mending a repository whose check fails, in a copy of it."""
+"""Fixing a repository whose check fails. The work is done in a copy."""
 
 from reflexion.repair.patch import Patch
 from reflexion.repair.recipe import fix

@@ -1,4 +1,4 @@
-"""Who edits the copy, and the actor that turns their edits into a patch."""
+"""The built-in editing agent, and the actor that turns an agent's edits into a patch."""
 
 import json
 import re
@@ -27,10 +27,11 @@ from reflexion.repair.workspace import Workspace
 
 @dataclass(frozen=True)
 class Editor(ToolUser):
-    """The built-in agent. A small model only writes the mended function; a strong one reads, searches and edits."""
+    """The built-in agent. A strong model reads, searches and edits with tools; a small one just writes the function."""
 
     async def edit(self, brief: Brief, draft: Draft, files: Editing) -> None:
         def rewriting(reply: str) -> ToolCall | None:
+            """Treat a reply that holds function definitions as a call of `rewrite`, unless a file is already edited."""
             blocks = [block.body for block in fences(reply)]
             if not blocks and defines_something(reply):
                 blocks = [reply]
@@ -40,7 +41,7 @@ class Editor(ToolUser):
             return None
 
         def only_explains(reply: str) -> bool:
-            """Whether a changed function has been written, and a sentence after it leads to no other."""
+            """Whether the reply can stop: it has a changed function, then a sentence that introduces no more code."""
             after = re.search(r"\n```\n+[^`\n]+\.\s\Z", reply)
             return bool(after and any(files.is_new(block.body) for block in fences(reply)))
 
@@ -53,7 +54,10 @@ class Editor(ToolUser):
 
 @dataclass
 class Repairer:
-    """An attempt goes on from the last one's patch when it revises, unless `clean`; otherwise from the project."""
+    """The actor of `fix`. It lets `agent` edit the copy, drops forbidden edits, and returns the rest as a patch.
+
+    An attempt that revises starts from the last patch, unless `clean` is set. Any other starts from the project.
+    """
 
     agent: Editor | Shell
     workspace: Workspace
@@ -65,7 +69,9 @@ class Repairer:
         await prepare(task, self.agent)
 
     async def __call__(self, brief: Brief) -> Patch:
-        start = self._last.changes if self._last and brief.last_output and not self.clean else {}
+        start = {}
+        if self._last and brief.last_output and not self.clean:
+            start = dict(self._last.changes)
         await call(self.workspace.reset, start)
         failure = None
         try:
@@ -75,7 +81,8 @@ class Repairer:
         edits = await call(self.workspace.changes)
         undone = [name for name, change in edits.items() if self.guard.forbids(name, change)]
         kept = {name: change for name, change in edits.items() if name not in undone}
-        self._last = patch = await call(Patch.of, self.workspace.root, kept, undone)
+        patch = await call(Patch.of, self.workspace.root, kept, undone)
+        self._last = patch
         if not patch:
             raise AttemptFailed(f"{failure or ''}\n{undone_note(patch) or 'No file was changed.'}".strip())
         for note in filter(None, (str(failure or ""), undone_note(patch))):
@@ -84,11 +91,16 @@ class Repairer:
 
     async def _edit(self, brief: Brief, in_place: list[str]) -> None:
         draft = brief.draft(read_prompt(__file__, "brief.txt"))
-        last = {"kept": "", "dropped": ""} | {"kept" if in_place else "dropped": draft.parts["last_output"]}
-        draft = replace(draft, parts={**draft.parts, **last, "code": ""})
+        parts = {**draft.parts, "kept": "", "dropped": "", "code": ""}
+        if in_place:
+            parts["kept"] = draft.parts["last_output"]
+        else:
+            parts["dropped"] = draft.parts["last_output"]
+        draft = replace(draft, parts=parts)
         if isinstance(self.agent, Editor):
             log = f"{brief.feedback or ''}\n{brief.task.prompt}"
-            await self.agent.edit(brief, draft, await call(Editing, self.workspace, self.guard, in_place, log))
+            files = await call(Editing, self.workspace, self.guard, in_place, log)
+            await self.agent.edit(brief, draft, files)
         else:
             rules = Draft(read_prompt(__file__, "agent.txt"), {"check": self.guard.check}).render()
             prompt = "\n\n".join(filter(None, (self.agent.instructions, rules, draft.render())))

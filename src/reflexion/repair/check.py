@@ -34,7 +34,10 @@ _VOLATILE = re.compile(r" in \d+\.\d+s\b|^ *#? ?duration_ms:? [\d.]+$| at 0x[\da
 
 @dataclass
 class ProjectCheck:
-    """The copy is reset before each run, so a pass means that the diff alone is enough."""
+    """The evaluator of `fix`.
+
+    It runs the check on a reset copy plus the patch, so a pass shows that the diff is enough.
+    """
 
     workspace: Workspace
     command: str
@@ -48,7 +51,7 @@ class ProjectCheck:
         return f"command {self.command.strip()}"
 
     async def before(self) -> Verdict:
-        """The verdict on the project as it is. A check that cannot start is an error."""
+        """Run the check on the unchanged project, and return its verdict. Raise an error if the check cannot start."""
         workspace = self.workspace
         if not self.sandbox:
             shell = ShellCommand(self._line, "the check command", self.seconds, workspace.cwd, workspace.environment())
@@ -112,6 +115,7 @@ def _toolchains() -> Iterator[Path]:
 
 
 def undone_note(patch: Patch) -> str:
+    """Return a note that tells the agent which of its edits were undone, or "" if none were."""
     if not patch.undone:
         return ""
     return f"The edits to {shorten(', '.join(patch.undone), 300)} were undone: do not change tests or their settings."

@@ -20,7 +20,10 @@ _STRING = re.compile(r"(?s)\"{3}.*?\"{3}|'{3}.*?'{3}|`[^`]*`")
 
 @dataclass(frozen=True)
 class Definition:
-    """The lines from `start` up to `end`, counted from 0. `owner` is a Python method's class."""
+    """A named function or constant in the lines from `start` up to `end`, counted from 0.
+
+    `owner` is a method's class.
+    """
 
     name: str
     start: int
@@ -32,19 +35,23 @@ class Definition:
 
 
 def indented(code: str, margin: str) -> str:
-    """`code` with `margin` in place of its own. The later lines of a string are its text, and stay as they are."""
+    """Return `code` indented by `margin` in place of its own indent. Lines inside a multi-line string are unchanged."""
     hidden = _STRING.sub(lambda found: found[0].replace("\n", "\0"), code)
     return textwrap.indent(textwrap.dedent(hidden), margin).replace("\0", "\n")
 
 
 def constants(source: str) -> dict[str, Definition]:
     """The names that a Python module's top level assigns exactly once."""
-    found = [
-        Definition(target.id, node.lineno - 1, node.end_lineno or node.lineno)
-        for node in getattr(parse_python(source), "body", ())
-        if isinstance(node, ast.Assign | ast.AnnAssign)
-        and isinstance(target := node.targets[0] if isinstance(node, ast.Assign) else node.target, ast.Name)
-    ]
+    found = []
+    for node in getattr(parse_python(source), "body", ()):
+        if isinstance(node, ast.Assign):
+            target = node.targets[0]
+        elif isinstance(node, ast.AnnAssign):
+            target = node.target
+        else:
+            continue
+        if isinstance(target, ast.Name):
+            found.append(Definition(target.id, node.lineno - 1, node.end_lineno or node.lineno))
     times = Counter(one.name for one in found)
     return {one.name: one for one in found if times[one.name] == 1}
 
@@ -76,12 +83,16 @@ def _by_indentation(lines: list[str]) -> Iterator[Definition]:
 
 
 def _end(lines: list[str], start: int) -> int:
+    """Return the index of the line after the function that begins at `start`, judging by indentation."""
+
     def depth(line: str) -> int:
         return len(line) - len(line.lstrip())
 
     end = start + 1
-    for number in (number for number in range(start + 1, len(lines)) if lines[number].strip()):
+    for number in range(start + 1, len(lines)):
         line = lines[number]
+        if not line.strip():
+            continue
         goes_on = re.match(r"\s*(?:\{|\).*[{:])\s*$", line)  # a brace of its own, or the end of a long signature
         if depth(line) <= depth(lines[start]) and not goes_on:
             closes = depth(line) == depth(lines[start]) and re.match(r"\s*(?:[})]|end\b)", line)

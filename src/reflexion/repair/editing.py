@@ -25,7 +25,7 @@ _LINES = 120
 _MATCHES = 30
 _MOST_NAMESAKES = 20
 _ALIKE = 0.6
-_CLEARLY = 0.2  # more alike
+_CLEARLY = 0.2  # a lead in similarity that counts as clear
 _LEFT_OUT = (
     "that leaves code out, and a comment or a placeholder seems to stand for it; nothing was changed. Give the whole"
     " function. If the code is meant to go, add no comment"
@@ -34,21 +34,27 @@ _PROSE = (".md", ".rst", ".txt", ".lock", ".min.js")
 
 
 class Editing:
-    """One attempt's view of the files. Texts have plain line ends; a file keeps its own, and its encoding."""
+    """The project's files for one attempt, with the tools that edit them.
+
+    Texts are held with LF line ends. When a file is saved, it keeps its own line ends and encoding. The docstrings of
+    `read`, `search`, `edit` and `rewrite` are shown to the model.
+    """
 
     def __init__(self, workspace: Workspace, guard: Guard, new_files: Iterable[str], log: str) -> None:
         self._folder = workspace.copy
         self._guard = guard
-        self._texts = {
-            name: text for name in sorted({*workspace.sources, *new_files}) if (text := self._load(name)) is not None
-        }
+        self._texts: dict[str, str] = {}
+        for name in sorted({*workspace.sources, *new_files}):
+            text = self._load(name)
+            if text is not None:
+                self._texts[name] = text
         tests = {name: text for name, text in self._texts.items() if guard.protects(name)}
         self._code = [name for name in self._texts if name not in tests and not name.endswith(_PROSE)]
         self._suspects = suspects(log, {name: self._texts[name] for name in self._code}, tests)
         self.edited = False
 
     def overview(self) -> str:
-        """The code that the failure points to; or else the files' names."""
+        """Return the code that the failure points to, or else a list of the files."""
         by_file: dict[str, list[str]] = {}
         for one in self._suspects:
             by_file.setdefault(one.path, []).append(one.definition.text_in(self._texts[one.path]))
@@ -56,31 +62,35 @@ class Editing:
         return "\n\n".join(shown) or "\n".join(f"# {name}" for name in self._code[:100])
 
     def is_new(self, code: str) -> bool:
-        """Whether `code` has a function in a form that the overview lacks."""
+        """Whether `code` has a function whose text is not in the overview."""
         return any(one.text_in(code) not in self.overview() for one in definitions(code))
 
     def read(self, path: str, line: int = 1) -> str:
         """Show a file from a line on."""
-        lines = self._texts[self._known(path)].split("\n")
+        lines = self._texts[self._existing_name(path)].split("\n")
         start = max(line - 1, 0)
-        more = ""
+        shown = lines[start : start + _LINES]
         if start + _LINES < len(lines):
-            more = f"\n[{len(lines)} lines; go on at line {start + _LINES + 1}]"
-        return "\n".join(lines[start : start + _LINES]) + more
+            shown.append(f"[{len(lines)} lines; go on at line {start + _LINES + 1}]")
+        return "\n".join(shown)
 
     def search(self, text: str) -> str:
         """Find the file names and lines that have this text."""
         wanted = text.strip().casefold()
         found = [name for name in self._texts if wanted in name.casefold()]
         for name, content in self._texts.items():
-            lines = enumerate(content.split("\n"), start=1) if wanted in content.casefold() else ()
+            if wanted not in content.casefold():
+                continue
+            lines = enumerate(content.split("\n"), start=1)
             found += [f"{name}:{number}: {shorten(line, 160)}" for number, line in lines if wanted in line.casefold()]
-        more = [f"[{len(found) - _MATCHES} more]"] * (len(found) > _MATCHES)
-        return "\n".join(found[:_MATCHES] + more) or "Nothing found."
+        shown = found[:_MATCHES]
+        if len(found) > _MATCHES:
+            shown.append(f"[{len(found) - _MATCHES} more]")
+        return "\n".join(shown) or "Nothing found."
 
     def edit(self, path: str, old: str, new: str) -> str:
         """Replace old, which must occur once, by new. With an empty old, make a new file."""
-        name = self._known(path) if old else self._unused(path)
+        name = self._existing_name(path) if old else self._new_name(path)
         if self._guard.protects(name):
             raise AttemptFailed(f"{name} belongs to the check and must not be changed; mend the code instead")
         text = self._texts.get(name, "")
@@ -96,29 +106,35 @@ class Editing:
         written = [one for one in definitions(code) if not has_no_body(one.text_in(code))]
         if definitions(code) and not written:
             raise AttemptFailed(_LEFT_OUT)
-        homes = {one: home for one in written if (home := self._home(one, code))}
-        if not homes:
+        originals: dict[Definition, Suspect] = {}
+        for one in written:
+            original = self._original_of(one, code)
+            if original:
+                originals[one] = original
+        if not originals:
             raise AttemptFailed("that code defines no function of the project; give a whole one, or use edit")
-        helpers = [one for one in written if one not in homes]
+        helpers = [one for one in written if one not in originals]
         versions: dict[Suspect, str] = {}
-        for one, home in homes.items():
-            if home not in versions or one.text_in(code) != self._text_of(home):  # a reply may quote the old one too
-                versions[home] = one.text_in(code)
-        texts = {home.path: self._texts[home.path] for home in versions}
-        for home in sorted(versions, key=lambda home: home.definition.start, reverse=True):
-            new = versions[home]
-            _refuse_placeholders(self._text_of(home), new)
+        for one, original in originals.items():
+            # A reply may also quote the old version, which must not replace the new one.
+            if original not in versions or one.text_in(code) != self._text_of(original):
+                versions[original] = one.text_in(code)
+        texts = {original.path: self._texts[original.path] for original in versions}
+        for original in sorted(versions, key=lambda original: original.definition.start, reverse=True):
+            new = versions[original]
+            _refuse_placeholders(self._text_of(original), new)
             called = [one.text_in(code) for one in helpers if f"{one.name}(" in new]
-            texts[home.path] = _with_function(texts[home.path], home.definition, "\n\n\n".join([new, *called]))
+            with_helpers = "\n\n\n".join([new, *called])
+            texts[original.path] = _with_function(texts[original.path], original.definition, with_helpers)
         for path, text in texts.items():
             if path.endswith(".py"):
-                functions = "\n".join(new for home, new in versions.items() if home.path == path)
+                functions = "\n".join(new for original, new in versions.items() if original.path == path)
                 texts[path] = _with_imports(_with_constants(text, code), code, functions)
         self._save(texts)
         return "Done."
 
-    def _home(self, written: Definition, code: str) -> Suspect | None:
-        """The function that `written` is a new version of. Where that is in doubt, nothing is replaced."""
+    def _original_of(self, written: Definition, code: str) -> Suspect | None:
+        """Return the project's function that `written` is a new version of, or None. Raise if that is ambiguous."""
         new = written.text_in(code)
         files = (name for name in self._code if written.name in self._texts[name])
         named = [
@@ -146,13 +162,15 @@ class Editing:
     def _text_of(self, function: Suspect) -> str:
         return function.definition.text_in(self._texts[function.path])
 
-    def _known(self, path: str) -> str:
+    def _existing_name(self, path: str) -> str:
+        """Return the project's name for `path`, which must be one of its text files."""
         for name in (posixpath.normpath(path), posixpath.normpath(f"{self._guard.within}/{path}")):
             if name in self._texts:
                 return name
         raise AttemptFailed(f"{path} is no text file of the project{did_you_mean(path, self._texts)}")
 
-    def _unused(self, path: str) -> str:
+    def _new_name(self, path: str) -> str:
+        """Return the project's name for `path`, which must be inside the project and new or empty."""
         name = posixpath.normpath(path)
         place = self._folder / name
         if "\0" in name or name.startswith(("/", "../", ".git/")) or place.resolve() != place:
@@ -163,15 +181,15 @@ class Editing:
 
     def _load(self, name: str) -> str | None:
         path = self._folder / name
-        file = None
-        if path.is_file() and path.stat().st_size <= _LARGEST_FILE:
-            file = File.at(path)
+        if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+            return None
+        file = File.at(path)
         if not file or b"\0" in file.data:
             return None
         return file.data.decode(_encoding(file.data), "surrogateescape").replace("\r\n", "\n")
 
     def _save(self, texts: Mapping[str, str]) -> None:
-        """All of the files, or none."""
+        """Write the texts. If any of them cannot be encoded, none is written."""
         files = {name: self._encoded(name, text) for name, text in texts.items()}
         for name, file in files.items():
             file.write(self._folder / name)
@@ -182,7 +200,7 @@ class Editing:
         old = File.at(self._folder / name) or File(b"")
         encoding = _encoding(old.data)
         before = old.data.decode(encoding, "surrogateescape")
-        # Some encodings have two codes for one character, so a line that stays keeps its very bytes.
+        # Some encodings have two codes for one character, so a line that stays keeps its exact bytes.
         kept = dict(zip(before.split("\n"), old.data.split(b"\n"), strict=True))
         lines = _with_line_ends(text, before).split("\n")
         if encoding.lower().endswith("sig"):
@@ -196,7 +214,7 @@ class Editing:
 
 
 def _encoding(data: bytes) -> str:
-    """The one that the file declares, as Python's files may, or else the one that it seems to have."""
+    """Return the encoding that the file declares, as Python files may, or else the one that it seems to have."""
     with suppress(SyntaxError):
         declared, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         if declared != "utf-8":
@@ -210,7 +228,7 @@ def _refuse_placeholders(old: str, new: str) -> None:
 
 
 def _signature(function: str) -> str:
-    """Its first line without spaces, types and defaults, which is enough to tell a method or a setter."""
+    """Return a function's first line without spaces, types and defaults, which still tells a method or setter apart."""
     return re.sub(r"\s|(?<=\w)[:=][^,()]*|(?<=\)).*", "", function.partition("\n")[0])
 
 
@@ -234,7 +252,7 @@ def _with_line_ends(text: str, old: str) -> str:
 
 
 def _with_constants(source: str, code: str) -> str:
-    """`source` with the values that `code` gives to its constants."""
+    """Return `source` with its constants set to the values that `code` gives them."""
     lines = source.split("\n")
     written = constants(code)
     for name, old in reversed(constants(source).items()):
@@ -247,7 +265,7 @@ def _with_constants(source: str, code: str) -> str:
 
 
 def _with_imports(source: str, code: str, function: str) -> str:
-    """`source` with the standard library's imports in `code` that `function` needs and `source` lacks."""
+    """Return `source` plus the standard-library imports in `code` that `function` needs and `source` lacks."""
     imports = re.finditer(r"(?m)^(?:import (\w+)|from (\w+) import ([\w, ]+))$", code)
     needed = [
         found[0]

@@ -8,7 +8,7 @@ from reflexion.core.errors import InputError
 
 
 def git(folder: Path, *arguments: str | Path, stdin: bytes = b"") -> bytes:
-    """What git prints. A failure prints nothing, which every caller takes for "none"."""
+    """Run git, and return its standard output. A failure prints nothing there, which callers read as "none"."""
     try:
         command = ["git", "-c", "core.quotePath=false", *arguments]
         return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, env=without_git()).stdout
@@ -17,10 +17,11 @@ def git(folder: Path, *arguments: str | Path, stdin: bytes = b"") -> bytes:
 
 
 def paths(listing: bytes) -> list[str]:
+    """Split the NUL-separated output of git into paths."""
     return [os.fsdecode(path).rstrip("/") for path in listing.split(b"\0") if path]
 
 
 def without_git() -> dict[str, str]:
-    """The environment, less what a git hook sets to point every command at the user's own repository."""
+    """Return the environment without the variables by which a git hook points git at the user's own repository."""
     pointers = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")
     return {name: value for name, value in os.environ.items() if name not in pointers}

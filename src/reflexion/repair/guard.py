@@ -1,4 +1,4 @@
-"""Which edits could weaken the check, and so do not count."""
+"""Deciding which edits could weaken the check, and so must be undone."""
 
 import configparser
 import json
@@ -29,7 +29,11 @@ _RUNNER_KEYS = ("scripts", "jest", "mocha", "ava", "vitest", "tap", "nyc", "c8",
 
 @dataclass(frozen=True)
 class Guard:
-    """`check` and its `scripts` are run in the folder `within` of the project. `allow` wins over all that protects."""
+    """Protects a project's tests, their settings and the check's scripts from edits.
+
+    The command `check` and its `scripts` run in the project's folder `within`. `protect` holds patterns of further
+    files to protect. A file that matches `allow` is never protected.
+    """
 
     check: str
     within: str = "."
@@ -38,26 +42,29 @@ class Guard:
     scripts: Collection[str] = ()
 
     def protects(self, name: str) -> bool:
-        """Whether no edit at all to the file `name` counts."""
+        """Whether every edit to the file `name` is forbidden."""
         if self._matches(name, self.allow):
             return False
         scripts = (posixpath.normpath(f"{self.within}/{script}") for script in self.scripts)
         return self._matches(name, self.protect) or _has_part(name, _PATTERNS) or name in scripts
 
     def forbids(self, name: str, change: FileChange) -> bool:
+        """Whether a change touches a protected file, shadows the test runner, or alters a file's tests or settings."""
         if self._matches(name, self.allow):
             return False
         path = PurePosixPath(name)
         runners = (*_RUNNERS, *re.findall(r"-m +(\w+)", self.check))
-        shadows = (
-            change.before is None
-            and PurePosixPath(posixpath.relpath(name, self.within)).parts[0].removesuffix(".py") in runners
-        )
+        if self.protects(name):
+            return True
+        if change.before is None:
+            module = PurePosixPath(posixpath.relpath(name, self.within)).parts[0].removesuffix(".py")
+            if module in runners:
+                return True
         part = _TEST_PARTS.get(path.name) or _TEST_PARTS.get(path.suffix)
-        return self.protects(name) or shadows or bool(part and _read(part, change.before) != _read(part, change.after))
+        return bool(part and _read(part, change.before) != _read(part, change.after))
 
     def _matches(self, name: str, patterns: Sequence[str]) -> bool:
-        """A pattern is for a name in any folder, or for a path from the project's top or from the check's folder."""
+        """Whether a pattern matches a part of the path, or the path from the project's top or the check's folder."""
         plain = [posixpath.normpath(pattern) for pattern in patterns]
         whole = [*plain, *(posixpath.normpath(f"{self.within}/{pattern}") for pattern in plain)]
         return _has_part(name, plain) or any(fnmatchcase(name, one) or fnmatchcase(name, f"{one}/*") for one in whole)
@@ -68,13 +75,14 @@ def _has_part(name: str, patterns: Sequence[str]) -> bool:
 
 
 def _read(part: Callable[[str], object], file: File | None) -> object:
+    """Return the tests or test settings that `part` finds in the file, or None if there are none."""
     text = ""
     if file:
         text = file.data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     try:
         return part(text) or None
     except (ValueError, AttributeError, configparser.Error):
-        return None  # then a broken file may be mended, as long as that brings no test settings
+        return None  # so a broken file may be fixed, as long as that adds no test settings
 
 
 def _keys(table: dict[str, object], keys: Sequence[str]) -> dict[str, object]:
@@ -87,7 +95,7 @@ def _tool_sections(text: str) -> object:
     return {name: dict(parser[name]) for name in parser.sections() if not name.startswith(("metadata", "options"))}
 
 
-# Files that hold both the program and its tests, or the tests' settings; and how to find the latter.
+# For each file that mixes the program with its tests or their settings, a function that extracts the latter.
 _TEST_PARTS: dict[str, Callable[[str], object]] = {
     "pyproject.toml": lambda text: _keys(tomllib.loads(text), ["tool"]),
     "setup.cfg": _tool_sections,

@@ -1,4 +1,4 @@
-"""A set of changes to files: as a diff, and made in the user's folder."""
+"""A set of changes to files, which can be shown as a diff and applied to the user's folder."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class File:
 
     @classmethod
     def at(cls, path: Path) -> File | None:
-        """None unless `path` is a regular file."""
+        """Read the file at `path`, or return None if it is not a regular file."""
         if path.is_symlink() or not path.is_file():
             return None
         return cls(path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
@@ -34,9 +34,9 @@ class File:
             mode = stat.S_IMODE((path if path.exists() else draft).stat().st_mode)
             if bool(mode & stat.S_IXUSR) != self.executable:
                 if self.executable:
-                    mode = mode | (mode & 0o444) >> 2
+                    mode |= (mode & 0o444) >> 2  # whoever may read it may run it
                 else:
-                    mode = mode & ~0o111
+                    mode &= ~0o111
             draft.chmod(mode)
             draft.replace(path)
         finally:
@@ -45,7 +45,7 @@ class File:
 
 @dataclass(frozen=True)
 class FileChange:
-    """None stands for a file that is not there."""
+    """A file before and after a change. None means that the file does not exist."""
 
     before: File | None
     after: File | None
@@ -67,7 +67,7 @@ class Patch(str):
         return patch
 
     def apply(self) -> None:
-        """Make the changes in the original folder: all or, if one of their files has changed meanwhile, none."""
+        """Apply all changes to the original folder. If one of their files has changed meanwhile, apply none."""
         for name, change in self.changes.items():
             path = self.root / name
             moved = path.resolve() != path or (change.before is None and os.path.lexists(path))
@@ -89,6 +89,7 @@ class Patch(str):
 
 
 def put(path: Path, file: File | None) -> None:
+    """Write `file` at `path`, or with None delete what is there."""
     if file:
         file.write(path)
     else:
@@ -96,7 +97,7 @@ def put(path: Path, file: File | None) -> None:
 
 
 def _diff(changes: Mapping[str, FileChange]) -> str:
-    """Through git's own index and trees, with no conversion of line endings, so that it is exact to the byte."""
+    """Return the changes as a diff. It is made from git's trees, without converting line ends, so it is byte-exact."""
     with tempfile.TemporaryDirectory(prefix="reflexion-") as name:
         folder = Path(name)
         trees = []

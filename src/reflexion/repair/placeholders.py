@@ -1,4 +1,4 @@
-"""Telling a rewrite that leaves code out from one that removes it, whatever its words."""
+"""Telling a rewrite that abbreviates code with a placeholder from one that really removes it, in any wording."""
 
 import re
 from difflib import SequenceMatcher
@@ -14,9 +14,9 @@ _DOES_NOTHING = re.compile(
 
 
 def leaves_code_out(old: str, new: str) -> bool:
-    """Whether code of `old` is gone, and `new` has something that may stand for it.
+    """Whether `new` drops code of `old`, and has a placeholder that may stand for it.
 
-    An ellipsis always may. So may any new comment, if the code got shorter in some place.
+    A new ellipsis always counts as a placeholder. So does any new comment, if the code got shorter somewhere.
     """
     old_code, old_remarks = _parts(old)
     new_code, new_remarks = _parts(new)
@@ -31,15 +31,15 @@ def leaves_code_out(old: str, new: str) -> bool:
 
 
 def has_no_body(function: str) -> bool:
-    """Whether it is a signature with nothing but remarks under it."""
+    """Whether `function` is a signature with only comments or placeholders under it."""
     code = "\n".join(_parts(function)[0])
-    return bool(re.fullmatch(r"(?s)[^\n]*?\(.*\)[^\n=;:{]*(?::|\{\s*\}?)\s*(?:\.\.\.|pass)?", code)) and (
-        code.count("\n") < 2 and len(re.findall(r"\)\s*[:{]", code)) < 2
-    )
+    if not re.fullmatch(r"(?s)[^\n]*?\(.*\)[^\n=;:{]*(?::|\{\s*\}?)\s*(?:\.\.\.|pass)?", code):
+        return False
+    return code.count("\n") < 2 and len(re.findall(r"\)\s*[:{]", code)) < 2
 
 
 def _parts(text: str) -> tuple[list[str], set[str]]:
-    """The lines of code, and all that does nothing: comments, docstrings and lines such as `pass`."""
+    """Split `text` into its lines of code and its remarks: comments, docstrings and lines such as `pass`."""
     remarks = {" ".join(found.split()) for found in _LONG_REMARK.findall(text)}
     code = []
     for line in _LONG_REMARK.sub("", text).split("\n"):

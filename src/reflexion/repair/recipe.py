@@ -1,4 +1,4 @@
-"""`fix`: the loop, set up to mend a project."""
+"""`fix`: the loop, set up to repair a project."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -52,12 +52,12 @@ def fix(
     editor: Mapping[str, Any] | None = None,
     **loop: Any,
 ) -> Result | None:
-    """Edit a copy of the project in `folder` until the command `check` passes. None if it passes already.
+    """Edit a copy of the project in `folder` until the command `check` passes. Return None if it passes already.
 
-    `model` edits with the built-in agent, or else the command `agent` does. The result's output is a `Patch`, and no
-    file of yours changes until you `apply()` it. `judge` vetoes changes beyond the `request`, and applies `criteria`
-    too. `editor` holds the agent's options, such as `instructions`; `loop` holds those of `Reflexion`. `pass_env`
-    names the keys that the check and the agent may have.
+    Give either `model`, for the built-in agent, or `agent`, a command that edits. The result's output is a `Patch`, and
+    none of your files changes until you `apply()` it. `judge` rejects changes that go beyond the `request`, and also
+    applies `criteria`. `editor` holds the agent's options, such as `instructions`, and `loop` those of `Reflexion`.
+    `pass_env` names the secret environment variables that the check and the agent may see.
     """
     if (model is None) == (agent is None):
         raise InputError("fix needs one editor: a model for the built-in agent, or an agent command")
@@ -71,7 +71,10 @@ def fix(
         built_in = Editor(model, **editor or {})
     veto = []
     if judge:
-        veto = [evaluators.Judge(judge, _SCOPE | (named(criteria) if criteria else {}))]
+        all_criteria = dict(_SCOPE)
+        if criteria:
+            all_criteria |= named(criteria)
+        veto = [evaluators.Judge(judge, all_criteria)]
     reflector = reflector or reflectors.Auto(built_in.resolved if built_in else None)
     if isinstance(request, Task):
         task = request
@@ -90,8 +93,8 @@ def fix(
         editing = built_in or Shell(command, cwd=workspace.cwd, env=env, **editor or {})
         evaluator: Evaluator = evaluators.All(project_check, *veto) if veto else project_check
         prompt = Draft(read_prompt(__file__, "task.txt"), {"request": task.prompt, "log": before.feedback}).render()
-        if loop.get("memory") is not None:
-            memory = loop["memory"]
+        memory = loop.get("memory")
+        if memory is not None:
             if hasattr(memory, "without_examples"):
                 memory = memory.without_examples()
             loop["memory"] = _LearningFromTheRequest(memory, task)
@@ -101,7 +104,10 @@ def fix(
 
 @dataclass(frozen=True)
 class _LearningFromTheRequest:
-    """The log in the prompt helps recall. In learning, it would pass the check's words off as this task's own."""
+    """Wraps a memory, so that it recalls by the whole prompt but learns from the request alone.
+
+    The check's log in the prompt helps recall. In learning, it would make the check's words look specific to this task.
+    """
 
     memory: Memory
     request: Task

@@ -18,6 +18,7 @@ COPY = "REFLEXION_FIX_COPY"
 
 
 def _moved(path: str) -> str:
+    """Return the place in the copy for a path in the original project. Other paths are returned unchanged."""
     real = os.path.realpath(path)
     original = os.environ[ORIGINAL]
     inside = real == original or real.startswith(original + os.sep)
@@ -29,7 +30,7 @@ def _moved(path: str) -> str:
 
 
 class _Finder:
-    """Some editable installs add a path, and others a finder of their own. This moves what any finder finds."""
+    """Redirects whatever another finder finds to the copy, since some editable installs add a finder and not a path."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
@@ -40,6 +41,7 @@ class _Finder:
 
 
 def _load_the_one_that_this_hides() -> None:
+    """Run the environment's own `sitecustomize`, which this file shadows."""
     rest = [path for path in sys.path if Path(path) != Path(__file__).parent]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
     if spec and spec.loader:

@@ -1,4 +1,4 @@
-"""The files that a check command runs, itself or through make and npm."""
+"""Finding the files that a check command runs, directly or through make and npm."""
 
 import json
 import re
@@ -18,27 +18,31 @@ _NPM = re.compile(r"\b(?:npm|yarn|pnpm|bun)(?: run)? ([\w:.-]+)")
 
 
 def scripts_of(check: str, folder: Path) -> set[str]:
-    """Their paths, from `folder`."""
+    """Return the paths of the scripts and test files that `check` runs, relative to `folder`."""
     commands = [check]
-    for command in commands:
-        commands += {*_made(command, folder), *_npm(command, folder)} - set(commands)
+    for command in commands:  # the list grows as commands lead to others
+        commands += {*_make_commands(command, folder), *_npm_commands(command, folder)} - set(commands)
     text = "\n".join(commands)
     given = (found[1] for found in _TESTED.finditer(text) if "doctest" not in found[1])
     return {found[1] or found[2] for found in _RUN.finditer(text)} | set(_TEST_FILE.findall(" ".join(given)))
 
 
-def _made(command: str, folder: Path) -> Iterator[str]:
-    """The recipes of the targets that `command` names, and commands that name what those depend on."""
+def _make_commands(command: str, folder: Path) -> Iterator[str]:
+    """Yield the recipes of the make targets that `command` names, and a `make` command for each prerequisite."""
     for found in _MAKE.finditer(command):
         with suppress(OSError, UnicodeDecodeError):
             rules = re.findall(r"(?m)^(\w[\w.-]*) *:(?!=)(.*)((?:\n\t.*)*)", (folder / "Makefile").read_text("utf-8"))
-            for target, needs, recipe in rules if found[1] else rules[:1]:
-                if target in found[1].split() or not found[1]:
-                    yield re.sub(r"\$[({]PYTHON[)}]", "python", recipe.replace("\t@", "\t"))
-                    yield from (f"make {need}" for need in re.findall(r"\w[\w.-]*", needs))
+            targets = found[1].split()
+            if targets:
+                rules = [rule for rule in rules if rule[0] in targets]
+            else:
+                rules = rules[:1]  # make's default target
+            for _, needs, recipe in rules:
+                yield re.sub(r"\$[({]PYTHON[)}]", "python", recipe.replace("\t@", "\t"))
+                yield from (f"make {need}" for need in re.findall(r"\w[\w.-]*", needs))
 
 
-def _npm(command: str, folder: Path) -> Iterator[str]:
+def _npm_commands(command: str, folder: Path) -> Iterator[str]:
     for name in _NPM.findall(command):
         with suppress(OSError, ValueError, LookupError, TypeError):
             yield str(json.loads((folder / "package.json").read_bytes())["scripts"][name])

@@ -1,4 +1,7 @@
-"""The code that a failure points to. Showing it at once saves the turns, and the skill, that a search would take."""
+"""Finding the code that a failure points to.
+
+Showing it at once saves the model a search, which takes turns and skill.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +25,7 @@ class Suspect:
 
 
 def suspects(log: str, code: Mapping[str, str], tests: Mapping[str, str]) -> list[Suspect]:
-    """The places in `code` that `log` names; then what the failing `tests` call, and what that calls in turn."""
+    """Return the functions in `code` that `log` points to, then those that the failing `tests` call, and so on."""
     parsed = cache(lambda path: definitions(code[path] if path in code else tests[path]))
     places = list(_places(log, [*code, *tests]))
     enclosing = [
@@ -32,37 +35,31 @@ def suspects(log: str, code: Mapping[str, str], tests: Mapping[str, str]) -> lis
     found = [one for one in enclosing if one.path in code]
     named = set(re.findall(r"\b[Tt]est\w+", log))
     failing = [one for one in enclosing if one.path in tests]
-    failing += [
-        Suspect(path, one)
-        for path in tests
-        if any(n in tests[path] for n in named)
-        for one in parsed(path)
-        if one.name in named
-    ]
+    for path, text in tests.items():
+        if any(name in text for name in named):
+            failing += [Suspect(path, one) for one in parsed(path) if one.name in named]
     trail = "\n".join([log, *(one.definition.text_in(tests[one.path]) for one in failing)])
     for _ in range(_DEPTH):
-        for name in list(dict.fromkeys(call[1] or call[2] for call in _CALL.finditer(trail)))[:100]:
-            namesakes = []
-            if len(name) > 1:
-                namesakes = [
-                    Suspect(path, one)
-                    for path in code
-                    if name in code[path]
-                    for one in parsed(path)
-                    if one.name == name
-                ]
-            found += namesakes if len(namesakes) <= _NAMESAKES else []
+        called = list(dict.fromkeys(call[1] or call[2] for call in _CALL.finditer(trail)))
+        for name in called[:100]:
+            if len(name) < 2:
+                continue
+            files = [path for path in code if name in code[path]]
+            namesakes = [Suspect(path, one) for path in files for one in parsed(path) if one.name == name]
+            if len(namesakes) <= _NAMESAKES:
+                found += namesakes
         found = _within_room(found, code)
         trail = "\n".join(one.definition.text_in(code[one.path]) for one in found)
     return found
 
 
 def _places(log: str, known: list[str]) -> Iterator[tuple[str, int]]:
+    """Yield the path and zero-based line of each place in `log` that matches exactly one `known` file."""
     for written, line in list(dict.fromkeys(_PLACE.findall(log)))[:50]:
         written = written.removeprefix("./")
-        fitting = [path for path in known if path == written] or [
-            path for path in known if path.endswith(f"/{written}")
-        ]
+        fitting = [path for path in known if path == written]
+        if not fitting:
+            fitting = [path for path in known if path.endswith(f"/{written}")]
         if len(fitting) == 1:
             yield fitting[0], int(line) - 1
 

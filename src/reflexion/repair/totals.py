@@ -12,18 +12,18 @@ _NODE = re.compile(r"(?m)^[#\u2139] pass (\d{1,9})\n[#\u2139] fail (\d{1,9})$")
 
 
 def ran(log: str) -> int:
-    """The fewest tests that must pass in a later run. It is 0 where no known runner spoke."""
+    """Return how many tests the log says ran, which is the fewest that must pass later. An unknown runner gives 0."""
     summaries = [line for line in log.split("\n")[-50:] if _SUMMARY.search(line)]
     if summaries:
         return sum(counts(summaries[-1], "(?:passed|failed)"))
-    # Modules that fail to load count as tests there, and may hold fewer.
+    # A module that fails to load is counted as a test but may hold none, so the total cannot be trusted.
     if _NOT_COLLECTED.search(log) or (_UNITTEST.search(log) and "_FailedTest" in log):
         return 1
     return _by_unittest(log) + sum(int(good) + int(bad) for good, bad in _NODE.findall(log))
 
 
 def passed(log: str) -> int:
-    """For a run in which none failed."""
+    """Return how many tests passed, from the log of a run in which none failed."""
     return sum(counts(log, "passed")) + _by_unittest(log) + sum(int(good) for good, _ in _NODE.findall(log))
 
 

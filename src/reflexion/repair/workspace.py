@@ -1,4 +1,4 @@
-"""The copy in which agent and check run."""
+"""The copy of the project in which the agent and the check run."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from reflexion.repair.copying import copy_project, root_of
 from reflexion.repair.git import git, paths, without_git
 from reflexion.repair.patch import File, FileChange, put
 
-_Stamp = tuple[int, int, int, int]
+_Stamp = tuple[int, int, int, int]  # mode, inode, size and ctime
 
 
 class Workspace:
@@ -33,7 +33,7 @@ class Workspace:
         shutil.copy(redirect.__file__, self.site / "sitecustomize.py")
 
     def changes(self) -> dict[str, FileChange]:
-        """How the files that git would not ignore differ from the project's."""
+        """Return the changes made in the copy, to the files that git does not ignore."""
         now = self._scan()
         touched = {name for name in self.sources if now.get(name) != self._at_first[name]}
         new = [name for name, stamp in now.items() if stat.S_ISREG(stamp[0]) and name not in self._at_first]
@@ -42,7 +42,7 @@ class Workspace:
             name[2:] for name in paths(git(self._base, "check-ignore", "--no-index", "-z", "--stdin", stdin=asked))
         }
         found = {}
-        for name in sorted(touched | set(new) - ignored):
+        for name in sorted(touched | (set(new) - ignored)):
             after = None
             if name in now:
                 after = File.at(self.copy / name)
@@ -52,12 +52,16 @@ class Workspace:
         return found
 
     def reset(self, changes: Mapping[str, FileChange]) -> None:
-        """Make the copy the project plus `changes`. All else that agent or check did is undone, ignored files too."""
+        """Restore the copy to the project plus `changes`. All other changes are undone, even to ignored files."""
         now = self._scan()
         for name in sorted(now, reverse=True):  # what is in a folder comes before the folder
             first = self._at_first.get(name)
             if not first or stat.S_IFMT(first[0]) != stat.S_IFMT(now[name][0]):
-                (Path.rmdir if stat.S_ISDIR(now.pop(name)[0]) else Path.unlink)(self.copy / name)
+                mode = now.pop(name)[0]
+                if stat.S_ISDIR(mode):
+                    (self.copy / name).rmdir()
+                else:
+                    (self.copy / name).unlink()
         for name in sorted(name for name, first in self._at_first.items() if now.get(name) != first):
             if name not in changes:
                 self._restore(name)
@@ -66,12 +70,13 @@ class Workspace:
                 put(self.copy / name, change.after)
 
     def environment(self) -> dict[str, str]:
-        """The user's own, with each way into the original project turned towards the copy."""
+        """Return the user's environment, with search paths into the original project redirected to the copy."""
         env = without_git()
         env |= {name: self.moved(env[name]) for name in ("PATH", "PYTHONPATH", "NODE_PATH") if name in env}
         return env | self.python_settings(env.get("PYTHONPATH", "")) | {"PWD": str(self.cwd), "NO_COLOR": "1"}
 
     def python_settings(self, search_path: str = "") -> dict[str, str]:
+        """Return the environment variables that make Python import the copy and leave the original alone."""
         return {
             "PYTHONPATH": os.pathsep.join(filter(None, (str(self.site), search_path))),
             redirect.ORIGINAL: str(self.root),
@@ -96,7 +101,8 @@ class Workspace:
             path.unlink(missing_ok=True)
             path.symlink_to(self._links[name])
         elif name in self.sources:
-            if File.at(path) != (original := File.at(self._base / name)):
+            original = File.at(self._base / name)
+            if File.at(path) != original:
                 put(path, original)  # with a new time, so that a build tool sees it
         else:
             path.unlink(missing_ok=True)
@@ -104,14 +110,17 @@ class Workspace:
                 shutil.copy2(self.root / name, path)
 
     def _scan(self) -> dict[str, _Stamp]:
-        """What is in the copy. The time of a file's last status change is one that no program can set back."""
+        """Return a stamp for each path in the copy. It includes the ctime, which no program can set back."""
         found: dict[str, _Stamp] = {}
         pending = [""]
         while pending:
-            with os.scandir(self.copy / (prefix := pending.pop())) as entries:
-                for entry in (entry for entry in entries if prefix or entry.name != ".git"):
-                    info = entry.stat(follow_symlinks=False)
+            prefix = pending.pop()
+            with os.scandir(self.copy / prefix) as entries:
+                for entry in entries:
                     name = prefix + entry.name
+                    if name == ".git":
+                        continue
+                    info = entry.stat(follow_symlinks=False)
                     found[name] = (info.st_mode, info.st_ino, info.st_size, info.st_ctime_ns)
                     if stat.S_ISDIR(info.st_mode):
                         found[name] = (stat.S_IFDIR, 0, 0, 0)
