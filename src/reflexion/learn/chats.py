@@ -1,4 +1,4 @@
-"""Chats, as they are saved for fine-tuning and for evals, in the shape of a task file's rows."""
+"""Converting chats, as they are saved for fine-tuning and evals, into the rows of a task file."""
 
 from typing import Any
 
@@ -6,12 +6,15 @@ from reflexion.core.errors import InputError
 from reflexion.core.text import shorten
 from reflexion.parsing.records import Row
 
-SYSTEM, REPLY, UNUSABLE = "system message", "last reply", "unusable chat"  # the columns that a chat adds
+# The columns that a chat adds to its row.
+SYSTEM = "system message"
+REPLY = "last reply"
+UNUSABLE = "unusable chat"
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 def as_a_task(record: Any) -> Any:
-    """The turns before a chat's last reply are the prompt. A record that is no chat stays as it is."""
+    """Turn a chat into a task whose prompt is the turns before the last reply. Other records are returned unchanged."""
     if not isinstance(record, dict) or isinstance(record, Row):
         return record
     key = next((key for key in ("messages", "input", "prompt") if isinstance(record.get(key), list)), None)

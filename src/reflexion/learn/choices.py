@@ -1,4 +1,4 @@
-"""The things that a playbook could hold, how each did on the held-out rows, and which to keep."""
+"""The candidate contents of a playbook, how each did on the held-out rows, and which to keep."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,7 +24,11 @@ ENOUGH_TO_CHOOSE = 10  # rows; on fewer, a poor choice is often level with a goo
 
 @dataclass
 class Choice:
-    """`outcomes` are those of the first held-out rows. One that is `dropped` was too far behind to be tried on more."""
+    """One candidate for a playbook's contents. `shown` returns the lessons and examples that it gives a row.
+
+    `outcomes` are for the held-out rows tried so far, in order. A `dropped` choice fell too far behind to be tried on
+    more.
+    """
 
     name: str
     shown: Callable[[TrainingRow], Shown]
@@ -37,13 +41,13 @@ class Choice:
 
     @property
     def tokens(self) -> float:
-        """For one task, on average."""
+        """The actor's mean tokens for one task."""
         if self.outcomes:
             return fmean(outcome.serving for outcome in self.outcomes)
         return 0.0
 
     def lead_over(self, other: "Choice") -> float:
-        """In standard errors. Only the rows on which the two differ say anything."""
+        """Return this choice's lead over `other` in standard errors, from the rows on which the two differ."""
         differences = [ours.passed - theirs.passed for ours, theirs in zip(self.outcomes, other.outcomes, strict=False)]
         differing = sum(map(abs, differences))
         if differing:
@@ -65,9 +69,10 @@ def drop_the_hopeless(choices: Sequence[Choice]) -> None:
 
 
 def cheapest_as_good_as_the_best(choices: Sequence[Choice]) -> Choice:
-    """`choices` go from the simplest to the fullest, which decides for an agent that reports no tokens.
+    """Return the choice with the fewest tokens among those that did about as well as the best.
 
-    On too few rows, the nearest examples stay unless they are clearly behind: they help far more often than not.
+    `choices` go from the simplest to the fullest, which breaks the tie for an agent that reports no tokens. With too
+    few rows, the nearest examples are kept unless they are clearly behind, since they usually help.
     """
     running = still_in(choices)
     best = max(running, key=lambda choice: choice.right)

@@ -1,4 +1,4 @@
-"""Measuring on the held-out rows: the choices against each other, and how more examples help."""
+"""Measuring on the held-out rows: comparing the choices, and drawing the learning curve."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ ROWS_FOR_THE_CURVE = 30
 
 @dataclass
 class Comparison:
-    """`rows` are those that every choice answered while it was in. With too few of them, there are no `choices`."""
+    """The compared `choices`, and the `rows` that all answered until dropped. With too few rows, `choices` is empty."""
 
     choices: list[Choice] = field(default_factory=list)
     rows: list[TrainingRow] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Comparison:
 
 
 def compare(runner: RowRunner, candidates: list[Choice], rows: Sequence[TrainingRow]) -> Comparison:
-    """All choices answer the same rows, a few at a time, so that the comparison is fair wherever it ends."""
+    """Try all choices on the same rows, a few rows at a time, so that the comparison is fair wherever it stops."""
     found = Comparison()
     for some in runner.rounds(rows, "comparing"):
         running = choices.still_in(candidates)
@@ -56,7 +56,7 @@ def compare(runner: RowRunner, candidates: list[Choice], rows: Sequence[Training
 
 
 def curve_of_the_agent(runner: RowRunner, material: PromptMaterial, rows: Sequence[TrainingRow]) -> list[CurvePoint]:
-    """The points that the budget lasts for."""
+    """Measure the agent with growing numbers of examples. A point that the budget does not cover is left out."""
     rows = rows[:ROWS_FOR_THE_CURVE]
     sizes = [0, *_sizes(material)]
     points = []
@@ -69,9 +69,13 @@ def curve_of_the_agent(runner: RowRunner, material: PromptMaterial, rows: Sequen
 
 
 def curve_of_the_vote(material: PromptMaterial, rows: Sequence[TrainingRow]) -> list[CurvePoint]:
+    """Measure the vote of the nearest examples, with no model, for growing numbers of examples."""
+    if not rows:
+        return []
     points = []
-    for size in _sizes(material) if rows else ():
-        points.append(CurvePoint(size, sum(material.vote(row, size) == row.answer for row in rows), len(rows)))
+    for size in _sizes(material):
+        right = sum(material.vote(row, size) == row.answer for row in rows)
+        points.append(CurvePoint(size, right, len(rows)))
     return points
 
 

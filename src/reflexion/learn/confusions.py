@@ -21,7 +21,7 @@ class Confusion:
 
 
 def commonest(pairs: Iterable[tuple[str, str]]) -> list[Confusion]:
-    """Of pairs of the right answer and the wrong one. Two JSON objects are compared field by field."""
+    """Return the commonest confusions among (right, given) pairs. Two JSON objects are compared field by field."""
     counts = Counter(confusion for right, given in pairs for confusion in _differences(right, given))
     return [Confusion(right, given, times) for (right, given), times in counts.most_common(_MOST)]
 

@@ -11,13 +11,20 @@ from reflexion.loop import Reflexion
 from reflexion.memory.policy import Policy
 from reflexion.models.protocol import quote
 
-_REPLY, _FRAME, _WRITING = 100, 10, 250  # tokens, guessed
+# Guesses, in tokens.
+_REPLY = 100
+_FRAME = 10
+_WRITING = 250
 
 
 def at_most(
     loop: Reflexion, rows: Sequence[TrainingRow], policy: Policy, *, bare: int, with_examples: int, writing: int
 ) -> Usage:
-    """For so many calls of the actor without examples and with them, and of the writer. A judge's come on top."""
+    """Estimate the usage of learning, not counting a judge.
+
+    `bare` and `with_examples` are the numbers of the actor's calls without and with examples, and `writing` is the
+    number of the writer's.
+    """
     task = _mean_tokens([row.task.prompt for row in rows]) + _FRAME
     reply = _mean_tokens([row.answer for row in rows if row.answer]) or _REPLY
     instructions = _mean_tokens([getattr(loop.actor, "instructions", "")])

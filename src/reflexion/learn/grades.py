@@ -1,4 +1,4 @@
-"""People's grades in a log."""
+"""Reading the grades that people gave in a log."""
 
 import re
 
@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"(?P<points>\d+(?:[.,]\d+)?)(?: ?(?:/|out of) ?(?P<scale>\
 
 
 def is_good(grade: str) -> bool | None:
-    """None for an empty cell. A number is refused unless its scale is certain."""
+    """Whether a grade is a pass, or None for an empty cell. A number whose scale is unclear raises an error."""
     text = grade.casefold()
     if not text:
         return None

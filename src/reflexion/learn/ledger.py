@@ -1,4 +1,4 @@
-"""What has been paid for, kept so that the same command goes on where it stopped."""
+"""A record of the calls that were paid for, so that the same command resumes where it stopped."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from reflexion.core.text import plain
 
 @dataclass(frozen=True)
 class RowOutcome:
-    """The outcome of a task or of a call to the writer. `serving` is the actor's tokens, and all texts are redacted."""
+    """The outcome of a task or of a call to the writer. `serving` counts the actor's tokens. All texts are redacted."""
 
     text: str
     usage: Usage
@@ -27,7 +27,10 @@ class RowOutcome:
 
 
 class Ledger:
-    """`spent` is all that the work has taken: what was paid now, and earlier for the entries that were used again."""
+    """The outcomes that were paid for, by key, kept in a file.
+
+    `spent` covers this command's calls and the earlier entries that it reused. `resumed` counts those entries.
+    """
 
     def __init__(self, path: Path, budget: Budget) -> None:
         self.spent = NOTHING
@@ -37,12 +40,15 @@ class Ledger:
         self._started_at = time.monotonic()
         self._counted: set[str] = set()
         self._entries: dict[str, RowOutcome] = {}
-        for line in path.read_bytes().splitlines() if path.exists() else ():
+        if not path.exists():
+            return
+        for line in path.read_bytes().splitlines():
             with suppress(ValueError, TypeError, KeyError):  # a line that a kill cut off is paid for again
                 key, entry = json.loads(line)
                 self._entries[key] = RowOutcome(**entry | {"usage": usage_of(entry["usage"])})
 
     def get(self, key: str) -> RowOutcome | None:
+        """Return the outcome for `key`, if there is one. An earlier command's is added to `spent` on its first use."""
         entry = self._entries.get(key)
         if entry and key not in self._counted:
             self._counted.add(key)
@@ -72,11 +78,12 @@ class Ledger:
         caps: dict[str, Any] = {}
         for name in (field.name for field in fields(Budget)):
             cap = getattr(self._budget, name)
-            if cap is not None:
-                if name in ("tokens", "calls"):
-                    caps[name] = int(cap * share) - used[name]
-                else:
-                    caps[name] = cap * share - used[name]
+            if cap is None:
+                continue
+            allowed = cap * share
+            if name in ("tokens", "calls"):
+                allowed = int(allowed)
+            caps[name] = allowed - used[name]
         if all(cap > 0 for cap in caps.values()):
             return Budget(**caps)
         return None

@@ -25,14 +25,17 @@ from reflexion.redact import Redactor
 def embedded(
     examples: Sequence[Example], embedder: Embedder | None, on_progress: Callable[[int, int], object]
 ) -> ExamplePool:
-    """The vectors are those that a playbook of these examples will look for."""
+    """Return the examples as a pool. Their vectors are cached where a playbook of these examples will look for them."""
     prompts = [example.prompt for example in examples]
     return or_by_spelling(lambda one: vector_cache.pool_of(examples, Likeness.of(prompts, one), on_progress), embedder)
 
 
 @dataclass
 class PromptMaterial:
-    """`examples` are by task id, and `everything` holds them in that order, unless there are none."""
+    """The examples, from which each choice takes what it shows a row.
+
+    `examples` are by task id. `everything` is the pool of all of them in the same order, or None if there are none.
+    """
 
     examples: Mapping[str | None, Example]
     everything: ExamplePool | None
@@ -41,7 +44,7 @@ class PromptMaterial:
     redact: Redactor
 
     def choices(self, rules: Sequence[str]) -> list[Choice]:
-        """From the simplest to the fullest."""
+        """Return the choices to compare, from the simplest to the fullest."""
         lessons = [Lesson(rule) for rule in rules]
         found = [Choice(choices.NOTHING, lambda row: [])]
         if lessons:
@@ -62,7 +65,7 @@ class PromptMaterial:
 
     @cached_property
     def fixed(self) -> list[Example]:
-        """The first in the training rows' random order, with answers that differ as far as they can."""
+        """A fixed set of examples: the first in the shuffled training rows, with different answers where possible."""
         ordered = self._pool(None).examples
         by_answer: dict[str, Example] = {}
         for example in ordered:
@@ -70,12 +73,13 @@ class PromptMaterial:
         return list(dict.fromkeys([*by_answer.values(), *ordered]))[: self.policy.examples]
 
     def nearest(self, row: TrainingRow, size: int | None = None) -> list[Example]:
-        """From the first `size` training examples, or from all."""
+        """Return the examples to show `row`, chosen from the first `size` training examples, or from all."""
         pool = self._pool(size)
         cosines = pool.cosines_with(self._vector_of(row))
         return choosing.to_show(pool, cosines, self.policy.examples, self.policy.example_tokens)
 
     def vote(self, row: TrainingRow, size: int | None = None) -> str:
+        """Return the answer that the nearest training examples vote for, or ""."""
         pool = self._pool(size)
         found = voting.vote(pool, pool.cosines_with(self._vector_of(row)))
         return found.answer if found else ""

@@ -9,12 +9,14 @@ from reflexion.learn.rows import TrainingRow
 from reflexion.redact import Redactor
 
 MOST_PROBES = 40  # labelled rows that are tried in order to find mistakes
-_TASK, _ANSWER = 800, 500  # characters that the writer is shown
+# The most characters of each part that the writer is shown.
+_TASK = 800
+_ANSWER = 500
 
 
 @dataclass(frozen=True)
 class Mistake:
-    """`said` is a person's comment or a check's feedback."""
+    """A wrong answer to a task, with the right one if known. `said` is a person's comment or a check's feedback."""
 
     prompt: str
     rejected: str
@@ -22,6 +24,7 @@ class Mistake:
     said: str = ""
 
     def told(self, redact: Redactor) -> str:
+        """Return the mistake as redacted text for the writer's prompt."""
         parts = {
             "Task": clip(redact(self.prompt), _TASK),
             "Wrong answer": clip(redact(self.rejected), _ANSWER),
@@ -32,14 +35,14 @@ class Mistake:
 
 
 def logged(rows: Sequence[TrainingRow]) -> list[Mistake]:
-    """Those with a comment come first, since they say the most."""
+    """Return the mistakes that the rows record. Those with a comment come first, since they say the most."""
     telling = [row for row in rows if row.comment or (row.rejected and row.answer)]
     telling.sort(key=lambda row: not row.comment)
     return [Mistake(row.task.prompt, row.rejected, row.answer, row.comment) for row in telling]
 
 
 def by_probing(runner: RowRunner, rows: Sequence[TrainingRow], wanted: int, share: float) -> list[Mistake]:
-    """Try labelled rows with nothing shown, until there are enough mistakes or `share` of the budget is spent."""
+    """Find mistakes by trying labelled rows without a playbook, until there are `wanted` or `share` is spent."""
     found: list[Mistake] = []
     for some in runner.rounds(rows[:MOST_PROBES], "finding mistakes"):
         if len(found) >= wanted:
@@ -55,7 +58,7 @@ def by_probing(runner: RowRunner, rows: Sequence[TrainingRow], wanted: int, shar
 def by_solving(
     runner: RowRunner, rows: Sequence[TrainingRow], share: float
 ) -> tuple[list[tuple[TrainingRow, str]], list[Mistake]]:
-    """With a check in place of labels, the agent must find each answer. Gives those, and its mistakes on the way."""
+    """Let the agent solve unlabelled rows against the check. Return (row, answer) pairs, and the mistakes it fixed."""
     solved = []
     found = []
     for some in runner.rounds(rows, "solving tasks"):

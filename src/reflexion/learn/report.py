@@ -13,7 +13,7 @@ from reflexion.memory.examples.voting import Cutoff
 
 @dataclass(frozen=True)
 class ChoiceScore:
-    """`tokens` are for one task. A choice that was `dropped` was too far behind to be tried on all the rows."""
+    """How one choice did. `tokens` is the mean for a task. A `dropped` choice fell too far behind to get all rows."""
 
     name: str
     right: int
@@ -35,9 +35,10 @@ class CurvePoint:
 
 @dataclass(frozen=True, kw_only=True)
 class LearnReport:
-    """`kept` names one of `scores`, of which the first is for no playbook; it is None if nothing was compared.
+    """The results of `reflexion learn`.
 
-    `resumed` counts the calls' outcomes that an earlier command had paid for. They are part of `spent`.
+    `kept` names one of `scores`, or is None if nothing was compared. The first score is for no playbook. `resumed`
+    counts the outcomes that an earlier command had paid for, which are included in `spent`.
     """
 
     playbook: str
@@ -75,9 +76,8 @@ class LearnReport:
             name = "rules and nearest examples"
         else:
             name = self.kept
-        if self.is_certain:
-            doubt = ""
-        else:
+        doubt = ""
+        if not self.is_certain:
             doubt = " These rows are too few to be sure of that gain."
         return (
             f"Kept {name}, the cheapest that is as good as the best: {best.share:.0%} right, against"
@@ -96,9 +96,8 @@ class LearnReport:
         saved = ""
         if tokens:
             saved = f", which saves about {share * tokens:,.0f} tokens a task"
-        if self.can_answer_from_memory:
-            needs = ""
-        else:
+        needs = ""
+        if not self.can_answer_from_memory:
             needs = " To keep the examples for that, give learn the option too."
         return (
             f"{option} would answer {share:.0%} of tasks with no model call{saved}. On held-out rows, such answers were"
@@ -107,6 +106,7 @@ class LearnReport:
 
     @property
     def method(self) -> str:
+        """Sentences on how many rows were used and how answers were graded."""
         aside = ""
         if self.set_aside:
             aside = f" {plural(self.set_aside, 'near duplicate')} of those were set aside."
@@ -116,9 +116,12 @@ class LearnReport:
         )
 
     def table(self) -> list[list[str]]:
-        """The headings come first."""
+        """Return the scores as rows of text, with the headings first."""
         rows = [["Choice", "Right", "95% interval", "Tokens a task", ""]]
-        for score in [*self.scores, self.vote] if self.vote.rows else self.scores:
+        scores = list(self.scores)
+        if self.vote.rows:
+            scores.append(self.vote)
+        for score in scores:
             low, high = wilson(score.right, score.rows)
             if score.name == self.kept:
                 remark = "kept"

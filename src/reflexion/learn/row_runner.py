@@ -1,4 +1,4 @@
-"""Putting rows to the agent, each with what it is to be shown."""
+"""Running the agent on rows, with given lessons and examples for each."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from reflexion.memory.examples.screening import LONGEST
 from reflexion.redact import Redactor
 
 Shown: TypeAlias = Sequence[Lesson | Example]
-Progress: TypeAlias = Callable[[str, int, int], object]  # is told the step, how much of it is done, and its size
+Progress: TypeAlias = Callable[[str, int, int], object]  # called with the step, the amount done, and the total
 _FEEDBACK = 2000  # characters
 
 
 @dataclass(frozen=True)
 class _Chosen:
-    """A memory whose choice for each task, by its id, has been made beforehand."""
+    """A memory that shows each task the lessons and examples that were chosen for its id beforehand."""
 
     shown: Mapping[str | None, Shown]
 
@@ -32,11 +32,15 @@ class _Chosen:
         return self.shown[so_far.task.id]
 
     def learn(self, result: Result) -> None:
-        """What is being measured must not change."""
+        """Do nothing, since what is being measured must not change."""
 
 
 class RowRunner:
-    """`pacing` is a batch's `concurrency` and `rate`. `errors` has the cause for each row that ended in one."""
+    """Runs the agent on rows, and reuses the outcomes that the ledger already has.
+
+    `pacing` holds a batch's `concurrency` and `rate`. `errors` maps the id of each row that ended in an error to its
+    cause.
+    """
 
     def __init__(
         self, loop: Reflexion, pacing: Mapping[str, Any], ledger: Ledger, redact: Redactor, progress: Progress
@@ -51,7 +55,7 @@ class RowRunner:
         self._job = fingerprint.of_job(loop)
 
     def rounds(self, rows: Sequence[TrainingRow], step: str) -> Iterator[Sequence[TrainingRow]]:
-        """A few rows at a time, so that little is lost when the budget ends between two choices."""
+        """Yield a few rows at a time, so that little is lost if the budget runs out between two choices."""
         for start in range(0, len(rows), self._at_once):
             self.progress(step, start, len(rows))
             yield rows[start : start + self._at_once]
@@ -64,7 +68,10 @@ class RowRunner:
         retry: bool = False,
         share: float = 1,
     ) -> dict[str | None, RowOutcome]:
-        """The outcomes by task id, as far as `share` of the budget lasts. Only with `retry` is there a second try."""
+        """Run the rows while `share` of the budget lasts, and return the outcomes by task id.
+
+        Each row gets one attempt, unless `retry` is set.
+        """
         chosen = {row.task.id: shown(row) for row in rows}
         keys = {
             row.task.id: key_of(self._job, row.task.prompt, row.task.target, chosen[row.task.id], retry) for row in rows
@@ -77,7 +84,8 @@ class RowRunner:
             summary = batch.run_sync(waiting, on_result=lambda result: self._take(keys[result.task.id], result))
             if summary.errors == len(waiting) >= self._at_once:
                 raise ModelError(f"{summary.errors} rows in a row ended in an error: {self.errors[waiting[-1].id]}")
-        return {task_id: paid for task_id, key in keys.items() if (paid := self.ledger.get(key))}
+        outcomes = {task_id: self.ledger.get(key) for task_id, key in keys.items()}
+        return {task_id: outcome for task_id, outcome in outcomes.items() if outcome}
 
     def _take(self, key: str, result: Result) -> None:
         if result.stop_reason == "error":

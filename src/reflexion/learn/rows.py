@@ -1,4 +1,4 @@
-"""The rows that there are to learn from, whether the file holds labels, chats or a log."""
+"""Reading the rows to learn from, whether the file holds labels, chats or a log."""
 
 import math
 from collections import Counter, defaultdict
@@ -30,7 +30,7 @@ _LABELS = ("label", "ideal", "answer", "completion", "expected")
 
 @dataclass(frozen=True)
 class TrainingRow:
-    """The task's `target` is the confirmed answer, if there is one. `rejected` is an output that was not right."""
+    """A row to learn from. The task's `target` is the confirmed answer, if any. `rejected` is a wrong output."""
 
     task: Task
     rejected: str = ""
@@ -38,7 +38,7 @@ class TrainingRow:
 
     @property
     def answer(self) -> str:
-        """Of several accepted answers, the first."""
+        """The confirmed answer as text, or "". If several are accepted, it is the first."""
         target = self.task.target
         if isinstance(target, list) and target and all(isinstance(one, str) for one in target):
             target = target[0]
@@ -47,7 +47,7 @@ class TrainingRow:
 
 @dataclass
 class TrainingRows:
-    """`instructions` are the system message that all of the chats share. `left_out` counts rows by the reason."""
+    """A file's rows. `instructions` is the system message that all chats share. `left_out` counts rows by reason."""
 
     rows: list[TrainingRow] = field(default_factory=list)
     instructions: str = ""
@@ -55,7 +55,7 @@ class TrainingRows:
 
 
 def read_rows(path: PathLike, columns: Mapping[str, str]) -> TrainingRows:
-    """`columns` maps a task's fields, and a log's, to the file's own names."""
+    """Read the rows of a file. `columns` maps the fields of a task, and of a log, to the file's column names."""
     log_names = {fold(name): fold(column) for name, column in columns.items() if fold(name) in _LOG_COLUMNS}
     task_names = {name: column for name, column in columns.items() if fold(name) not in _LOG_COLUMNS}
     tasks = read_tasks(path, task_names, reshape=chats.as_a_task if task_names else _with_a_prompt)
@@ -82,7 +82,7 @@ def read_rows(path: PathLike, columns: Mapping[str, str]) -> TrainingRows:
 
 
 def _with_a_prompt(record: Any) -> Any:
-    """Logs and evals call the prompt `input`."""
+    """Turn a chat into a task, and rename `input` to `prompt`, since logs and evals call it that."""
     record = chats.as_a_task(record)
     if isinstance(record, dict) and not isinstance(record, TableRow) and "input" in record and "prompt" not in record:
         return {"prompt" if name == "input" else name: value for name, value in record.items()}
@@ -91,8 +91,10 @@ def _with_a_prompt(record: Any) -> Any:
 
 def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> TrainingRow:
     log = {}
-    for name, usual in _LOG_COLUMNS.items():
-        present = [column for column in ([names[name]] if name in names else usual) if column in cells]
+    for name, candidates in _LOG_COLUMNS.items():
+        if name in names:
+            candidates = (names[name],)
+        present = [column for column in candidates if column in cells]
         if present:
             log[name] = cells[present[0]]
     reply = as_text(cells.get(fold(chats.REPLY))).strip()
@@ -100,9 +102,8 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Trai
     if "output" not in log and not (reply and has_a_judgement):
         if task.target is None and "correction" not in log and "grade" in log:
             raise InputError('there is a grade, but no "output"; name its column, as in --column output=reply')
-        return TrainingRow(
-            replace(task, target=_label(task, cells, log) or reply or None), comment=_text(log, "comment")
-        )
+        target = _label(task, cells, log) or reply or None
+        return TrainingRow(replace(task, target=target), comment=_text(log, "comment"))
     output = _text(log, "output") or reply
     was_good = is_good(_text(log, "grade"))
     answer = _text(log, "correction") or task.target
@@ -118,7 +119,7 @@ def _row(task: Task, cells: Mapping[str, Any], names: Mapping[str, str]) -> Trai
 
 
 def _label(task: Task, cells: Mapping[str, Any], log: Mapping[str, Any]) -> Any:
-    """A label of 0 or false is one all the same, so numbers and truth values come back as text."""
+    """Return the row's right answer, or None. Numbers and booleans become text, so that 0 and false count as labels."""
     label = _text(log, "correction") or task.target
     if label is None:
         columns = [name for name in _LABELS if name in cells]
@@ -142,7 +143,7 @@ def _text(log: Mapping[str, Any], name: str) -> str:
 
 
 def _take_instructions(found: TrainingRows) -> None:
-    """System messages that differ between the chats are part of their tasks."""
+    """Use the chats' system message as the instructions. If the messages differ, prefix each to its own prompt."""
     messages = {row.task.metadata.get(chats.SYSTEM, "") for row in found.rows}
     if len(messages) == 1:
         found.instructions = messages.pop().strip()
@@ -153,7 +154,7 @@ def _take_instructions(found: TrainingRows) -> None:
 
 
 def _merge_repeats(found: TrainingRows) -> None:
-    """A task that is answered several times keeps one answer: a correction, or else the commonest, or else the last."""
+    """Keep one row for a task that is answered several times: a correction, else the commonest, else the last."""
     by_task = defaultdict(list)
     for number, row in enumerate(found.rows):
         if row.answer:
@@ -164,7 +165,9 @@ def _merge_repeats(found: TrainingRows) -> None:
         ranks = [(bool(found.rows[one].rejected), counts[found.rows[one].answer], one) for one in numbers]
         kept = max(ranks)[-1]
         for number in set(numbers) - {kept}:
-            agrees = found.rows[number].answer == found.rows[kept].answer
-            found.left_out["that repeat another" if agrees else "whose task has another answer elsewhere"] += 1
+            if found.rows[number].answer == found.rows[kept].answer:
+                found.left_out["that repeat another"] += 1
+            else:
+                found.left_out["whose task has another answer elsewhere"] += 1
             dropped.add(number)
     found.rows = [row for number, row in enumerate(found.rows) if number not in dropped]

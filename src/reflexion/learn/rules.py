@@ -1,4 +1,4 @@
-"""Rules from mistakes. Here the writer may see the right answer, since no one is graded on these rows."""
+"""Writing rules from mistakes. The writer may see the right answers, since nothing is measured on these rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,10 @@ _LONGEST_REPLY = 150  # tokens, for a model that does not think first
 
 @dataclass
 class RuleWriter:
-    """`rules` are those that passed the screening, and `refused` counts the others."""
+    """Asks a model for rules that prevent mistakes.
+
+    `rules` are those that passed screening; `refused` counts the rest.
+    """
 
     model: Model
     instructions: str
@@ -40,7 +43,7 @@ class RuleWriter:
     refused: int = 0
 
     def write(self, mistakes: Sequence[Mistake], tokens: int, share: float) -> None:
-        """Until the rules take `tokens`, or `share` of the budget is spent."""
+        """Add rules for the mistakes, until the rules fill `tokens` or `share` of the budget is spent."""
         for start in range(0, len(mistakes), IN_ONE_CALL):
             some = mistakes[start : start + IN_ONE_CALL]
             for rule in self._proposed(some, share)[:_MOST_FROM_A_CALL]:
@@ -80,7 +83,7 @@ class RuleWriter:
         return await ask(self.model, draft, Request("", seed=self.seed, max_tokens=longest))
 
     def _is_unfit(self, rule: str, mistake: Mistake) -> bool:
-        """As for any lesson, except that a rule may name a label, and a limit that a comment gives."""
+        """Whether the rule fails a lesson's screening, except that it may name a label or a limit from a comment."""
         answers = Answers(mistake.prompt, mistake.rejected, mistake.accepted)
         brief = Brief(Task(mistake.prompt))
         failed = Trial(brief, Attempt(mistake.rejected), Verdict(False, feedback=mistake.said))

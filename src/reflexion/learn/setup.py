@@ -30,12 +30,16 @@ def grades_without_labels(job: Job) -> bool:
 
 
 def compares_with_labels(job: Job) -> bool:
-    """A judge, tests or a command know what is right in other words. A schema knows only the form."""
+    """Whether an answer must equal its label.
+
+    A judge, tests or a command can accept a right answer in other words, so they replace that comparison. A schema
+    checks only the form, so it does not.
+    """
     return job.expect == "{target}" or not (job.judge or job.tests or job.check or job.expect)
 
 
 def loop_of(job: Job) -> Reflexion:
-    """Its actor is the one that `run` would have under the same job, so that what is measured is what is served."""
+    """Build the loop to measure. Its actor is the one that `run` uses for this job, so the figures hold for `run`."""
     if job.human:
         raise InputError("learn grades too many answers for a person; take human out of the job")
     plain = job.model_copy(update={"no_check": not job.has_a_check, "answer_from_memory": None})
@@ -48,7 +52,7 @@ def loop_of(job: Job) -> Reflexion:
 
 
 def budget_of(job: Job) -> Budget:
-    """The whole of learning is one run, so a run's caps and the total ones are the same thing. The lower holds."""
+    """Return the lower of each of the job's per-run and total caps, since all of learning counts as one run."""
     caps: dict[str, Any] = {}
     for name in (field.name for field in fields(Budget)):
         caps[name] = min(filter(None, (getattr(job.budget, name), getattr(job.total, name))), default=None)

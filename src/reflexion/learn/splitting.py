@@ -1,4 +1,4 @@
-"""Which rows are held out."""
+"""Splitting the rows into training rows and held-out rows."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ MOST_HELD_OUT = 300  # more would cost much, and narrow the intervals little
 
 @dataclass(frozen=True)
 class Split:
-    """Both are in a seeded random order. The `set_aside` rows, near duplicates of held-out ones, are in neither."""
+    """The rows, in a seeded random order.
+
+    `set_aside` counts near duplicates of held-out rows, which are in neither list.
+    """
 
     training: list[TrainingRow]
     held_out: list[TrainingRow]
@@ -22,7 +25,10 @@ class Split:
 
 
 def split(rows: Sequence[TrainingRow], share: float, seed: int) -> Split:
-    """A row's place depends on its own text, so adding rows to a file moves few of the others."""
+    """Hold out `share` of the rows.
+
+    They are ordered by a hash of their text, so adding rows moves few of the others.
+    """
     rows = sorted(rows, key=lambda row: hashlib.sha256(ascii((seed, row.task.prompt)).encode()).digest())
     candidates = range(min(round(share * len(rows)), MOST_HELD_OUT))
     examples = [Example(row.task.prompt, row.answer) for row in rows]

@@ -44,7 +44,10 @@ _FOR_WRITING = 0.15
 
 
 class Study:
-    """Making one reads no model and spends nothing. What is wrong with the job or the rows shows here."""
+    """One run of `reflexion learn`.
+
+    Creating it validates the job and the rows, but loads no model and spends nothing.
+    """
 
     def __init__(self, job: Job, found: TrainingRows, folder: Path, holdout: float) -> None:
         if not 0 <= holdout < 1:
@@ -73,7 +76,7 @@ class Study:
         return self._ledger.spent
 
     def estimate(self) -> Usage:
-        """The most that it is likely to take, if no budget ends it sooner."""
+        """Return the most that learning is likely to use, if no budget ends it sooner."""
         if not self._loop:
             return NOTHING
         if self._writer:
@@ -92,14 +95,14 @@ class Study:
         )
 
     def doubts(self) -> list[str]:
-        """What the user should hear before anything is paid for."""
+        """Return warnings that the user should see before anything is paid for."""
         lengths = [len(row.answer.split()) for row in self._gradable if row.answer and row.answer[0] not in "{["]
         if self._loop and setup.compares_with_labels(self._job) and lengths and median(lengths) > _SHORT_ANSWER:
             return ["answers count only if they equal their label, and these labels are long; add --judge CRITERIA"]
         return []
 
     def run(self, progress: Progress) -> LearnReport:
-        """Writes the playbook."""
+        """Learn from the rows, write the playbook, and return the report."""
         runner = None
         if self._loop:
             runner = RowRunner(self._loop, from_job.pacing(self._job), self._ledger, self._redact, progress)
@@ -140,7 +143,10 @@ class Study:
         return mistakes.logged([*self._remarks, *(row for row in self._split.training if row.answer)])
 
     def _find_mistakes(self, runner: RowRunner) -> list[Mistake]:
-        """Rules from probing are guesses, so there is none where they could not be measured."""
+        """Collect mistakes from the log, from solving unlabelled rows, and from probing labelled ones.
+
+        Rules from probing are guesses, so probing is skipped if there are too few held-out rows to measure them.
+        """
         training = self._split.training
         solved, found = mistakes.by_solving(runner, [row for row in training if not row.answer], _FOR_SOLVING)
         for row, answer in solved:
@@ -161,14 +167,12 @@ class Study:
         writer = RuleWriter(
             self._writer, job.instructions, self._ledger, self._redact, job.seed, is_local(self._writer.name)
         )
-        if all(row.answer for row in self._gradable):
-            earlier = _FOR_PROBING
+        if not self._split.held_out:
+            share = 1.0
+        elif all(row.answer for row in self._gradable):
+            share = _FOR_PROBING + _FOR_WRITING
         else:
-            earlier = _FOR_SOLVING
-        if self._split.held_out:
-            share = earlier + _FOR_WRITING
-        else:
-            share = 1
+            share = _FOR_SOLVING + _FOR_WRITING
         writer.write(found[:_MOST_MISTAKES], self._policy.tokens, share)
         if not writer.rules:
             self._notes.append(f"Rules were not compared: the writer drew none from {plural(len(found), 'mistake')}.")
@@ -177,7 +181,10 @@ class Study:
         return writer.rules
 
     def _section(self, kept: Choice | None, rules: list[str], material: PromptMaterial) -> Section:
-        """With nothing measured, it trusts the labels, and the rules only if people's comments are behind them."""
+        """Build the playbook's section for the choice that was kept.
+
+        If nothing was measured, it holds all examples, and the rules only if the rows have people's comments.
+        """
         has_comments = any(row.comment for row in self._found.rows)
         if kept:
             name = kept.name
@@ -204,7 +211,8 @@ class Study:
         labelled = []
         if material.training_size:
             labelled = [row for row in self._split.held_out if row.answer]
-        wrong_votes = [(row.answer, vote) for row in labelled if (vote := material.vote(row)) != row.answer]
+        voted = [(row.answer, material.vote(row)) for row in labelled]
+        wrong_votes = [(answer, vote) for answer, vote in voted if vote != answer]
         wrong = wrong_votes
         if kept:
             outcomes = zip(comparison.rows, kept.outcomes, strict=True)
