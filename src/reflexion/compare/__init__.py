@@ -1,4 +1,4 @@
-"""Ways of retrying, on the same tasks, each held against plain retry at equal spend."""
+"""Comparing ways of retrying, called arms, with plain retry on the same tasks and at equal spend."""
 
 from reflexion.compare.report import Report
 from reflexion.compare.running import Compare

@@ -1,4 +1,4 @@
-"""The one sentence in which a comparison ends."""
+"""The one-sentence recommendation that ends a comparison."""
 
 from collections.abc import Mapping
 
@@ -8,13 +8,14 @@ from reflexion.core.text import plural
 
 
 def points(share: float) -> str:
+    """Format a share as signed percentage points, as in "+12"."""
     if round(share * 100):
         return f"{round(share * 100):+d}"
     return "0"
 
 
 def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> tuple[str | None, str]:
-    """The arm to use, if any, and why. The more arms are tried, the clearer one's lead has to be."""
+    """Return the arm to use, or None, and a sentence that says why. With more arms, a lead has to be clearer."""
     sample = f"This sample of {plural(tasks, 'task')} cannot tell"
     if not tasks:
         return None, "No task was finished, so the sample cannot tell whether reflection pays."

@@ -14,7 +14,7 @@ Unit = Literal["tokens", "money", "attempts"]
 
 @dataclass(frozen=True)
 class ArmRun:
-    """`solved[k]` and `spent[k]` are as they stood after attempt k + 1. Replays count as spent."""
+    """One arm's run on one task. `solved[k]` and `spent[k]` are as of attempt k + 1. Replayed calls count as spent."""
 
     solved: tuple[bool, ...]
     spent: tuple[Usage, ...]
@@ -36,12 +36,15 @@ class ArmRun:
         return self.spent_by(attempts).cost or 0.0
 
 
-def spent_in_all(courses: Iterable[ArmRun], unit: Unit) -> float:
-    return sum(arm_run.amount_by(len(arm_run.solved), unit) for arm_run in courses)
+def spent_in_all(runs: Iterable[ArmRun], unit: Unit) -> float:
+    return sum(arm_run.amount_by(len(arm_run.solved), unit) for arm_run in runs)
 
 
 def arm_run_of(result: Result, history: Sequence[events.Event], is_right: Callable[[Trial], bool]) -> ArmRun:
-    """A reflection is put down to the attempt that it serves. The last attempt takes what was spent after it."""
+    """Build an `ArmRun` from a run's result and events.
+
+    A reflection's cost goes to the attempt after it. Whatever was spent after the last attempt goes to that attempt.
+    """
     total = NOTHING
     spent = []
     for event in history:

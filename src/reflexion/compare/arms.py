@@ -1,4 +1,4 @@
-"""From the names of arms to their loops."""
+"""Building the loop of each arm from its name."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ _BUILT_IN = (ONCE, RETRY, "feedback", "critic", "panel", "auto")
 
 
 def names_of(wanted: str | Sequence[str]) -> list[str]:
-    """The arms in a list or in "a,b", each once. Plain retry, the yardstick, is always among them."""
+    """Return the distinct arm names in a list or in "a,b". Plain retry, the baseline, is always included."""
     if isinstance(wanted, str):
         text = wanted
     else:
@@ -29,6 +29,7 @@ def names_of(wanted: str | Sequence[str]) -> list[str]:
 
 
 def usual(with_critic: bool, with_lessons: bool) -> list[str]:
+    """Return the names of the arms that are compared by default."""
     names = [ONCE, RETRY, "feedback"]
     if with_critic:
         names.append("critic")
@@ -44,26 +45,34 @@ def loops(
     reflectors: Mapping[str, Reflector],
     lessons: Callable[[], Memory] | None,
 ) -> dict[str, Reflexion]:
-    """Each arm's loop: `loop` with another reflector, with no sinks, and with nothing learned so far."""
+    """Return each arm's loop by name: `loop` with that arm's reflector, no sinks, and nothing learned so far."""
     reserved = reflectors.keys() & {ONCE, RETRY}
     if reserved:
         raise InputError(f'"{min(reserved)}" is a baseline; give your reflector another name')
     known = {**_reflectors_for(loop), **reflectors}
     if wanted is None:
-        own = [] if isinstance(loop.reflector, Retry | Feedback | Critic | Auto) else ["own"]
-        wanted = [*usual("critic" in known, bool(lessons or loop.memory)), *own, *reflectors]
+        wanted = usual("critic" in known, bool(lessons or loop.memory))
+        if not isinstance(loop.reflector, Retry | Feedback | Critic | Auto):
+            wanted.append("own")
+        wanted.extend(reflectors)
     arms = {}
     for name in names_of(wanted):
         kind = name.removesuffix(LESSONS)
         if kind not in known:
             raise _unknown(name, known)
         reflector = known[kind]
+        if isinstance(reflector, Auto):
+            reflector = replace(reflector, store=None)
+        memory = None
+        if name.endswith(LESSONS):
+            new_memory = lessons or _empty_lessons
+            memory = new_memory()
         arms[name] = replace(
             loop,
-            reflector=replace(reflector, store=None) if isinstance(reflector, Auto) else reflector,
+            reflector=reflector,
             attempts=1 if kind == ONCE else loop.attempts,
             stop=() if kind == RETRY else loop.stop,
-            memory=(lessons or _empty_lessons)() if kind != name else None,
+            memory=memory,
             sinks=(),
         )
     return arms

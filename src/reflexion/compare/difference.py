@@ -7,13 +7,17 @@ from statistics import NormalDist, fmean
 
 from reflexion.compare.arm_runs import ArmRun, Unit
 
-# Agresti and Min's half a task in each cell of the paired table, which keeps small samples from looking certain.
+# Half a task is added to each cell of the paired table (Agresti and Min), so that small samples do not look certain.
 _PSEUDO_TASKS = (1.0, -1.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`share` is of all tasks, from -1 to 1. `spend` is what each arm has then spent on a task, on average."""
+    """One arm's lead over another at equal spend.
+
+    `share` is the lead as a share of all tasks, from -1 to 1, and `error` is its standard error. `spend` is what each
+    arm has spent on a task, on average.
+    """
 
     share: float
     spend: float
@@ -21,29 +25,31 @@ class Difference:
     tasks: int
 
     def interval(self, among: int = 1) -> tuple[float, float]:
-        """At 95%, for `among` such intervals to hold all at once (Bonferroni)."""
+        """Return the 95% interval of `share`, widened so that `among` such intervals hold at once (Bonferroni)."""
         z = NormalDist().inv_cdf(1 - 0.025 / among)
         reach = (z + (z**3 + z) / (4 * self.tasks)) * self.error  # close to Student's t
         return max(self.share - reach, -1), min(self.share + reach, 1)
 
 
 def at_equal_spend(arm: Sequence[ArmRun], baseline: Sequence[ArmRun], unit: Unit) -> Difference:
-    """The dearer of the two is cut to the number of attempts at which it costs what the other does in all.
+    """Return the lead of `arm` over `baseline`, with the dearer one cut off where it has spent as much as the other.
 
-    A fraction of an attempt stands for giving it to that share of the tasks. Where the cut falls is itself uncertain,
-    so each task's difference in spend counts too, at the rate at which the cut arm turns spend into solved tasks.
+    A fraction of an attempt means giving that attempt to that share of the tasks. The place of the cut is itself
+    uncertain, so each task's difference in spend counts too, at the rate at which the cut arm turns spend into solved
+    tasks.
     """
-    curves = [_curve(arm, unit), _curve(baseline, unit)]
-    arm_is_cut = curves[0][-1] > curves[1][-1]
+    arm_curve = _curve(arm, unit)
+    baseline_curve = _curve(baseline, unit)
+    arm_is_cut = arm_curve[-1] > baseline_curve[-1]
     if arm_is_cut:
         whole = baseline
         cut = arm
-        curve = curves[0]
+        curve = arm_curve
     else:
         whole = arm
         cut = baseline
-        curve = curves[1]
-    spend = min(curves[0][-1], curves[1][-1])
+        curve = baseline_curve
+    spend = min(arm_curve[-1], baseline_curve[-1])
     end = depth(whole)
     upper = next((at for at in range(1, len(curve)) if curve[at] > spend), len(curve) - 1)
     step = curve[upper] - curve[upper - 1]
@@ -63,19 +69,23 @@ def at_equal_spend(arm: Sequence[ArmRun], baseline: Sequence[ArmRun], unit: Unit
         spent = _between(theirs.amount_by(upper - 1, unit), theirs.amount_by(upper, unit), fraction)
         return ours.solved_by(end) - solved - rate * (ours.amount_by(end, unit) - spent)
 
-    leads = [-lead(*pair) if arm_is_cut else lead(*pair) for pair in zip(whole, cut, strict=True)]
+    leads = [lead(ours, theirs) for ours, theirs in zip(whole, cut, strict=True)]
+    if arm_is_cut:
+        leads = [-one for one in leads]
     weight = len(leads) + len(_PSEUDO_TASKS) / 2
     centre = sum(leads) / weight
     squares = sum((one - centre) ** 2 for one in leads) + sum((one - centre) ** 2 for one in _PSEUDO_TASKS) / 2
     return Difference(round(fmean(leads), 12) + 0.0, spend, math.sqrt(squares) / weight, len(leads))
 
 
-def depth(courses: Sequence[ArmRun]) -> int:
-    return max((len(arm_run.solved) for arm_run in courses), default=0)
+def depth(runs: Sequence[ArmRun]) -> int:
+    """Return the most attempts that any of the runs made."""
+    return max((len(arm_run.solved) for arm_run in runs), default=0)
 
 
-def _curve(courses: Sequence[ArmRun], unit: Unit) -> list[float]:
-    return [fmean(arm_run.amount_by(attempts, unit) for arm_run in courses) for attempts in range(depth(courses) + 1)]
+def _curve(runs: Sequence[ArmRun], unit: Unit) -> list[float]:
+    """Return the mean spend on a task after 0, 1, 2, ... attempts."""
+    return [fmean(arm_run.amount_by(attempts, unit) for arm_run in runs) for attempts in range(depth(runs) + 1)]
 
 
 def _between(low: float, high: float, fraction: float) -> float:

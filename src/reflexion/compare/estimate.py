@@ -1,5 +1,6 @@
 """What a comparison will cost, from the size of its prompts alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,7 +24,10 @@ _TURN = 150
 
 @dataclass(frozen=True)
 class Estimate:
-    """`least` is if every first attempt passes, and `most` if none ever does. An outside agent is one call here."""
+    """The cost of a comparison: `least` if every first attempt passes, and `most` if no attempt does.
+
+    An outside agent's attempt counts as one call.
+    """
 
     tasks: int
     least: Usage
@@ -36,7 +40,7 @@ class Estimate:
         if most.tokens:
             parts.append(f"about {_rounded(least.tokens):,} to {_rounded(most.tokens):,} tokens")
         if most.cost and least.cost is not None:
-            parts.append(f"about ${least.cost:.2g} to ${most.cost:.2g}" if most.cost < 10 else _dollars(least, most))
+            parts.append(_dollars(least.cost, most.cost))
         elif most.cost is None:
             parts.append("at a price that is not known")
         return f"{plural(self.tasks, 'task')}: {', '.join(parts)}, from all passing at once to all failing."
@@ -46,9 +50,8 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
     if not tasks:
         return Estimate(0, NOTHING, NOTHING)
     loop = next(iter(arms.values()))
-    characters = sum(len(task.prompt) for task in tasks) // len(tasks) + len(
-        str(getattr(loop.actor, "instructions", ""))
-    )
+    instructions = str(getattr(loop.actor, "instructions", ""))
+    characters = sum(len(task.prompt) for task in tasks) // len(tasks) + len(instructions)
     prompt = characters // 4 + _WORDING // 2
     reply = min(getattr(loop.actor, "max_tokens", None) or _REPLY, _REPLY)
 
@@ -62,17 +65,25 @@ def estimate(arms: Mapping[str, Reflexion], tasks: Sequence[Task]) -> Estimate:
         return sum(judging, _times(acting, turns))
 
     def retries(name: str, arm: Reflexion) -> Usage:
-        shown = _SHOWN_LESSONS * name.endswith(LESSONS)
-        each = attempt(shown + (0 if isinstance(arm.reflector, Retry) else reply + _FEEDBACK + _ADVICE))
+        extra = 0
+        own_first = NOTHING
+        if name.endswith(LESSONS):  # such an arm cannot share its first attempt with the others
+            extra = _SHOWN_LESSONS
+            own_first = attempt(extra)
+        if not isinstance(arm.reflector, Retry):
+            extra += reply + _FEEDBACK + _ADVICE
+        each = attempt(extra)
         if not isinstance(arm.reflector, Retry | Feedback) and getattr(arm.reflector, "resolved", None):
             reflection = _call(arm.reflector, prompt + reply + _FEEDBACK + _WORDING, _ADVICE)
             each += _times(reflection, 4 if isinstance(arm.reflector, Panel) else 1)
-        return _times(each, arm.attempts - 1) + (attempt(shown) if shown else NOTHING)
+        return _times(each, arm.attempts - 1) + own_first
 
     first = attempt(0)
     later = [retries(name, arm) for name, arm in arms.items()]
     # Plain retry goes on until it has spent as much as the dearest arm.
-    matching = max(-(-max(one.tokens for one in later) // max(first.tokens, 1)) - (arms[RETRY].attempts - 1), 0)
+    dearest = max(one.tokens for one in later)
+    retries_needed = math.ceil(dearest / max(first.tokens, 1))
+    matching = max(retries_needed - (arms[RETRY].attempts - 1), 0)
     most = sum(later, _times(first, 1 + matching))
     return Estimate(len(tasks), _times(attempt(0, turns=1), len(tasks)), _times(most, len(tasks)))
 
@@ -94,5 +105,7 @@ def _rounded(tokens: int) -> int:
     return int(float(f"{tokens:.2g}"))
 
 
-def _dollars(least: Usage, most: Usage) -> str:
-    return f"about ${least.cost:,.2f} to ${most.cost:,.0f}"
+def _dollars(least: float, most: float) -> str:
+    if most < 10:
+        return f"about ${least:.2g} to ${most:.2g}"
+    return f"about ${least:,.2f} to ${most:,.0f}"

@@ -11,7 +11,10 @@ from reflexion.core.budget import NOTHING
 
 @dataclass(frozen=True)
 class Point:
-    """All tasks together, with runs cut off after `attempts`. `cost` is in US dollars, and None if unknown."""
+    """An arm's totals over all tasks, with runs cut off after `attempts`.
+
+    `cost` is in US dollars, or None if unknown.
+    """
 
     attempts: int
     solved: int
@@ -34,7 +37,10 @@ class Gain:
 
 @dataclass(frozen=True)
 class Arm:
-    """Tokens and cost are what the arm would take on its own. Plain retry's `curve` may go past its other figures."""
+    """The figures of one arm. `tokens` and `cost` are what it would take if it ran alone.
+
+    Plain retry's `curve` may cover more attempts than its other figures, since it goes on to match the dearest arm.
+    """
 
     name: str
     solved: int
@@ -48,22 +54,22 @@ class Arm:
     curve: tuple[Point, ...]
 
 
-def figures_of(name: str, courses: Sequence[ArmRun], attempts: int, gain: Gain | None) -> Arm:
-    end = _point(courses, attempts)
+def figures_of(name: str, runs: Sequence[ArmRun], attempts: int, gain: Gain | None) -> Arm:
+    end = _point(runs, attempts)
     return Arm(
         name,
         end.solved,
-        _point(courses, 1).solved,
-        sum(bool(arm_run.error) and len(arm_run.solved) <= attempts for arm_run in courses),
+        _point(runs, 1).solved,
+        sum(bool(arm_run.error) and len(arm_run.solved) <= attempts for arm_run in runs),
         end.tokens,
         end.cost,
         end.tokens / end.solved if end.solved else None,
         end.cost / end.solved if end.solved and end.cost is not None else None,
         gain,
-        tuple(_point(courses, count) for count in range(1, depth(courses) + 1)),
+        tuple(_point(runs, count) for count in range(1, depth(runs) + 1)),
     )
 
 
-def _point(courses: Sequence[ArmRun], attempts: int) -> Point:
-    spent = sum((arm_run.spent_by(attempts) for arm_run in courses), NOTHING)
-    return Point(attempts, sum(arm_run.solved_by(attempts) for arm_run in courses), spent.tokens, spent.cost)
+def _point(runs: Sequence[ArmRun], attempts: int) -> Point:
+    spent = sum((arm_run.spent_by(attempts) for arm_run in runs), NOTHING)
+    return Point(attempts, sum(arm_run.solved_by(attempts) for arm_run in runs), spent.tokens, spent.cost)

@@ -1,4 +1,4 @@
-"""Comparisons with a job's settings."""
+"""Building a comparison from a job's settings."""
 
 from reflexion import jobs
 from reflexion.batch.from_job import pacing
@@ -29,7 +29,7 @@ def comparison_of(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluat
         reflectors={kind: parts.reflector(job.model_copy(update={"reflect": kind})) for kind in sorted(kinds)},
         lessons=lambda: _new_memory(job),
         grader=grader,
-        # Or else timing decides what has been learned, and so what a prompt holds.
+        # Tasks run in order, or timing would decide what has been learned, and prompts would miss the cache.
         **pacing(job, in_order=(learns or "auto" in kinds) and job.cache),
     )
 

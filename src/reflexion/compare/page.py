@@ -17,14 +17,17 @@ _LISTED = 500  # tasks
 
 def page(report: Report) -> str:
     kinds = list(dict.fromkeys(["once", "retry", *(name.removesuffix(LESSONS) for name in report.arms)]))
-    styles = {
-        name: f"arm c{kinds.index(name.removesuffix(LESSONS)) % _COLOURS}"
-        + (" lessons" if name.endswith(LESSONS) else "")
-        for name in report.arms
-    }
+    styles = {}
+    for name in report.arms:
+        colour = kinds.index(name.removesuffix(LESSONS)) % _COLOURS
+        styles[name] = f"arm c{colour}"
+        if name.endswith(LESSONS):
+            styles[name] += " lessons"
     headings, *rows = [[escape(cell) for cell in row] for row in report.table()]
     for row, name in zip(rows, report.arms, strict=True):
-        row[0] = plots.key(styles[name]) + (f"<strong>{row[0]}</strong>" if name == report.recommended else row[0])
+        if name == report.recommended:
+            row[0] = f"<strong>{row[0]}</strong>"
+        row[0] = plots.key(styles[name]) + row[0]
     return Template(read_prompt(__file__, "page.html")).substitute(
         style=style(),
         scope=f"{plural(report.tasks, 'task')}, up to {plural(report.attempts, 'attempt')} each",
@@ -70,8 +73,10 @@ def _by_task(report: Report) -> str:
 
     tasks = report.to_dict()["by_task"]
     rows = [[escape(task["id"]), *map(cell, task["arms"].values())] for task in tasks[:_LISTED]]
-    rest = f"<p>The JSON report has the other {len(tasks) - _LISTED:,}.</p>" * (len(tasks) > _LISTED)
-    return table(["Task", *map(escape, report.arms)], rows) + rest
+    html = table(["Task", *map(escape, report.arms)], rows)
+    if len(tasks) > _LISTED:
+        html += f"<p>The JSON report has the other {len(tasks) - _LISTED:,}.</p>"
+    return html
 
 
 def style() -> str:
@@ -79,7 +84,7 @@ def style() -> str:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """The cells are HTML."""
+    """Return an HTML table. The headings and cells must already be escaped."""
     head = "".join(f'<th scope="col">{cell}</th>' for cell in headings)
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
     return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'

@@ -20,7 +20,7 @@ Line = Sequence[tuple[float, float]]
 
 
 def curves(lines: Mapping[str, Line], styles: Mapping[str, str], title: str, axis: str, *, whole: bool) -> str:
-    """Shares of tasks solved. With `whole`, the horizontal axis counts from 1."""
+    """Plot each line's share of tasks solved. With `whole`, the horizontal axis has whole numbers from 1."""
     right = max((x for line in lines.values() for x, _ in line), default=1)
     top = max((y for line in lines.values() for _, y in line), default=1)
     if whole:
@@ -46,11 +46,12 @@ def curves(lines: Mapping[str, Line], styles: Mapping[str, str], title: str, axi
 
 
 def intervals(gains: Mapping[str, Gain], styles: Mapping[str, str], title: str, axis: str) -> str:
+    """Plot each arm's gain over plain retry, with its interval."""
     width = _WIDTH * 2
     bottom = _TOP + _ROW * len(gains)
-    ticks = svg.round_ticks(
-        min(0, *(gain.low for gain in gains.values())), max(0, *(gain.high for gain in gains.values())), 0.01
-    )
+    low = min(0, *(gain.low for gain in gains.values()))
+    high = max(0, *(gain.high for gain in gains.values()))
+    ticks = svg.round_ticks(low, high, least=0.01)
     x = svg.scale(ticks, _NAMES, width - _RIGHT)
     parts = [svg.rule("grid" if tick else "zero", x(tick), _TOP, x(tick), bottom) for tick in ticks]
     parts += [svg.label(x(tick), bottom + 18, points(tick)) for tick in ticks]
@@ -66,4 +67,5 @@ def intervals(gains: Mapping[str, Gain], styles: Mapping[str, str], title: str, 
 
 
 def key(style: str) -> str:
+    """Return the short line that stands for a style in a legend."""
     return f'<svg class="key {style}" viewBox="0 0 30 10" aria-hidden="true"><polyline points="0,5 30,5"/></svg>'

@@ -17,10 +17,12 @@ from reflexion.figures.intervals import rate
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`arms` has the figures and `summary` the advice. `paid` is the real bill, in which shared attempts count once.
+    """The outcome of a comparison: `arms` has the figures, and `summary` the advice.
 
-    `unit` is what was held equal. `stopped` says why it ended early, if it did. `about` is free text by
-    heading, which the report shows. With a grader, `check` counts the distinct outputs by how each of the two ruled.
+    `paid` is the real bill, in which shared attempts count once. `unit` is what was held equal between the arms.
+    `stopped` says why the comparison ended early, if it did. `about` maps headings to free text that the report shows.
+    `courses` holds each run, by task and arm. With a grader, `check` counts the distinct outputs by the check's verdict
+    and the grader's.
     """
 
     planned: int
@@ -72,9 +74,7 @@ class Report:
                 "First try": f"{arm.first_try:,}",
                 "Errors": f"{arm.errors:,}",
                 "Tokens/solved": f"{arm.tokens_per_solved:,.0f}" if arm.tokens_per_solved else "-",
-                "$/solved": f"{arm.cost_per_solved:.{4 if arm.cost_per_solved >= 0.001 else 6}f}"
-                if arm.cost_per_solved
-                else "-",
+                "$/solved": _dollars(arm.cost_per_solved),
                 "Against retry": str(arm.gain or "-"),
             }
             for arm in self.arms.values()
@@ -137,11 +137,12 @@ class Report:
             yield f"Only {self.tasks:,} of {self.planned:,} tasks were finished: {self.stopped or 'interrupted'}."
         if self._differences:
             deepest = depth(self._of(RETRY))
-            longer = deepest > self.attempts
-            yield (
+            note = (
                 f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
-                + (f" For that, plain retry got up to {deepest} attempts." if longer else "")
             )
+            if deepest > self.attempts:
+                note += f" For that, plain retry got up to {deepest} attempts."
+            yield note
         cut = [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]
         if cut:
             if self.stopped:
@@ -156,7 +157,7 @@ class Report:
         check = self.check
         if check and (check["passed_wrong"] or check["failed_right"]):
             wrong = check["passed_wrong"]
-            passes = check["passed_wrong"] + check["passed_right"]
+            passes = wrong + check["passed_right"]
             yield (
                 f"Of the distinct outputs, the check passed {rate(wrong, wrong + check['failed_wrong'])} wrong ones, so"
                 f" {rate(wrong, passes)} of its passes were wrong. It failed"
@@ -166,6 +167,14 @@ class Report:
         if errors:
             yield f"{plural(len(errors), 'run')} ended in an error, and so unsolved: {shorten(errors[0], 200)}"
         yield from (f"In {plural(count, 'run')}, {shorten(text, 200)}." for text, count in self.warnings.items())
+
+
+def _dollars(cost: float | None) -> str:
+    if not cost:
+        return "-"
+    if cost < 0.001:
+        return f"{cost:.6f}"
+    return f"{cost:.4f}"
 
 
 _JSON_FIELDS = (

@@ -1,4 +1,4 @@
-"""Running the arms."""
+"""Running the arms of a comparison."""
 
 from __future__ import annotations
 
@@ -33,11 +33,12 @@ _RULINGS = {
 
 @dataclass(frozen=True)
 class Compare(BatchOptions):
-    """Runs the actor and the evaluator of `loop` on the same tasks in several `arms`, and holds each against retry.
+    """Runs the actor and evaluator of `loop` on the same tasks in several `arms`, and compares each with plain retry.
 
     An arm is `once`, `retry`, `feedback`, `critic`, `panel`, `auto`, `own` (the loop's reflector) or a name in
-    `reflectors`, with or without `+lessons`. Each of those gets an empty memory from `lessons()`; the loop's own memory
-    and sinks are not used. With a `grader`, which no arm sees, a task is solved only if that passes the output.
+    `reflectors`, with or without `+lessons`. Each arm with `+lessons` gets an empty memory from `lessons()`; the loop's
+    own memory and sinks are not used. With a `grader`, which no arm sees, a task is solved only if the grader passes
+    the output.
     """
 
     arms: str | Sequence[str] | None = None
@@ -53,16 +54,16 @@ class Compare(BatchOptions):
         self._loops()
 
     def estimate(self, tasks: loading.Tasks) -> Estimate:
-        """What `run` will roughly cost. No model is called."""
+        """Estimate what `run` will cost, without calling a model."""
         return estimate(self._loops(), [task for _, task in loading.with_places(loading.open_tasks(tasks))])
 
     async def run(self, tasks: loading.Tasks, *, on_progress: Callable[[Report], object] | None = None) -> Report:
-        """`on_progress` gets the report so far after each task, so an error that is raised loses nothing."""
+        """Run the comparison. `on_progress` gets the report so far after each task, so an exception loses nothing."""
         tasks = await call(loading.open_tasks, tasks)
         return await _CompareRun(self, self._loops(), on_progress).run(list(loading.with_places(tasks)))
 
     def run_sync(self, tasks: loading.Tasks, **options: Any) -> Report:
-        """`run`, from ordinary code or from under a running event loop."""
+        """Like `run`, for synchronous code. It also works under a running event loop."""
         return wait_for(self.run(tasks, **options))
 
     def _loops(self) -> dict[str, Reflexion]:
@@ -71,7 +72,7 @@ class Compare(BatchOptions):
 
 @dataclass
 class _TaskState:
-    """One task's state. `right` is the grader's word on each output, and `retried` a plain retry that may go on."""
+    """One task's state. `right` is the grader's verdict by output; `retried` the events of a retry that can go on."""
 
     task: Task
     courses: dict[str, ArmRun] = field(default_factory=dict)
@@ -89,7 +90,7 @@ class _CompareRun:
         self._loops = loops
         self._on_progress = on_progress
         self._executor = compare._executor(loops)
-        self._works: dict[str | None, _TaskState] = {}
+        self._states: dict[str | None, _TaskState] = {}
         self._finished: list[_TaskState] = []
         self._complete = False
         self._planned = 0
@@ -109,7 +110,7 @@ class _CompareRun:
                 for loop in self._loops.values():
                     await loop.prepare(task)
         self._report()
-        self._works = {task.id: _TaskState(task) for _, task in tasks}
+        self._states = {task.id: _TaskState(task) for _, task in tasks}
         await self._executor.do((WorkItem(task, tuple(self._loops)) for _, task in tasks), self._take_arms)
         self._complete = await self._match_the_dearest_arm() and len(self._finished) == len(tasks)
         if self._complete:
@@ -120,68 +121,70 @@ class _CompareRun:
         return report
 
     async def _take_arms(self, item: WorkItem, histories: Sequence[History]) -> None:
-        """A task counts only once every arm has had its turn."""
-        work = self._works[item.task.id]
+        """Record each arm's run of a task. The task counts only if every arm has run it."""
+        state = self._states[item.task.id]
         for name, history in zip(item.arms, histories, strict=False):
-            arm_run = await self._arm_run(work, name, history)
+            arm_run = await self._arm_run(state, name, history)
             if arm_run:
-                work.courses[name] = arm_run
-        if len(work.courses) == len(item.arms):
-            self._finished.append(work)
-            self._courses[str(work.task.id)] = work.courses
+                state.courses[name] = arm_run
+        if len(state.courses) == len(item.arms):
+            self._finished.append(state)
+            self._courses[str(state.task.id)] = state.courses
             self._report()
 
     async def _match_the_dearest_arm(self) -> bool:
-        """Give plain retry one more attempt at each task that it has not passed, until it has spent as much."""
+        """Give plain retry further attempts at the tasks it has not passed, until it has spent as much as any arm.
+
+        Return False if a round of attempts was cut short.
+        """
         usual = self._loops[RETRY].attempts
         for attempts in range(usual + 1, usual * _LONGEST_RETRY + 1):
-            waiting = [work for work in self._finished if work.retried]
+            waiting = [state for state in self._finished if state.retried]
             if not waiting or max(map(self._spent_in, self._loops)) <= self._spent_in(RETRY):
                 break
             longer = await self._retry(waiting, attempts)
             if len(longer) < len(waiting):
                 return False  # half a round would favour the tasks that had their turn
-            for work, arm_run in longer:
-                work.courses[RETRY] = arm_run
+            for state, arm_run in longer:
+                state.courses[RETRY] = arm_run
         return True
 
     async def _retry(self, waiting: Sequence[_TaskState], attempts: int) -> list[tuple[_TaskState, ArmRun]]:
         longer = []
 
-        def extension(work: _TaskState) -> WorkItem:
-            return WorkItem(
-                work.task, (RETRY,), attempts, work.retried, any(one.error for one in work.courses.values())
-            )
+        def extension(state: _TaskState) -> WorkItem:
+            had_an_error = any(one.error for one in state.courses.values())
+            return WorkItem(state.task, (RETRY,), attempts, state.retried, had_an_error)
 
         async def take(item: WorkItem, histories: Sequence[History]) -> None:
-            work = self._works[item.task.id]
-            arm_run = await self._arm_run(work, RETRY, histories[0])
+            state = self._states[item.task.id]
+            arm_run = await self._arm_run(state, RETRY, histories[0])
             if arm_run:
-                longer.append((work, arm_run))
+                longer.append((state, arm_run))
                 self._report()
 
         await self._executor.do(map(extension, waiting), take)
         return longer
 
-    async def _arm_run(self, work: _TaskState, name: str, history: History) -> ArmRun | None:
+    async def _arm_run(self, state: _TaskState, name: str, history: History) -> ArmRun | None:
         result = result_of(history)
         if ends_the_item(result, self._executor):
             return None
         self._note(result, history)
         if name == RETRY:
-            work.retried = history if result.stop_reason == "attempts" else ()
+            state.retried = history if result.stop_reason == "attempts" else ()
         if self._grader is None:
             return arm_run_of(result, history, lambda trial: trial.verdict.passed)
-        await self._grade(self._grader, work, result.trials)
-        return arm_run_of(result, history, lambda trial: work.right.get(_answer(trial), False))
+        await self._grade(self._grader, state, result.trials)
+        return arm_run_of(result, history, lambda trial: state.right.get(_answer(trial), False))
 
-    async def _grade(self, grader: Evaluator, work: _TaskState, trials: Sequence[Trial]) -> None:
+    async def _grade(self, grader: Evaluator, state: _TaskState, trials: Sequence[Trial]) -> None:
         for trial in trials:
             if trial.attempt.output is not None:
                 answer = _answer(trial)
-                if answer not in work.right:
-                    work.right[answer] = (await judge(grader, work.task, trial.attempt)).passed
-                    self._graded[trial.verdict.passed, work.right[answer]] += 1
+                if answer not in state.right:
+                    state.right[answer] = (await judge(grader, state.task, trial.attempt)).passed
+                    self._graded[trial.verdict.passed, state.right[answer]] += 1
 
     def _note(self, result: Result, history: History) -> None:
         self._models.update(result.models.values())
@@ -191,7 +194,10 @@ class _CompareRun:
 
     @property
     def _unit(self) -> Unit:
-        """Tokens of different models are not worth the same, and an outside agent's may be unknown."""
+        """The unit of spend: attempts if the actor reports no tokens, else money for several models, else tokens.
+
+        Money is used where it is known because the tokens of different models are not worth the same.
+        """
         if not self._actor_spends:
             return "attempts"
         if len(self._models) > 1 and self._executor.pool.spent.with_replays.cost:
@@ -199,7 +205,7 @@ class _CompareRun:
         return "tokens"
 
     def _spent_in(self, name: str) -> float:
-        return spent_in_all((work.courses[name] for work in self._finished), self._unit)
+        return spent_in_all((state.courses[name] for state in self._finished), self._unit)
 
     def _report(self) -> Report:
         report = Report(
