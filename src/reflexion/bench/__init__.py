@@ -1,1 +1,1 @@
-"""Public benchmarks with held-out graders, and measures of a critic and of a judge. The command is their interface."""
+"""Public benchmarks with hidden graders, and measures of a critic and of a judge. Their interface is the command."""

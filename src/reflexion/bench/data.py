@@ -1,4 +1,4 @@
-"""Finding a benchmark's files: in the user's folder, or from their official source, once."""
+"""Finding a benchmark's files in the user's folder, or downloading them once from their official source."""
 
 import shutil
 import sys
@@ -23,7 +23,10 @@ _DEPTHS = ("", "*/", "*/*/")
 
 @dataclass(frozen=True)
 class Source:
-    """What `url` gives is saved as `saved_as`, and unpacked if it is an archive. It holds one of `names`."""
+    """A download.
+
+    `url` is saved as `saved_as`, and unpacked if it is an archive. The wanted file has one of `names`.
+    """
 
     names: Sequence[str]
     url: str
@@ -38,23 +41,27 @@ class Data:
     given: Path | None = None
 
     def find(self, source: Source, *, main: bool = True) -> Path:
-        """With `given`, nothing is downloaded."""
+        """Return the path of the source's file, and download it if needed. With `given`, nothing is downloaded.
+
+        If `given` is a file, it is taken for the `main` one, and other files are looked for beside it.
+        """
         if self.given is None:
             folder = self._own
             if not _search(folder, source.names):
                 _download(source, folder)
-        elif not (folder := self.given.expanduser()).exists():
-            raise InputError(f"--data {self.given} does not exist; check the path")
-        elif _is_archive(folder):
-            folder = self._unpacked(folder)
-        elif folder.is_file():
-            if main:
-                return folder
-            folder = folder.parent
+        else:
+            folder = self.given.expanduser()
+            if not folder.exists():
+                raise InputError(f"--data {self.given} does not exist; check the path")
+            if _is_archive(folder):
+                folder = self._unpacked(folder)
+            elif folder.is_file():
+                if main:
+                    return folder
+                folder = folder.parent
         found = _search(folder / self.name, source.names) or _search(folder, source.names)
-        archives = (path for path in folder.glob(f"{self.name}*") if _is_archive(path))
         if not found:
-            archive = next(archives, None)
+            archive = next(filter(_is_archive, folder.glob(f"{self.name}*")), None)
             if archive:
                 found = _search(self._unpacked(archive), source.names)
         if not found:
@@ -73,7 +80,7 @@ class Data:
 
 
 def rows(path: PathLike, what: str, *needed: str) -> Iterator[Mapping[str, Any]]:
-    """The records of a file. Each of `needed` is a key, or several with `|` between them, of which one will do."""
+    """Yield a file's records, which must have the `needed` keys. "a|b" means that either key will do."""
     for place, row in read_records(path, what, needed[0].split("|"), ()):
         for keys in needed:
             if not isinstance(row, dict) or not any(key in row for key in keys.split("|")):
@@ -83,9 +90,10 @@ def rows(path: PathLike, what: str, *needed: str) -> Iterator[Mapping[str, Any]]
 
 def _search(folder: Path, names: Sequence[str]) -> Path | None:
     found = (path for depth in _DEPTHS for name in names for path in sorted(folder.glob(depth + name)))
-    return next(
-        (path for path in found if not any(part.startswith(("__MACOSX", ".part")) for part in path.parts)), None
-    )
+    for path in found:
+        if not any(part.startswith(("__MACOSX", ".part")) for part in path.parts):
+            return path
+    return None
 
 
 def _is_archive(path: Path) -> bool:
@@ -97,10 +105,13 @@ def _download(source: Source, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".part") as work:
-            with urlopen(source.url, timeout=60) as response, (file := Path(work, source.saved_as)).open("wb") as copy:
+            file = Path(work, source.saved_as)
+            with urlopen(source.url, timeout=60) as response, file.open("wb") as copy:
                 shutil.copyfileobj(response, copy)
-                if response.length or response.headers.get_content_type() == "text/html":
-                    raise OSError("it was cut off" if response.length else "a web page came instead")
+                if response.length:  # the bytes that were announced but never came
+                    raise OSError("it was cut off")
+                if response.headers.get_content_type() == "text/html":
+                    raise OSError("a web page came instead")
             if _is_archive(file):
                 _unpack(file, folder / file.name.partition(".")[0])
             else:
@@ -112,7 +123,7 @@ def _download(source: Source, folder: Path) -> None:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
-    """`folder` appears whole or not at all."""
+    """Unpack `archive` into `folder`, which appears either complete or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".part") as work:
         try:

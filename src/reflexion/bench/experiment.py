@@ -1,4 +1,4 @@
-"""A benchmark as a comparison."""
+"""Setting up a benchmark as a comparison."""
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -50,11 +50,12 @@ def experiment(
         raise InputError(f"the data has no tasks in the {split} split; check --data")
     tasks = [Task(suite.prompt(suite.rows[name], actor), id=name) for name in chosen]
     loop = Reflexion(suite.actor(actor), suite.signal(signal), Retry(), **parts.limits(job))
+    sampled = f"{len(tasks):,} of {len(everything):,} tasks"
+    if len(suite.splits) > 1:
+        sampled += f" in the {split} split"
     about = {
         "Data": suite.credit,
-        "Sample": f"{len(tasks):,} of {len(everything):,} tasks"
-        + f" in the {split} split" * (len(suite.splits) > 1)
-        + f", seed {job.seed or 0}.",
+        "Sample": f"{sampled}, seed {job.seed or 0}.",
         "Model": ", ".join(dict.fromkeys(filter(None, (job.agent, job.model, job.critic, job.judge_model)))) or "none",
         "Actor": f"{actor}: {suite.actors[actor]}",
         "Signal": f"{signal}: {suite.signals[signal]}".replace("gold: gold", "gold"),
@@ -72,7 +73,10 @@ def experiment(
 
 
 def sample(items: Iterable[T], n: int | None, seed: int | None) -> list[T]:
-    """A seeded sample, of which a larger one with the same seed is an extension."""
+    """Return a seeded sample of `n` items, or all with None.
+
+    A larger sample with the same seed starts with this one.
+    """
     if n is not None:
         require_count("--n", n, least=1)
     draw = random.Random(seed or 0).random  # the one method whose values Python keeps from version to version

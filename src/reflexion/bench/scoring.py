@@ -18,7 +18,10 @@ _ANSWERS = ("completion", "output", "solution", "prediction", "code", "query", "
 
 @dataclass(frozen=True)
 class Score:
-    """`total` counts the answers. `failed` has the wrong ones' ids, and `unanswered` counts the other tasks."""
+    """Of `total` answers, `passed` were right.
+
+    `failed` has the others' ids. `unanswered` counts tasks with no answer.
+    """
 
     passed: int
     total: int
@@ -27,7 +30,7 @@ class Score:
 
 
 async def score(suite: Suite, path: PathLike, concurrency: int) -> Score:
-    """Each row has a task's id and an answer. A task may have several, each of which counts."""
+    """Grade a file of answers, each with its task's id. A task may have several answers, and each counts."""
     if isinstance(suite, ALFWorld):
         raise InputError("a game is graded by playing it, so --score does not apply; use --model")
     answers = _read(suite, path)
@@ -47,21 +50,22 @@ async def score(suite: Suite, path: PathLike, concurrency: int) -> Score:
 def _read(suite: Suite, path: PathLike) -> list[tuple[Task, str]]:
     answers = []
     known = suite.rows
-    own = list[str]()
+    own: list[str] = []  # the key of each answer that equals the set's own
     for place, record in all_records(path, "the answers", _IDS, _ANSWERS):
         row = {}
         if isinstance(record, dict):
             row = {fold(key): value for key, value in record.items()}
-        keys = [next((key for key in keys if key in row), None) for keys in (_IDS, _ANSWERS)]
-        if keys[0] is None or keys[1] is None:
+        id_key = next((key for key in _IDS if key in row), None)
+        answer_key = next((key for key in _ANSWERS if key in row), None)
+        if id_key is None or answer_key is None:
             raise InputError(f'{place}: an answer is an object such as {{"task_id": "...", "completion": "..."}}')
-        task_id = str(row[keys[0]]).strip()
+        task_id = str(row[id_key]).strip()
         if task_id not in known:
             example = next(iter(known), "")
             raise InputError(f'{place}: {suite.name} has no task "{shorten(task_id, 60)}"; its ids are like {example}')
-        answers.append((Task("?", id=task_id), as_text(row[keys[1]])))
-        if row[keys[1]] == known[task_id].get(keys[1]):
-            own.append(keys[1])
+        answers.append((Task("?", id=task_id), as_text(row[answer_key])))
+        if row[answer_key] == known[task_id].get(answer_key):
+            own.append(answer_key)
     if not answers:
         raise InputError(f"{path} holds no answers; give it a line for each, with task_id and completion")
     if len(own) == len(answers):

@@ -1,4 +1,4 @@
-"""Holding a judge against verdicts that are known."""
+"""Measuring a judge against known verdicts."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ _THRESHOLD = 0.85
 
 @dataclass(frozen=True)
 class Ruling:
-    """`score` is None where the judge gave none, and `reason` is then the error."""
+    """The judge's ruling on one output. If it gave no score, `score` is None and `reason` is the error."""
 
     id: str
     truth: bool
@@ -34,7 +34,10 @@ class Ruling:
 
 
 class Calibration:
-    """The judge is asked for scores, so that every threshold can be tried on the same replies."""
+    """Runs a judge on labelled outputs.
+
+    It asks for scores, so that every threshold can be tried on the same replies.
+    """
 
     def __init__(self, job: Job, outputs: Sequence[LabelledOutput]) -> None:
         if not (job.model or job.judge_model):
@@ -65,15 +68,16 @@ class Calibration:
         await self.scheduler.each(self._outputs, work)
 
     def to_dict(self) -> dict[str, Any]:
-        """`suggested` is None unless the scores tell right from wrong better than chance."""
+        """Return the report. `suggested` is None unless the scores tell right from wrong better than chance."""
         scored = [(one.score, one.truth) for one in self.rulings if one.score is not None]
         counts = Counter(scored)
         order = ranking([[one] for one in scored])
         suggested = None
         if order and order.low > 0.5:
             # Each output is judged at the threshold that the others suggest.
-            own = {one: _best(counts - Counter([one])) for one in counts}
-            suggested = {"threshold": _best(counts), **_agreement([(one[0] >= own[one], one[1]) for one in scored])}
+            own = {one: _best_threshold(counts - Counter([one])) for one in counts}
+            rulings = [(score >= own[score, truth], truth) for score, truth in scored]
+            suggested = {"threshold": _best_threshold(counts), **_agreement(rulings)}
         return {
             "outputs": len(self.rulings),
             "planned": len(self._outputs),
@@ -99,7 +103,7 @@ def _agreement(rulings: Sequence[tuple[bool, bool]]) -> dict[str, int]:
     }
 
 
-def _best(counts: Counter[Scored]) -> float:
+def _best_threshold(counts: Counter[Scored]) -> float:
     """The threshold with the lowest sum of the two rates of error. A tie goes to the stricter."""
     totals = {truth: sum(count for one, count in counts.items() if one[1] == truth) for truth in (True, False)}
 

@@ -19,7 +19,10 @@ _VERDICTS = {
 
 @dataclass(frozen=True)
 class Pair:
-    """A failed `output` and the ideal `reflection` on it. Any phrase of `cause` names the cause."""
+    """A failed `output` and the ideal `reflection` on it.
+
+    A reflection names the cause if it has any phrase of `cause`.
+    """
 
     id: str
     task: str
@@ -46,18 +49,18 @@ def read_pairs(path: PathLike | None) -> list[Pair]:
         tests = row.get("tests") or ""
         if isinstance(tests, list):
             tests = "\n".join(map(str, tests))
-        else:
-            tests = str(tests)
+        tests = str(tests)
         if not tests.strip() and not texts["feedback"].strip():
             raise InputError(f'{place}: give "tests" that the output fails, or the "feedback" that it got')
         cause = listed(row.get("cause"), "|")
-        cause = [str(one) for one in (cause if isinstance(cause, list | tuple) else [cause])]
-        pairs.append(Pair(*common, tests=tests.strip() and tests + "\n", cause=cause, **texts))
+        if not isinstance(cause, list | tuple):
+            cause = [cause]
+        pairs.append(Pair(*common, tests=tests.strip() and tests + "\n", cause=[str(one) for one in cause], **texts))
     return pairs
 
 
 def read_labelled(path: PathLike | None) -> list[LabelledOutput]:
-    """By default each shipped function, with its bug and without."""
+    """Read outputs with known verdicts. The default is each shipped function, with its bug and without."""
     if path is None:
         return [
             LabelledOutput(f"{pair.id}/{name}", pair.task, output, name == "fixed")
@@ -76,7 +79,7 @@ def read_labelled(path: PathLike | None) -> list[LabelledOutput]:
 def _rows(
     path: PathLike, label: str, others: Sequence[str]
 ) -> Iterator[tuple[str, Mapping[str, Any], tuple[str, str, str]]]:
-    """Each row with its place, and its id, task and output."""
+    """Yield (place, row, (id, task, output)) for each example in a file."""
     ids: set[str] = set()
     for place, record in all_records(path, "the examples", ("task", "prompt"), ("id", "output", label, *others)):
         row = {}

@@ -27,7 +27,11 @@ class Marks:
 
 
 def mark(reflection: str, pair: Pair, feedback: str) -> Marks:
-    """Specific is naming something of the output's that the task lacks. An echo has under a third of its own to say."""
+    """Mark a reflection on `pair`.
+
+    It is specific if it has a word of the output or the ideal reflection that the task lacks. It is an echo if less
+    than a third of its words go beyond the task and the feedback.
+    """
     said = substance(reflection)
     task = substance(pair.task)
     output = substance(pair.output)
@@ -41,21 +45,27 @@ def mark(reflection: str, pair: Pair, feedback: str) -> Marks:
 
 
 def _names_the_cause(reflection: str, pair: Pair, feedback: str) -> bool:
-    """Without phrases to look for, it takes a third of what the ideal reflection adds to the task and the feedback."""
+    """Whether the reflection has one of the pair's `cause` phrases.
+
+    If the pair has none, it needs a third of the words that the ideal reflection adds to the task and the feedback.
+    """
     if pair.cause:
         return any(_has(reflection, phrase) for phrase in pair.cause)
     ideal = substance(pair.reflection)
-    telling = ideal - substance(pair.task) - substance(feedback) or ideal
+    telling = (ideal - substance(pair.task) - substance(feedback)) or ideal
     return len(substance(reflection) & telling) >= max(len(telling) / 3, 1)
 
 
 def _has(text: str, phrase: str) -> bool:
-    """Spacing does not count. A phrase starts where a word does, and a number is matched whole."""
+    """Whether `text` has `phrase`, ignoring case and spacing.
+
+    It must start at a word, and a number must match whole.
+    """
     pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", phrase)))
-    start = ""
-    if phrase[:1].isalnum():
-        start = r"(?<!\w)"
-    end = ""
-    if phrase[-1:].isdigit():
-        end = r"(?!\d)"
-    return bool(pattern and re.search(start + pattern + end, text, re.IGNORECASE))
+    if not pattern:
+        return False
+    if phrase[0].isalnum():
+        pattern = r"(?<!\w)" + pattern
+    if phrase[-1].isdigit():
+        pattern += r"(?!\d)"
+    return bool(re.search(pattern, text, re.IGNORECASE))

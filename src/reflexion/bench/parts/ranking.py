@@ -19,7 +19,7 @@ class Ranking:
 
 
 def ranking(groups: Sequence[Sequence[Scored]]) -> Ranking | None:
-    """The interval is a bootstrap over `groups`. It takes three successes and three failures to say anything."""
+    """Return the AUC with a bootstrap interval over `groups`, or None with fewer than three successes or failures."""
     everything = [one for group in groups for one in group]
     if not 3 <= sum(success for _, success in everything) <= len(everything) - 3:
         return None

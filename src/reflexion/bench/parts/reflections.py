@@ -35,7 +35,10 @@ class PairOutcome:
 
 
 class Reflections:
-    """Each pair's failed output is the first attempt of a real loop, once for each source of reflections."""
+    """Scores a reflector against an ideal reflection, plain feedback and plain retry.
+
+    For each of these sources, each pair's failed output is the first attempt of a real loop.
+    """
 
     def __init__(self, job: Job, pairs: Sequence[Pair], *, retry: bool) -> None:
         parts.require_actor(job)
@@ -69,7 +72,7 @@ class Reflections:
         await self.scheduler.each(zip(self._pairs, firsts, strict=True), work)
 
     def to_dict(self) -> dict[str, Any]:
-        """`prediction` is how well the score foretells a retry's success: for the tested source, and for all."""
+        """Return the report. `prediction` is how well marks predict a passing retry, for the tested source and all."""
         rows = list(self.outcomes.values())
 
         def prediction(names: Sequence[str]) -> Any:
@@ -131,7 +134,9 @@ class Reflections:
             return None
         text = "".join(result.reflections)
         failure = result.detail or next(iter(failures), "")
-        marks = None if isinstance(reflector, Retry) or (failure and not text) else mark(text, pair, first.feedback)
+        marks = None
+        if not isinstance(reflector, Retry) and (text or not failure):
+            marks = mark(text, pair, first.feedback)
         return PairOutcome(text, marks, result.passed if retries else None, failure)
 
 

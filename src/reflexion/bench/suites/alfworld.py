@@ -26,7 +26,7 @@ GAMES = Source(
     "https://github.com/alfworld/alfworld/releases/download/0.4.2/json_2.1.3_tw-pddl.zip",
     "json_2.1.3_tw-pddl.zip",
 )
-_STEPS = 30  # the paper reflects after as many
+_STEPS = 30  # the paper reflects after this many actions
 _COMMAND = re.compile(
     r"\bgo to \w+ \d+|\b(?:open|close|use|examine) \w+ \d+"
     r"|\b(?:take|move|put|clean|heat|cool) \w+ \d+ (?:from|to|in/on|with) \w+ \d+"
@@ -89,7 +89,8 @@ class ALFWorld(Suite):
         task_id = str(brief.task.id)
         if task_id not in self._plans:
             self._plans[task_id] = Game(self.row(brief.task)["game"], planning=True).plan()
-        return [*self._plans[task_id][len(steps) // 2 :], "look"][0]
+        remaining = self._plans[task_id][len(steps) // 2 :]  # each move is two steps: the action and the game's reply
+        return next(iter(remaining), "look")
 
     @cached_property
     def _plans(self) -> dict[str, list[str]]:
@@ -121,7 +122,7 @@ class Game:
 
 
 def command_in(action: str) -> str:
-    """The game knows no sentences: "I will go to the shelf 1 now" has to become "go to shelf 1"."""
+    """Extract the game's command from a sentence: "I will go to the shelf 1 now" becomes "go to shelf 1"."""
     bare = re.sub(r"\bthe ", "", action.lower())
     found = _COMMAND.search(bare)
     return found[0] if found else bare

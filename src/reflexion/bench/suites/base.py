@@ -1,4 +1,4 @@
-"""What a benchmark has to offer."""
+"""The base class of the benchmarks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -16,10 +16,11 @@ GOLD = "gold-triggered: the hidden grader itself says whether to retry, and no m
 
 
 class Suite(ABC):
-    """A task holds only what an actor may see. The rest of its row stays here, for the grader.
+    """A benchmark: its data, actors, signals and grader.
 
-    `signals` and `actors` explain each choice, with the default first. `splits` are names alone. `arms` are those
-    that it runs by default, if not the reflectors'.
+    A task holds only what an actor may see. The rest of its row stays here, for the grader. `signals` and `actors` map
+    each choice to its description, with the default first. `splits` lists only names. `arms` are the arms that it runs
+    by default; if empty, the usual reflectors are compared.
     """
 
     name: ClassVar[str]
@@ -56,7 +57,7 @@ class Suite(ABC):
     def actor(self, name: str) -> Actor: ...
 
     def with_memory(self) -> Job:
-        """The job, with whatever the arms with lessons start from."""
+        """Return the job, with any playbook that the arms with lessons start from."""
         return self.job
 
     def signal(self, name: str) -> Evaluator:
@@ -67,4 +68,4 @@ class Suite(ABC):
     async def grade(self, task: Task, attempt: Attempt) -> bool: ...
 
     async def prepare(self, task: Task) -> None:  # noqa: B027
-        """Refuse now if grading cannot work."""
+        """Raise an error before any run if grading cannot work."""

@@ -58,7 +58,7 @@ class CodeSuite(Suite):
         await self.sandbox.choose()
 
     async def grade(self, task: Task, attempt: Attempt) -> bool:
-        """As the sets' authors do: the program and its tests run as one script, which must reach its end."""
+        """Run the program and its hidden tests as one script, as the sets' authors do. It must reach its end."""
         script = f"{self.program_of(task, attempt)}\n\n{self.hidden_tests(self.row(task))}\n"
         end = secrets.token_hex(8)
         outcome = await self.sandbox.run([sys.executable, "-c", _RUN, end], {"program.py": script})
@@ -70,12 +70,14 @@ class CodeSuite(Suite):
 
 @dataclass(frozen=True)
 class _OnProgram:
+    """An evaluator that runs a row's tests on the whole program that is built from the answer."""
+
     suite: CodeSuite
     tests: Callable[[Row], Evaluator]
 
     async def prepare(self, task: Task) -> None:
         tests = self.tests(self.suite.row(task))
-        if not isinstance(tests, Tests):  # to try those out would take a while
+        if not isinstance(tests, Tests):  # preparing `Tests` runs them, which is slow
             await prepare(task, tests)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:

@@ -45,7 +45,7 @@ class Hotels(Labelled):
 
 
 def _value_of(slot: Mapping[str, Any]) -> Any:
-    """A period has no value of its own, and is given in the guest's words."""
+    """Return a slot's value, with dates and times as text. A period has no value, so the guest's words are used."""
     value = slot.get("value", slot["text"])
     if isinstance(value, dict) and "year" in value:
         return f"{value['year']}-{value['month']:02}-{value['day']:02}"

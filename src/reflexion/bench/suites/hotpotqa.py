@@ -72,15 +72,14 @@ class HotpotQA(Suite):
         return _normal(final_answer(attempt.text)) == _normal(str(self.row(task)["answer"]))
 
     async def _gold(self, task: Task, attempt: Attempt) -> Verdict:
-        wrong = f'The answer "{shorten(final_answer(attempt.text), 200)}" is wrong.'
         if await self.grade(task, attempt):
             return Verdict(True)
-        return Verdict(False, feedback=wrong)
+        return Verdict(False, feedback=f'The answer "{shorten(final_answer(attempt.text), 200)}" is wrong.')
 
 
 @dataclass(frozen=True)
 class _Reader(UsesModel):
-    """`agent`, with its tools on the pages of each question."""
+    """An actor that runs `agent` with tools for the pages of each question."""
 
     agent: ReAct
     suite: Suite
@@ -119,7 +118,8 @@ class Pages:
         if not self._open:
             return "No page is open; search first."
         hits = [sentence.strip() for sentence in self._open if keyword.casefold() in sentence.casefold()]
-        number = self._seen[keyword] = self._seen.get(keyword, 0) + 1
+        number = self._seen.get(keyword, 0) + 1
+        self._seen[keyword] = number
         if number <= len(hits):
             return f"({number} of {len(hits)}) {hits[number - 1]}"
         return "No more results."

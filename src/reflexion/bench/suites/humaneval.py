@@ -38,7 +38,10 @@ class HumanEval(CodeSuite):
         return f"Complete this Python function.\n```python\n{row['prompt'].strip()}\n```"
 
     def program(self, row: Row, code: str) -> str:
-        """A body goes on from the prompt. A whole function replaces the prompt's, which keeps its imports."""
+        """Append `code` to the prompt.
+
+        A body completes its function; a whole function overrides it, after its imports.
+        """
         future = "".join(_FUTURE.findall(code))  # it has to come first
         code = _FUTURE.sub("", code)
         if not re.search(r"(?m)^(?:def|class) ", code) and re.match(r"\n*\S", code):

@@ -70,10 +70,10 @@ class Labelled(Suite):
 
     @cached_property
     def _prepared(self) -> Path | None:
-        given = self.data.given and self.data.given.expanduser()
-        places = []
-        if given:
-            places = [given, *(given / name for name in self.folder_names)]
+        if not self.data.given:
+            return None
+        given = self.data.given.expanduser()
+        places = [given, *(given / name for name in self.folder_names)]
         return next((place for place in places if (place / "train.jsonl").is_file()), None)
 
     def _rows_of(self, split: str) -> Iterator[Row]:

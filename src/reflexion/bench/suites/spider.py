@@ -78,7 +78,7 @@ def _database(folder: Path, name: str) -> Path:
 
 @cache
 def _schema(database: Path) -> str:
-    """Names and foreign keys alone, which takes a third of the tokens of the full statements."""
+    """Describe a database by its names and foreign keys alone, which takes a third of the full statements' tokens."""
     SQL(database).prepare(Task("?"))
     tables: dict[str, list[str]] = {}
     keys = []
