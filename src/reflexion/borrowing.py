@@ -1,4 +1,4 @@
-"""Keeping an answer from taking an example's values in place of its own."""
+"""Keeping an answer from copying an example's values in place of its own task's."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from reflexion.core.values import Attempt, Brief, Step
 from reflexion.parsing.replies import defines_something
 
 DROPPED = "dropped answer"  # the kind of the step that holds an answer with a borrowed value
-_SHORTEST = 3  # characters; shorter values meet by chance
+_SHORTEST = 3  # characters; shorter values match by chance
 _LONGEST_ANSWER = 20_000  # characters that are looked at
 _MOST_VALUES = 200
 # A number or a code, or a word with a capital that does not open its sentence.
@@ -23,9 +23,9 @@ _NAME = re.compile(r"\b\w*\d[\w:./-]{2,}\w|(?<=[\w,] )[A-Z][a-z]+\b")
 
 
 async def act_with_own_values(actor: Actor, brief: Brief, run: Run) -> Any:
-    """The actor's output. If that may have taken a value from an example, it is asked again without them.
+    """Return the actor's output. If it may have copied a value from an example, ask again without examples.
 
-    One that has used tools is not, since it would use them twice.
+    An actor that used tools is not asked again, since it would use them twice.
     """
     output = await act(actor, brief)
     attempt = Attempt(output, run.steps)
@@ -36,27 +36,29 @@ async def act_with_own_values(actor: Actor, brief: Brief, run: Run) -> Any:
 
 
 def may_have_borrowed(attempt: Attempt, brief: Brief, run: Result) -> bool:
-    """Whether the answer has a value of an example's that nothing in its own task accounts for.
+    """Whether the answer has a value from an example's answer that nothing in its own task accounts for.
 
-    With a target or a person to judge the values, or an example from a playbook, the value must also stand in that
-    example's task: a label does not. Under a check that may see the form alone, a copy would pass, so any value counts.
+    If a target or a person judges the values, or the example is from a playbook, the value must also appear in the
+    example's task, which a label does not. Under a check that may test only the form, a copy would pass, so any value
+    counts.
     """
     if not brief.examples or attempt.is_from_memory or was_asked_again(attempt):
         return False
     may_see_form_alone = run.checked and bool(run.check) and not run.has_target
     told = "\n".join([run.instructions, brief.task.prompt, brief.feedback or "", *map(str, brief.lessons)]).casefold()
     for value in list(dict.fromkeys(_values_in(attempt.text[:_LONGEST_ANSWER])))[:_MOST_VALUES]:
-        if _stands_in(value, told):
+        if _appears_in(value, told):
             continue
-        sources = [example for example in brief.examples if _stands_in(value, example.answer)]
+        sources = [example for example in brief.examples if _appears_in(value, example.answer)]
         if may_see_form_alone and len(value) > 1 and any(example.id for example in sources):
             return True
-        if sources and len(value) >= _SHORTEST and all(_stands_in(value, example.prompt) for example in sources):
+        if sources and len(value) >= _SHORTEST and all(_appears_in(value, example.prompt) for example in sources):
             return True
     return False
 
 
 def was_asked_again(attempt: Attempt) -> bool:
+    """Whether the attempt's first answer was dropped because it may have copied a value."""
     return any(step.kind == DROPPED for step in attempt.steps)
 
 
@@ -80,6 +82,6 @@ def _leaves(data: Any) -> Iterator[str]:
         yield str(data)
 
 
-def _stands_in(value: str, text: str) -> bool:
+def _appears_in(value: str, text: str) -> bool:
     whole = rf"(?<![a-z0-9]){re.escape(value.casefold())}(?![a-z0-9])"
     return re.search(whole, text.casefold()) is not None

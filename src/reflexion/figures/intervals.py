@@ -1,4 +1,4 @@
-"""How sure a rate is."""
+"""Confidence intervals for rates."""
 
 import math
 
@@ -10,12 +10,13 @@ def wilson(hits: int, total: int, z: float = 1.96) -> tuple[float, float]:
     share = hits / total
     centre = share + z * z / (2 * total)
     spread = z * math.sqrt(share * (1 - share) / total + (z / (2 * total)) ** 2)
-    return max(centre - spread, 0) / (1 + z * z / total), min((centre + spread) / (1 + z * z / total), 1.0)
+    scale = 1 + z * z / total
+    return max(centre - spread, 0) / scale, min((centre + spread) / scale, 1.0)
 
 
 def rate(hits: int, total: int) -> str:
-    """A count with its 95% interval, as in "8 of 10 (49% to 94%)"."""
-    low, high = wilson(hits, total)
+    """Format a count with its 95% interval, as in "8 of 10 (49% to 94%)"."""
     if not total:
         return f"{hits:,} of 0"
+    low, high = wilson(hits, total)
     return f"{hits:,} of {total:,} ({low:.0%} to {high:.0%})"

@@ -15,7 +15,10 @@ from reflexion.models import Model
 
 @dataclass(frozen=True)
 class Revision:
-    """`output` is the draft itself where the critic had no `critique` of it. Nothing has checked a revised one."""
+    """The result of `single_pass`.
+
+    `output` is the `draft` itself if the critic passed it. Otherwise it is the revision, which nothing has checked.
+    """
 
     output: str
     draft: str
@@ -32,7 +35,7 @@ def writer_and_critic(
     instructions: str = "",
     **loop: Any,
 ) -> Result:
-    """`model` writes and `critic` judges, until the `criteria` are met. `loop` holds options of `Reflexion`."""
+    """Let `model` write and `critic` judge until the `criteria` are met. `loop` holds options of `Reflexion`."""
     writer = actors.Prompt(model, instructions=instructions, extract="text")
     return Reflexion(writer, evaluators.Judge(critic or model, criteria), reflectors.Feedback(), **loop).run_sync(task)
 
