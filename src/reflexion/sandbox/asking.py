@@ -1,4 +1,7 @@
-"""Whether a check asks for the task's target. One that does not must not have it, for it may run the model's code."""
+"""Detecting whether a check command reads the task file.
+
+A check that does not read it is not given the task's target, because it may run the model's code.
+"""
 
 import re
 import shlex
@@ -23,10 +26,10 @@ _IMPLIED = {
 
 
 def asks_for_the_task(line: str, folder: Path) -> bool:
-    """Whether the command, or a script of its own, names the variable."""
+    """Return whether the command `line`, or a script that it runs, mentions the variable REFLEXION_TASK."""
     if VARIABLE in line:
         return True
-    files = list(_named_by(_words_of(line), folder))
+    files = list(_files_named_by(_words_of(line), folder))
     program = shutil.which(line.split()[0])
     if program:
         files.append(Path(program))
@@ -38,7 +41,7 @@ def asks_for_the_task(line: str, folder: Path) -> bool:
         for file, text in texts.items():
             if "\0" not in text:
                 for start in {folder, file.parent}:
-                    files += _named_by(_words_of(text), start)
+                    files += _files_named_by(_words_of(text), start)
     return False
 
 
@@ -49,7 +52,8 @@ def _words_of(text: str) -> list[str]:
     return list(islice(dict.fromkeys(words), _MOST_WORDS))
 
 
-def _named_by(words: list[str], folder: Path) -> Iterator[Path]:
+def _files_named_by(words: list[str], folder: Path) -> Iterator[Path]:
+    """Yield the files in `folder` that `words` may refer to: as a path, a module, a test folder or a test runner."""
     for word in words:
         for pattern in _IMPLIED.get(word.rpartition("/")[2], ()):
             yield from folder.glob(pattern)

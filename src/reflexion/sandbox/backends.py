@@ -1,4 +1,4 @@
-"""What each back end puts in front of the supervisor, and what confined code may read."""
+"""The sandbox's back ends: the command that each wraps the supervisor in, and what confined code may read."""
 
 import json
 import os
@@ -25,7 +25,10 @@ _HOMEBREW = ("/opt/homebrew/Cellar", "/opt/homebrew/opt", "/usr/local/Cellar", "
 
 @lru_cache(maxsize=8)
 def readable(*more: Path) -> list[str]:
-    """The system's programs and this Python with its packages. A prefix is not opened whole: it may be a project."""
+    """Return the paths that confined code may read: the system's programs, this Python, its packages, and `more`.
+
+    Only parts of a Python prefix are listed, because the prefix may be a project's folder.
+    """
     prefixes = {sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix}
     paths = [Path(prefix, name) for prefix in prefixes for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
     link = Path(sys.executable)
@@ -38,7 +41,7 @@ def readable(*more: Path) -> list[str]:
 
 
 def environment(folder: Path) -> dict[str, str]:
-    """The whole environment of confined code. Nothing is inherited."""
+    """Return the whole environment of confined code. It inherits no variable."""
     own = site.getsitepackages()
     return {
         "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
@@ -89,6 +92,7 @@ BACKENDS: dict[str, Callable[[Path, list[str]], list[str]]] = {
 
 
 def for_this_system() -> list[str]:
+    """Return the names of the back ends to try on this operating system, in order of preference."""
     if sys.platform == "darwin":
         return ["seatbelt"]
     return ["bubblewrap", "landlock"]

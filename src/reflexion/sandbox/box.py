@@ -1,4 +1,4 @@
-"""The sandbox as its users see it."""
+"""`Sandbox`, the public interface for running untrusted code."""
 
 import json
 import os
@@ -16,15 +16,15 @@ from reflexion.sandbox import backends, process, supervisor
 from reflexion.sandbox.process import Outcome
 
 _PROBE = "import os, sys; print(os.access(sys.argv[1], os.F_OK) and open(sys.argv[1]).read())"
-_working: set[str] = set()
+_working_backends: set[str] = set()
 
 
 @dataclass(frozen=True)
 class Sandbox:
     """Runs a command in a fresh folder, with no network, no secrets and no writes elsewhere.
 
-    `backend` is `auto`, `bubblewrap`, `landlock` or `seatbelt`; `none` keeps the limits that it can, and protects
-    nothing. `seconds`, `memory_mb` and `processes` cap the command and its children together.
+    `backend` is `auto`, `bubblewrap`, `landlock`, `seatbelt` or `none`. `none` protects nothing, and only applies the
+    limits that it can. `seconds`, `memory_mb` and `processes` cap the command and its children together.
     """
 
     backend: str = "auto"
@@ -42,20 +42,24 @@ class Sandbox:
             raise InputError("a sandbox's seconds, memory_mb and processes must be above 0")
 
     async def choose(self) -> str:
-        """The name of the back end in use. Being installed is not enough: each is tried once, and must confine."""
+        """Return the name of the back end to use. Each is tested once, since an installed one may fail to confine."""
         if os.name != "posix":
             raise SandboxError("model-written code cannot be run on this system; use WSL 2")
         if self.backend == "none":
             return "none"
+        if self.backend == "auto":
+            candidates = backends.for_this_system()
+        else:
+            candidates = [self.backend]
         reasons = []
-        for name in backends.for_this_system() if self.backend == "auto" else [self.backend]:
+        for name in candidates:
             try:
-                if name not in _working:
+                if name not in _working_backends:
                     await _probe(name)
             except SandboxError as error:
                 reasons.append(str(error))
             else:
-                _working.add(name)
+                _working_backends.add(name)
                 return name
         raise SandboxError(
             f"no sandbox for model-written code ({'; '.join(reasons)}); install bubblewrap and allow it user"
@@ -102,20 +106,25 @@ class Sandbox:
 
     @property
     def memory_limit(self) -> str:
+        """The memory limit as a phrase for messages."""
         return f"the memory limit of {self.memory_mb:,} MB"
 
 
 @contextmanager
 def _folder_of(files: Mapping[str, str | bytes]) -> Iterator[Path]:
+    """Yield a temporary folder that holds `files`."""
     with tempfile.TemporaryDirectory(prefix="reflexion-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         for path, content in files.items():
+            if isinstance(content, str):
+                content = encodable(content).encode()
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(encodable(content).encode() if isinstance(content, str) else content)
+            (folder / path).write_bytes(content)
         yield folder
 
 
 async def _probe(backend: str) -> None:
+    """Raise `SandboxError` unless Python starts under `backend` and cannot read a file outside the sandbox."""
     with tempfile.NamedTemporaryFile("w") as outside, _folder_of({}) as folder:
         print("leak", file=outside, flush=True)
         argv = [sys.executable, "-c", _PROBE, outside.name]

@@ -1,4 +1,4 @@
-"""Linux's Landlock and seccomp, through ctypes. The supervisor imports this on the standard library alone."""
+"""Linux's Landlock and seccomp, through ctypes. The supervisor imports this, so it uses only the standard library."""
 
 import ctypes
 import errno
@@ -16,7 +16,7 @@ _USED: _Numbers = {
     "seccomp": (317, 277), "capset": (126, 91), "clone": (56, 220), "clone3": (435, 435), "fork": (57, None),
     "vfork": (58, None), "socket": (41, 198), "socketpair": (53, 199), "prlimit64": (302, 261),
 }  # fmt: skip
-# Ways to other processes, to the kernel's shared state, or around this filter.
+# Calls that reach other processes or the kernel's shared state, or that could get around this filter.
 _DENIED: _Numbers = {
     "ptrace": (101, 117), "process_vm_readv": (310, 270), "process_vm_writev": (311, 271), "pidfd_getfd": (438, 438),
     "unshare": (272, 97), "setns": (308, 268), "io_uring_setup": (425, 425), "bpf": (321, 280),
@@ -71,13 +71,15 @@ def adopt_orphans() -> None:
 
 
 def restrict_files(readable: list[str], writable: str) -> None:
-    """From now on, this process and its children can open only these paths."""
+    """Restrict this process and its children to reading `readable` and changing `writable`, with Landlock."""
     if _landlock_version() < 3:
         raise OSError("it needs Linux 6.2 or newer, with Landlock switched on")
     keep_signals_inside = 3 if _landlock_version() >= 6 else 0
     ruleset = _syscall("Landlock", 444, struct.pack("QQQ", _EVERYTHING, 0, keep_signals_inside), 24, 0)
     devices = {"/dev/null": _READ | _WRITE | _TRUNCATE, "/dev/zero": _READ, "/dev/urandom": _READ}
-    for path, rights in (dict.fromkeys(readable, _EXECUTE | _READ | _LIST) | devices | {writable: _EVERYTHING}).items():
+    read_only = dict.fromkeys(readable, _EXECUTE | _READ | _LIST)
+    rights_by_path = read_only | devices | {writable: _EVERYTHING}
+    for path, rights in rights_by_path.items():
         with suppress(PermissionError, FileNotFoundError):
             descriptor = os.open(path, os.O_PATH)
             rights &= _EVERYTHING if os.path.isdir(path) else ~_LIST  # noqa: PTH112  (pathlib is slow to import)
@@ -88,11 +90,15 @@ def restrict_files(readable: list[str], writable: str) -> None:
 
 
 def restrict_calls(shares_namespaces: bool) -> int:
-    """Drop root's powers and filter system calls. Returns the gate at which each fork waits for `admit`."""
+    """Drop root's capabilities and install a seccomp filter. Return its listener, where each fork waits for `admit`.
+
+    `shares_namespaces` adds the rules that a process needs if it has no namespaces of its own.
+    """
     column, architecture = _MACHINES[os.uname().machine]
     denied = _ERRNO | errno.EPERM
 
     def on(calls: _Numbers, names: str | None, *then: tuple[int, int, int, int]) -> _Program:
+        """Return filter instructions that run `then` for the system calls in `names`, or for all of `calls`."""
         numbers = (calls[name][column] for name in (names.split() if names else calls))
         return [line for n in numbers if n is not None for line in ((_IF_EQUAL, 0, len(then), n), *then)]
 
@@ -136,7 +142,7 @@ def restrict_calls(shares_namespaces: bool) -> int:
 
 
 def admit(gate: int) -> None:
-    """Let the fork that waits at `gate` go on."""
+    """Let the fork that is waiting on the seccomp listener `gate` continue."""
     notice = bytearray(80)
     with suppress(FileNotFoundError, InterruptedError):  # the caller was killed or interrupted meanwhile
         fcntl.ioctl(gate, 0xC0502100, notice)  # SECCOMP_IOCTL_NOTIF_RECV
@@ -144,7 +150,7 @@ def admit(gate: int) -> None:
 
 
 def memory_of_group(group: int) -> list[int]:
-    """The resident bytes of each process in the process group."""
+    """Return the resident bytes of each process in the process group."""
     sizes = []
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:  # noqa: PTH123

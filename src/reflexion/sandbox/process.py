@@ -36,7 +36,7 @@ async def run(
     stdin: IO[bytes] | None = None,
     most_output: int = COMMAND_OUTPUT_BYTES,
 ) -> Outcome:
-    """Run `argv` in a session of its own. Without `stdin` it gets a pipe, whose closing tells it to stop."""
+    """Run `argv` in a session of its own. Without `stdin`, it gets a pipe that is closed to tell it to stop."""
     cancelled = threading.Event()
 
     def work() -> Outcome:
@@ -60,13 +60,14 @@ async def run(
         return await asyncio.shield(working)
     except asyncio.CancelledError:
         cancelled.set()
-        await asyncio.wait([working])  # the caller's folder is removed next
+        await asyncio.wait([working])  # the process must be gone before the caller removes its folder
         raise
 
 
 def _collect(
     process: subprocess.Popen[bytes], seconds: float, most_output: int, cancelled: Callable[[], bool]
 ) -> tuple[bytearray, bytearray, str | None]:
+    """Read the process's output until it ends. Return stdout, stderr, and the limit that it ran into, if any."""
     stdout = bytearray()
     stderr = bytearray()
     deadline = time.monotonic() + seconds
@@ -75,9 +76,15 @@ def _collect(
             assert pipe is not None
             selector.register(pipe, selectors.EVENT_READ, buffer)
         while not cancelled():
-            # A child may keep the pipes open, so the command's own end decides, once they are drained.
+            # A child may keep the pipes open, so stop once the command has ended and the pipes are drained.
             ended = process.poll() is not None
-            ready = selector.select(0 if ended else 0.05 if selector.get_map() else 0.001)
+            if ended:
+                timeout = 0.0
+            elif selector.get_map():
+                timeout = 0.05
+            else:  # both pipes are closed, so the end is probably near
+                timeout = 0.001
+            ready = selector.select(timeout)
             for key, _ in ready:
                 data = os.read(key.fd, 1 << 16)
                 if data:
@@ -94,6 +101,7 @@ def _collect(
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Give a process that has a pipe two seconds to stop by itself, then kill its process group."""
     if process.stdin:
         process.stdin.close()
         with suppress(subprocess.TimeoutExpired):

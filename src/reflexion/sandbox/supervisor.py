@@ -21,12 +21,14 @@ elif __name__ == "__main__":
     import kernel
 
 READY = "\x06"  # the first byte on standard error, once the limits hold
-TOO_MANY = 121
-TOO_LARGE = 122
+TOO_MANY = 121  # the exit status for too many processes
+TOO_LARGE = 122  # the exit status for too much memory
 _LARGEST_FILE = 256 << 20
 
 
 class Plan(TypedDict):
+    """The command to run and its limits, passed to this script as JSON. `memory` is in bytes."""
+
     argv: list[str]
     backend: str
     readable: list[str]
@@ -35,8 +37,9 @@ class Plan(TypedDict):
 
 
 def main(plan: Plan) -> int:
+    """Run the command under the plan's limits, and return its exit status."""
     if plan["backend"] == "seatbelt":  # its profile forbids forking, so there is nothing to watch
-        _become(plan)
+        _exec_command(plan)
     guarded = plan["backend"] != "none"
     if guarded:
         kernel.adopt_orphans()
@@ -46,8 +49,11 @@ def main(plan: Plan) -> int:
         os.setsid()
         if plan["backend"] == "landlock":
             kernel.restrict_files(plan["readable"], ".")
-        socket.send_fds(theirs, [b"."], [kernel.restrict_calls(plan["backend"] == "landlock")] if guarded else [])
-        _become(plan)
+        gates = []
+        if guarded:
+            gates.append(kernel.restrict_calls(plan["backend"] == "landlock"))
+        socket.send_fds(theirs, [b"."], gates)
+        _exec_command(plan)
     theirs.close()
     try:
         return _watch(child, socket.recv_fds(ours, 1, 1)[1], plan)
@@ -60,7 +66,8 @@ def main(plan: Plan) -> int:
                 os.wait()
 
 
-def _become(plan: Plan) -> NoReturn:
+def _exec_command(plan: Plan) -> NoReturn:
+    """Set the resource limits, report `READY`, and replace this process with the command."""
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.closerange(3, 64)
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: _LARGEST_FILE}
@@ -81,13 +88,16 @@ def _become(plan: Plan) -> NoReturn:
 
 
 def _watch(child: int, gates: list[int], plan: Plan) -> int:
-    """Wait for `child`. Each fork waits at the gate to be counted, because root is exempt from `RLIMIT_NPROC`."""
-    wake, ring = os.pipe()
-    os.set_blocking(ring, False)
+    """Wait for `child`, and return its exit status, or the status for the limit that it went over.
+
+    Each fork waits on a seccomp listener in `gates` to be counted, because root is exempt from `RLIMIT_NPROC`.
+    """
+    wakeup_reader, wakeup_writer = os.pipe()
+    os.set_blocking(wakeup_writer, False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.set_wakeup_fd(ring)
+    signal.set_wakeup_fd(wakeup_writer)
     poll = select.poll()
-    for descriptor in (0, wake, *gates):
+    for descriptor in (0, wakeup_reader, *gates):
         poll.register(descriptor, select.POLLIN)
     count = 1
     counted_at = time.monotonic()
@@ -95,8 +105,8 @@ def _watch(child: int, gates: list[int], plan: Plan) -> int:
         for descriptor, happened in poll.poll(50):
             if descriptor == 0:
                 return 128 + signal.SIGKILL
-            if descriptor == wake:
-                os.read(wake, 4096)
+            if descriptor == wakeup_reader:
+                os.read(wakeup_reader, 4096)
             elif happened & select.POLLIN:
                 if count >= plan["processes"]:
                     count = len(kernel.memory_of_group(child))
@@ -108,13 +118,13 @@ def _watch(child: int, gates: list[int], plan: Plan) -> int:
             if sum(kernel.memory_of_group(child)) > plan["memory"]:
                 return TOO_LARGE
             counted_at = time.monotonic()
-    if status in (TOO_MANY, TOO_LARGE):
+    if status in (TOO_MANY, TOO_LARGE):  # the command's own status must not be mistaken for a limit
         return 1
     return status
 
 
 def _reap(child: int) -> int | None:
-    """Collect the processes that have ended, and give the exit status of `child` if it is one of them."""
+    """Collect the processes that have ended. Return the exit status of `child` if it is one of them."""
     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
         if ended[0] == child:
             code = os.waitstatus_to_exitcode(ended[1])
