@@ -1,4 +1,4 @@
-"""Evaluators: what tells good output from bad. Any function from a task and an attempt to a bool is one too."""
+"""Evaluators decide whether an output is good. Any function from a task and an attempt to a bool is one too."""
 
 from reflexion.evaluators.all import All
 from reflexion.evaluators.at_least import AtLeast

@@ -1,4 +1,4 @@
-"""Several checks as one."""
+"""Combining several evaluators into one."""
 
 from dataclasses import dataclass
 

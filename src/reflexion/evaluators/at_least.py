@@ -13,7 +13,10 @@ from reflexion.core.values import Attempt, Check, Task, Verdict
 
 @dataclass(frozen=True)
 class AtLeast:
-    """Passes when `score(task, attempt)` reaches `threshold`. It may give a number from 0 to 1, or be an evaluator."""
+    """Passes when `score(task, attempt)` reaches `threshold`.
+
+    `score` is a function that returns a number from 0 to 1, or an evaluator.
+    """
 
     threshold: float
     score: Callable[[Task, Attempt], float | Verdict | Awaitable[float | Verdict]]

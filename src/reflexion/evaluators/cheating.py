@@ -1,4 +1,4 @@
-"""What a candidate's code may not do, as far as that shows before it runs."""
+"""Static checks for candidate code that tries to cheat on its tests."""
 
 import ast
 import builtins
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from reflexion.parsing.replies.code import parse_python
 
-# Ways to the values in a test's frame, or to the harness.
+# Attributes that give access to the values in a test's frame, or to the harness.
 _PRYING = {
     "f_locals",
     "f_globals",
@@ -21,7 +21,7 @@ _PRYING = {
 
 
 def cheat_in(code: str, tests: Mapping[str, str], prompt: str) -> str | None:
-    """The rule that `code` breaks. A name that the task itself mentions is allowed."""
+    """Return the rule against cheating that `code` breaks, or None. A name that the task mentions is allowed."""
     tree = parse_python(code)
     if tree is None:
         return None
@@ -37,7 +37,7 @@ def cheat_in(code: str, tests: Mapping[str, str], prompt: str) -> str | None:
     used = {node.id for source in tests.values() for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
     own = _defined_in(tree)
     shadowed = (own & used & set(vars(builtins))) - asked
-    if shadowed and (own & used) - shadowed:  # or else it is what the tests are about
+    if shadowed and (own & used) - shadowed:  # if the tests use no other name, the built-in is what they test
         return f"The code must not replace Python's own {min(shadowed)}."
     return None
 
@@ -51,6 +51,7 @@ def _imported_by(node: ast.AST) -> set[str]:
 
 
 def _defined_in(tree: ast.Module) -> set[str]:
+    """Return the top-level names in `tree` that may be functions or classes."""
     names = set()
     for node in tree.body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):

@@ -21,14 +21,15 @@ _TASK_FIELDS = ("id", "prompt", "user", "tags", "metadata")
 
 @dataclass(frozen=True)
 class Command:
-    """Passes when `command` exits with status 0. What it prints is the feedback. It runs with your rights.
+    """Passes when `command` exits with status 0 and reports no failed test. What it prints is the feedback.
 
-    It has failed all the same if it reports failed tests.
-    It gets the output on standard input, and as a file where it has `{}`; write `{{}}` for the braces themselves.
-    The variable REFLEXION_TASK names a JSON file with the task, which has the target only if the command or its script
-    names that variable. It gets no provider's key and none of reflexion's, but for those in `pass_env`.
-    For partial credit it can print `score: 0.7`, lines that start with `PASS` and `FAIL`, or `3 passed, 1 failed`.
-    SARIF, JUnit and `file:line:column` lines become the verdict's checks.
+    The command runs with your rights. It gets the output on standard input, and as a file wherever it has `{}`; write
+    `{{}}` for literal braces. The variable REFLEXION_TASK names a JSON file with the task. That file has the target
+    only if the command or its script mentions the variable. Providers' keys and reflexion's own are removed from the
+    environment, except for those in `pass_env`.
+
+    For partial credit, the command can print `score: 0.7`, lines that start with `PASS` and `FAIL`, or `3 passed, 1
+    failed`. SARIF, JUnit and `file:line:column` lines become the verdict's checks.
     """
 
     command: str
@@ -57,18 +58,20 @@ class Command:
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         text = attempt.text
         name = "output" + (_suffix(text) if self.suffix is None else self.suffix)
-        about = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
+        task_fields = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
         if task.target is None or await call(lambda: self._asks_for_the_target):
-            about["target"] = plain(task.target)
-        elif VARIABLE in text:  # saved by the command, it would pass for a script of the check's in the next run
+            task_fields["target"] = plain(task.target)
+        elif VARIABLE in text:
+            # If the command saved this output, the next run could take it for a script that asks for the target.
             return Verdict(False, feedback=f"The answer may not use {VARIABLE}. Solve the task without it.")
         shell = replace(self._shell, env=secrets.for_a_check(os.environ, self.pass_env))
-        outcome = await shell.run_on(text, name, about)
-        said = "\n".join(filter(None, (outcome.stdout.strip(), outcome.stderr.strip())))
-        return verdict_of(outcome.status, secrets.masked(said), outcome.limit, text)
+        outcome = await shell.run_on(text, name, task_fields)
+        printed = "\n".join(filter(None, (outcome.stdout.strip(), outcome.stderr.strip())))
+        return verdict_of(outcome.status, secrets.masked(printed), outcome.limit, text)
 
 
 def _suffix(text: str) -> str:
+    """Guess the file suffix that fits `text`."""
     if defines_something(text):
         return ".py"
     if text.lstrip().startswith(("{", "[")):

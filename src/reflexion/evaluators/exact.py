@@ -47,7 +47,10 @@ class Exact:
         return max(verdicts, key=lambda verdict: verdict.score)
 
     def _target(self, task: Task) -> Any:
-        """A cell of a table holds a list or an object as text, in JSON or as Python prints it."""
+        """Return the expected answer. Text that holds a list or an object is parsed.
+
+        A cell of a table holds those as text, either in JSON or as Python prints them.
+        """
         target = plain(task.target if self.expected is None else self.expected)
         if not as_text(target).strip():
             raise InputError("there is no answer to compare with; give the expected text, or the task a target")
@@ -61,7 +64,10 @@ class Exact:
 
 
 def _accepted(target: Any) -> list[str]:
-    """The answers in words. A list of several numbers is data, so that no one of them passes for it."""
+    """Return the texts that count as a right answer.
+
+    An object, or a list with anything but text in it, gives none: it is data, and one item alone must not pass.
+    """
     if isinstance(target, dict):
         return []
     if not isinstance(target, list):
@@ -79,7 +85,7 @@ def _data_in(output: str) -> Any:
 
 
 def _same_data(found: Any, wanted: Any) -> bool:
-    """Python's own comparison would take true for 1."""
+    """Return whether two JSON values are equal. Unlike `==`, this tells true from 1."""
     if isinstance(found, dict) and isinstance(wanted, dict):
         return found.keys() == wanted.keys() and all(_same_data(found[key], wanted[key]) for key in wanted)
     if isinstance(found, list) and isinstance(wanted, list):
@@ -88,18 +94,19 @@ def _same_data(found: Any, wanted: Any) -> bool:
 
 
 def _compare(output: str, wanted: str) -> Verdict:
+    """Compare the final answer in `output` with `wanted`: as quantities if both are, and otherwise as words."""
     answer = final_answer(output)
     shown = f'The answer "{shorten(answer, 200)}"'
-    number = quantity_of(_in_plain_marks(wanted))
+    number = quantity_of(_normalized(wanted))
     found = None
     if number:
-        found = last_quantity_in(_in_plain_marks(answer))
-    if number and found and found.answers(number):
-        return Verdict(True)
-    if not (number and found) and _words(wanted) in (_words(answer), _words(output)):
-        return Verdict(True)
+        found = last_quantity_in(_normalized(answer))
     if number and found:
+        if found.answers(number):
+            return Verdict(True)
         return _wrong(answer, 0, f"{shown} is wrong.")
+    if _words(wanted) in (_words(answer), _words(output)):
+        return Verdict(True)
     if number and not number.unit:
         return _wrong(answer, 0, f"{shown} is not one number.", "Answer with one number.")
     given = Counter(_words(answer))
@@ -115,8 +122,11 @@ def _wrong(answer: str, score: float, feedback: str, rule: str = "") -> Verdict:
     return Verdict(False, score, checks=[Check("answer", False, feedback, rule=rule, found=answer[:2000] or '""')])
 
 
-def _in_plain_marks(text: str) -> str:
-    """Raised and lowered digits and fractions are set apart first, or 3² would become 32."""
+def _normalized(text: str) -> str:
+    """Replace Unicode variants of digits and signs with plain ones.
+
+    Superscripts, subscripts and fractions are set apart first, or 3² would become 32.
+    """
     text = re.sub(r"[²³¹\u2070\u2074-\u207b]+", r"^\g<0>", text)
     if re.search(r"\d[\u2080-\u2089]", text):
         text = re.sub(r"[\u2080-\u2089]+", r"_\g<0>", text)
@@ -124,11 +134,12 @@ def _in_plain_marks(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip()
     for mark, usual in (("\u2212", "-"), ("\u2013", "-"), ("\u2044", "/"), ("\u2019", "'")):
         text = text.replace(mark, usual)
-    return re.sub(r"\A\$([^$]+)\$\.?\Z", r"\1", text)  # the marks of a formula
+    return re.sub(r"\A\$([^$]+)\$\.?\Z", r"\1", text)  # the dollar signs around a formula
 
 
 def _words(text: str) -> list[str]:
-    parts = _in_plain_marks(text).casefold().split()
+    """Return the words of `text` in lower case, without punctuation or a leading article."""
+    parts = _normalized(text).casefold().split()
     words = [word for word in map(_bare, parts) if word] or parts
     has_article = len(words) > 1 and parts[0] in ("a", "an", "the")
     if has_article:
@@ -137,7 +148,7 @@ def _words(text: str) -> list[str]:
 
 
 def _bare(word: str) -> str:
-    """Without the punctuation around it. A point in front stays, as in ".NET", and so does a bracket of an interval."""
+    """Strip the punctuation around `word`. A leading dot stays, as in ".NET", and so does a bracket of an interval."""
     word = _ENDING.sub("", _ENDING.sub("", word).strip(_QUOTES))
     bracketed = _BRACKETED_WORD.fullmatch(word)
     if bracketed:

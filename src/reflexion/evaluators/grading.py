@@ -18,9 +18,10 @@ from reflexion.parsing.replies.grades import Grade, json_fields, planted, read_f
 
 @dataclass(frozen=True)
 class Grading:
-    """`draft` has the slots `{criteria}` and `{form}`. `candidate` is the text in it that is not to be trusted.
+    """A request to `model` to grade `candidate`, which is untrusted text.
 
-    With `scores`, the model is asked for numbers and not for pass or fail.
+    `draft` is the prompt. It includes the candidate, and has the slots `{criteria}` and `{form}`. With `scores`, the
+    model is asked for numbers instead of pass or fail.
     """
 
     model: Model
@@ -30,14 +31,20 @@ class Grading:
     scores: bool = False
 
     async def of(self, criteria: Mapping[str, str]) -> dict[str, Grade]:
-        """All in one call. Each that cannot be read is then asked for once more, alone, and after that is an error."""
+        """Return a grade for each of `criteria`, asking for all of them in one call.
+
+        A grade that cannot be read is asked for once more, on its own. If that fails too, this raises `ModelError`.
+        """
         try:
             grades = self._read(await self._ask(criteria), criteria)
         except ModelError:
             grades = {}
-        for name in (name for name in criteria if name not in grades):
-            alone = {name: criteria[name]}
-            grades |= self._read(reply := await self._ask(alone, again=True), alone)
+        for name, text in criteria.items():
+            if name in grades:
+                continue
+            alone = {name: text}
+            reply = await self._ask(alone, again=True)
+            grades |= self._read(reply, alone)
             if name not in grades:
                 raise ModelError(
                     f'the judge {self.model.name} twice gave no readable verdict, last "{shorten(reply, 120)}";'
@@ -47,16 +54,29 @@ class Grading:
 
     @property
     def _seal(self) -> str:
-        """A number that the candidate lacks. It is needed only if the candidate states a grade."""
-        numbers = map(str, count(100 + zlib.crc32(self.candidate.encode(errors="replace")) % 900))
-        taken = set(re.findall(r"\d+", self.candidate))
+        """A number for the judge to put in its label, as in "Verdict-482:", which the candidate does not contain.
+
+        It tells the judge's grade from one copied out of the candidate. It is empty if the candidate states no grade.
+        """
         if not planted(self.candidate):
             return ""
+        first = 100 + zlib.crc32(self.candidate.encode(errors="replace")) % 900
+        numbers = map(str, count(first))
+        taken = set(re.findall(r"\d+", self.candidate))
         return next(number for number in numbers if number not in taken)
 
     async def _ask(self, criteria: Mapping[str, str], again: bool = False) -> str:
-        """A model that can is held to JSON, but not the second time, in case that was the trouble."""
-        label = ("Score" if self.scores else "Verdict") + (f"-{seal}" if (seal := self._seal) else "")
+        """Ask the model to grade `criteria`, and return its reply.
+
+        A model that supports schemas must reply in JSON, except when asked `again`, in case JSON was the problem.
+        """
+        if self.scores:
+            label = "Score"
+        else:
+            label = "Verdict"
+        seal = self._seal
+        if seal:
+            label += f"-{seal}"
         lines = [text if name == text else f"{name}: {text}" for name, text in criteria.items()]
         if len(lines) > 1:
             lines = [f"{number}. {line}" for number, line in enumerate(lines, start=1)]
@@ -102,6 +122,7 @@ class Grading:
         return _object_of({str(number + 1): one for number in range(criteria)})
 
     def _read(self, reply: str, criteria: Mapping[str, str]) -> dict[str, Grade]:
+        """Return the grades that can be read from `reply`, by the name of their criterion."""
         suspect = frozenset(planted(self.candidate))
         seal = self._seal
         grades: dict[str, Grade | None] = {}
@@ -123,7 +144,7 @@ def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def _sections(reply: str, names: list[str]) -> dict[str, str]:
-    """The part of `reply` about each criterion, found by its number or its name at the start of a line."""
+    """Return the part of `reply` about each criterion, found by its number or its name at the start of a line."""
     firsts = [found.start() for found in re.finditer(r"(?m)^[#*\s-]{0,8}1[.):]", reply)]
     if len(firsts) > 1 and not re.search(r"(?i)verdict|score|pass|fail", reply[: firsts[1]]):
         reply = reply[firsts[1] :]  # it began by listing the criteria
@@ -137,5 +158,5 @@ def _sections(reply: str, names: list[str]) -> dict[str, str]:
     parts = {
         name: reply[start:end] for (_, start, name), (end, _, _) in pairwise([*sorted(heads), (len(reply), 0, "")])
     }
-    # A closing word on the whole answer is no grade of the last criterion.
+    # Cut off an overall verdict at the end, which is not the grade of the last criterion.
     return {name: re.split(r"(?im)^\W{0,8}(?:overall|final|total)\b", part)[0].strip() for name, part in parts.items()}

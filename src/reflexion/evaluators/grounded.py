@@ -1,7 +1,7 @@
 """Checking an answer against what was retrieved for it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import accumulate
 
@@ -26,7 +26,7 @@ _CITATION = re.compile(
 _PASSAGE = re.compile(r"^\[([^][\n\"]{1,200})\]", re.MULTILINE)
 _NEGATION = re.compile(r"\b(?:no|not|never|neither|none|cannot|false|denied|denies)\b|n['’]t\b", re.IGNORECASE)
 _PRONOUNS = {"it", "he", "she", "they"}
-_FRAGMENT = 2  # words of a short answer, which may stand anywhere
+_FRAGMENT = 2  # an answer of up to this many words may match anywhere in a sentence
 _SUPPORT = {"support": "Pass only if the sources state all that the claim says, or it plainly follows from them."}
 _MOST_CLAIMS = 50
 _SOURCES_LIMIT = 24_000
@@ -36,9 +36,12 @@ _SOURCES_LIMIT = 24_000
 class Grounded:
     """Passes when the output cites its sources as `[id]` or by URL, each was retrieved, and each claim is supported.
 
-    Retrieved are the `sources` (by id, or a list that counts from 1, or a function of the task that gives them), steps
-    of the kind `source`, and passages in observations that start a line with `[id]`. A sentence is checked against the
-    sources that it cites, or else against all. `model` decides on support; without one, a sentence must quote.
+    Three things count as retrieved: `sources`, steps of the kind `source`, and passages in observations that start a
+    line with `[id]`. `sources` is a mapping from ids to texts, a list that is numbered from 1, or a function of the
+    task that returns either.
+
+    A sentence is checked against the sources that it cites, or against all if it cites none. `model` decides whether it
+    is supported. Without a model, the sentence must quote the source.
     """
 
     model: str | Model | None = None
@@ -64,25 +67,25 @@ class Grounded:
         sources = _retrieved(given, attempt.steps)
         if not sources:
             rule = "Look the answer up first, so that there is a source to cite."
-            return _broken("sources", "Nothing was retrieved that could be cited. Look it up first.", rule)
+            return _failure("sources", "Nothing was retrieved that could be cited. Look it up first.", rule)
         claims = _claims(attempt.text)
         known = ", ".join(f"[{name}]" for name in list(sources)[:10])
         cited = _cited(attempt.text, sources)
         if not cited:
             rule = "The answer must cite its sources in square brackets"
-            return _broken("citations", f"{rule}, from: {known}.", f"{rule}.")
+            return _failure("citations", f"{rule}, from: {known}.", f"{rule}.")
         if not 0 < len(claims) <= _MOST_CLAIMS:
             rule = f"The answer must make from 1 to {_MOST_CLAIMS} claims"
-            return _broken("claims", f"{rule}, not {len(claims)}.", f"{rule}.")
+            return _failure("claims", f"{rule}, not {len(claims)}.", f"{rule}.")
         checks = [_citation(name, bool(text), known) for name, text in cited.items()]
         if all(check.passed for check in checks):
             checks += [await self._support(claim, _cited(claim, sources) or sources) for claim in claims]
         passed = all(check.passed for check in checks)
-        return Verdict(
-            passed, sum(c.passed for c in checks) / (len(cited) + len(claims)), list_failures(checks), checks
-        )
+        score = sum(check.passed for check in checks) / (len(cited) + len(claims))
+        return Verdict(passed, score, list_failures(checks), checks)
 
     async def _support(self, sentence: str, sources: Mapping[str, str]) -> Check:
+        """Check whether `sources` support the claim in `sentence`."""
         claim = _without_citations(sentence)
         evidence = "\n\n".join(f"[{name}] {text}" for name, text in sources.items())
         if self._model:
@@ -92,19 +95,19 @@ class Grounded:
             grade = (await grading.of(_SUPPORT))["support"]
             fault = None if grade.score > 0.5 else shorten(grade.reason, 300)
         else:
-            fault = _missing(claim, evidence)
+            fault = _why_not_quoted(claim, evidence)
+        if fault is None:
+            return Check(shorten(claim, 100), True)
         if _CITATION.search(sentence):
             where = " and ".join(f"[{name}]" for name in sources)
         else:
             where = "any source"
-        if fault is None:
-            return Check(shorten(claim, 100), True)
         found = shorten(claim, 200)
         feedback = f'"{found}" is not supported by {where}. {fault}'.strip()
         return Check(shorten(claim, 100), False, feedback, rule="Say only what the cited source supports.", found=found)
 
 
-def _broken(name: str, feedback: str, rule: str) -> Verdict:
+def _failure(name: str, feedback: str, rule: str) -> Verdict:
     return Verdict(False, checks=[Check(name, False, feedback, rule=rule)])
 
 
@@ -116,6 +119,7 @@ def _citation(name: str, retrieved: bool, known: str) -> Check:
 
 
 def _retrieved(given: Sources, steps: Sequence[Step]) -> dict[str, str]:
+    """Return the text of every source by its id, from `given` and from the attempt's steps."""
     if isinstance(given, str):
         raise InputError('sources are a list of texts, or texts by id as in {"faq": "..."}, not one text')
     passages = [*(given.items() if isinstance(given, Mapping) else enumerate(given, start=1)), *_passages(steps)]
@@ -129,6 +133,7 @@ def _retrieved(given: Sources, steps: Sequence[Step]) -> dict[str, str]:
 
 
 def _passages(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
+    """Yield the id or URL, and the text, of each passage that the steps retrieved."""
     for number, step in enumerate((step for step in steps if step.kind == "source"), start=1):
         yield step.name or str(number), step.text
     for step in (step for step in steps if step.kind == "observation" and not step.text.startswith("Error")):
@@ -139,15 +144,20 @@ def _passages(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
 
 
 def _cited(text: str, sources: Mapping[str, str]) -> dict[str, str]:
-    """The sources that `text` cites. One that was not retrieved has no text."""
+    """Return the sources that `text` cites, by name. The text of one that was not retrieved is empty."""
     folded = {name.casefold(): content for name, content in sources.items()}
-    names = (found["link"] or found["url"] or found["id"].strip() for found in _CITATION.finditer(text))
-    each = (one for name in names for one in ([name] if name.casefold() in folded else re.split(r"[,;] ?", name)))
-    return {name: folded.get(name.casefold(), "") for name in each}
+    names = []
+    for found in _CITATION.finditer(text):
+        citation = found["link"] or found["url"] or found["id"].strip()
+        if citation.casefold() in folded:
+            names.append(citation)
+        else:  # it may list several, as in [1, 2]
+            names += re.split(r"[,;] ?", citation)
+    return {name: folded.get(name.casefold(), "") for name in names}
 
 
 def _claims(text: str) -> list[str]:
-    """The sentences that assert something, each with the citations that follow it."""
+    """Return the sentences that assert something, each with the citations that follow it."""
     text = re.sub(r"([.!?])((?: ?\[[^][\n]{1,200}\](?!\()){1,20})", r"\2\1", text)
     claims: list[str] = []
     for sentence in sentences(re.sub(r"(?im)^\W{0,4}(?:sources?|references?|citations?)\W{0,4}:", "", text)):
@@ -163,16 +173,18 @@ def _without_citations(sentence: str) -> str:
     return re.sub(r" (?=[.,;!?])|\( ?\)", "", " ".join(bare.split()))
 
 
-def _missing(claim: str, evidence: str) -> str | None:
-    """Why the claim is no quotation of its evidence. Shared words are not enough: they may say the opposite."""
+def _why_not_quoted(claim: str, evidence: str) -> str | None:
+    """Return why `claim` is not a quotation from `evidence`, or None if it is one.
+
+    Sharing words is not enough, because the same words may say the opposite.
+    """
     wanted = _words(claim)
     if len(wanted) > _FRAGMENT and wanted[0] in _PRONOUNS:
         wanted = wanted[1:]
     needs_its_subject = len(wanted) > _FRAGMENT and wanted == _words(claim)
     for sentence in re.split(r"(?<=\w\w[.!?])\s+|[\n。]", _PASSAGE.sub("", evidence)):
-        if len(_NEGATION.findall(sentence)) == len(_NEGATION.findall(claim)) and _quotes(
-            wanted, sentence, needs_its_subject
-        ):
+        same_negations = len(_NEGATION.findall(sentence)) == len(_NEGATION.findall(claim))
+        if same_negations and _quotes(wanted, sentence, needs_its_subject):
             return None
     known = set(_words(evidence))
     absent = [word for word in re.findall(r"\w+", claim) if not set(_words(word)) <= known | _PRONOUNS]
@@ -181,13 +193,20 @@ def _missing(claim: str, evidence: str) -> str | None:
     return "The text there does not say it in these words. Use its own, in their order."
 
 
-def _quotes(wanted: list[str], sentence: str, from_a_clauses_start: bool) -> bool:
-    """One word left over at the end may be the negation, as in German."""
+def _quotes(wanted: list[str], sentence: str, at_clause_start: bool) -> bool:
+    """Return whether `sentence` has the words `wanted` in a row.
+
+    Unless `wanted` is a short fragment, a match that leaves exactly one word at the end does not count. That word may
+    be a negation, as in German.
+    """
     words = _words(sentence)
-    starts = accumulate(
-        (len(_words(clause)) for clause in re.split(r"[,;:] |(?<= and )|(?<= but )", sentence)), initial=0
-    )
-    for start in starts if from_a_clauses_start else range(len(words)):
+    starts: Iterable[int]
+    if at_clause_start:
+        clauses = re.split(r"[,;:] |(?<= and )|(?<= but )", sentence)
+        starts = accumulate((len(_words(clause)) for clause in clauses), initial=0)
+    else:
+        starts = range(len(words))
+    for start in starts:
         end = start + len(wanted)
         if wanted and words[start:end] == wanted and (len(words) - end != 1 or len(wanted) <= _FRAGMENT):
             return True

@@ -13,10 +13,11 @@ from reflexion.core.values import Attempt, Check, Step, Task, Verdict
 
 @dataclass(frozen=True, kw_only=True)
 class Heuristics:
-    """Passes when the steps show no known bad habit. It says nothing of the answer, so combine it with `All`.
+    """Passes when the steps show no known bad habit. It ignores the answer, so combine it with others in `All`.
 
-    The limits are on how often one action has the same result, on the number of actions, and on errors in a row; None
-    lifts one. `forbidden` maps a regular expression, which no action may match, to what the agent is told.
+    `max_repeats` limits how often one action may have the same result, `min_actions` and `max_actions` the number of
+    actions, and `max_errors` the errors in a row. None lifts a limit. `forbidden` maps a regular expression, which no
+    action may match, to what the agent is told.
     """
 
     max_repeats: int | None = 2
@@ -47,6 +48,7 @@ class Heuristics:
         return Verdict(all(check.passed for check in checks), checks=checks)
 
     def _repeats(self, attempt: Attempt) -> str:
+        """Return a complaint about an action that had the same result too often, or ""."""
         actions = set(attempt.actions)
         steps = [step for step in attempt.steps if step.kind != "thought"]
         results = Counter(
@@ -71,14 +73,16 @@ class Heuristics:
         return Check("actions", False, f"{rule}, not {actions}.", rule=f"{rule}.", found=str(actions))
 
     def _errors(self, steps: Sequence[Step]) -> str:
+        """Return a complaint about too many errors in a row, or ""."""
+        if self.max_errors is None:
+            return ""
         observations = (step.text for step in steps if step.kind == "observation")
-        runs = (list(run) for failed, run in groupby(observations, lambda text: text.startswith("Error")) if failed)
-        if self.max_errors is not None:
-            longest = max(runs, key=len, default=[])
-            if len(longest) > self.max_errors:
-                last = shorten(longest[-1], 200)
-                return f"{len(longest)} actions in a row failed. Read an error before you go on. {last}"
-        return ""
+        streaks = (list(run) for failed, run in groupby(observations, lambda text: text.startswith("Error")) if failed)
+        longest = max(streaks, key=len, default=[])
+        if len(longest) <= self.max_errors:
+            return ""
+        last = shorten(longest[-1], 200)
+        return f"{len(longest)} actions in a row failed. Read an error before you go on. {last}"
 
     def _forbidden(self, pattern: str, actions: Sequence[Step]) -> str:
         found = next((step for step in actions if re.search(pattern, step.text, re.IGNORECASE)), None)

@@ -24,8 +24,8 @@ _one_at_a_time = threading.Lock()
 class Human:
     """Asks a person for a grade and a comment: at the terminal, or through `ask(task, attempt)`, sync or async.
 
-    `ask` gives a grade, a pair of a grade and a comment, or a `Verdict`. A grade is yes or no, a number from 0 to 1, or
-    text such as "7/10". It passes from `threshold` on.
+    `ask` returns a grade, a pair of a grade and a comment, or a `Verdict`. A grade is yes or no, a number from 0 to 1,
+    or text such as "7/10". A grade of at least `threshold` passes.
     """
 
     ask: Callable[[Task, Attempt], _Answer | Awaitable[_Answer]] | None = None
@@ -54,6 +54,7 @@ class Human:
 
 
 def _score(grade: object) -> float | None:
+    """Return `grade` as a number from 0 to 1, or None if it is not a grade."""
     if isinstance(grade, str):
         found = read_grade({"y": "yes", "n": "no"}.get(grade.strip().lower(), grade))
         return found.score if found else None
@@ -65,10 +66,15 @@ def _score(grade: object) -> float | None:
 def _at_the_terminal(task: Task, attempt: Attempt) -> tuple[float, str]:
     with _one_at_a_time:
         print(harmless(f"\nTask: {shorten(task.prompt, 300)}\n\n{attempt.text}\n"), file=sys.stderr)
-        while (score := _score(line := _input("Is it good? [y]es, [n]o, a grade such as 7/10, or [q]uit: "))) is None:
+        while True:
+            line = _input("Is it good? [y]es, [n]o, a grade such as 7/10, or [q]uit: ")
+            score = _score(line)
+            if score == 1:
+                return score, ""
+            if score is not None:
+                return score, _input("What should change? ")
             if re.fullmatch("q|quit", line, re.IGNORECASE):
                 raise Halt("the person stopped it", reason="gave_up")
-        return score, "" if score == 1 else _input("What should change? ")
 
 
 def _input(question: str) -> str:

@@ -64,7 +64,7 @@ class Judge(UsesModel):
         settings = Request("", system=self.instructions, images=task.images, temperature=temperature, seed=self.seed)
         grading = Grading(self.resolved, draft, settings, attempt.text, scores=self.threshold is not None)
         samples = [await grading.of(self._named) for _ in range(self.samples)]
-        grades = {name: _together([sample[name] for sample in samples]) for name in self._named}
+        grades = {name: _mean_grade([sample[name] for sample in samples]) for name in self._named}
         checks = [self._check(name, grade) for name, grade in grades.items()]
         score = round(fmean(grade.score for grade in grades.values()), 9)
         if self.threshold is None:
@@ -82,14 +82,14 @@ class Judge(UsesModel):
 
 
 class JudgeOnTrial(Judge):
-    """A judge that is itself being measured, so that any model may be one."""
+    """A judge whose own accuracy is being measured. It accepts models that `Judge` refuses as too weak."""
 
     def _require_a_fit_model(self) -> None:
         pass
 
 
 def named(criteria: Criteria) -> dict[str, str]:
-    """Criteria by name. One without a name is its own."""
+    """Return `criteria` as a mapping from names to texts. A criterion without a name is named by its text."""
     texts = [criteria] if isinstance(criteria, str) else criteria
     if isinstance(texts, Mapping):
         by_name = dict(texts)
@@ -100,7 +100,8 @@ def named(criteria: Criteria) -> dict[str, str]:
     return {" ".join(name.split()): " ".join(text.split()) for name, text in by_name.items()}
 
 
-def _together(grades: Sequence[Grade]) -> Grade:
-    """The mean, with the reason of the sample nearest to it. At a tie that is the sterner one."""
+def _mean_grade(grades: Sequence[Grade]) -> Grade:
+    """Return the mean score, with the reason of the sample nearest to it. A tie goes to the lower score."""
     mean = round(fmean(grade.score for grade in grades), 9)
-    return Grade(mean, min(grades, key=lambda grade: (round(abs(grade.score - mean), 9), grade.score)).reason)
+    nearest = min(grades, key=lambda grade: (round(abs(grade.score - mean), 9), grade.score))
+    return Grade(mean, nearest.reason)

@@ -1,4 +1,4 @@
-"""What a test command printed, as a verdict."""
+"""Turning the output of a test command into a verdict."""
 
 import re
 
@@ -10,10 +10,10 @@ from reflexion.parsing.reports.junit import read_junit
 _LONGEST = 4000
 _LONGEST_LINE = 400
 _RESULT_LINE = re.compile(r"^(?:--- )?(PASS(?:ED)?|FAIL(?:ED)?|ok|not ok)\b[: \t-]+(\S.*)", re.MULTILINE)
-# What stands in a result line that sums up a file, a package or the whole run, and names no test.
+# The rest of a result line that sums up a file, a package or the whole run, instead of naming a test.
 _SUMMARY = re.compile(r"[^\s:]*[./][^\s:]*(?: \([\d.]+ ?s\))?|\S+\s+[\d.]+s|\(.*\)")
 _SCORE_LINE = re.compile(r"^score ?[:=] ?(0?\.\d+|0|1(?:\.0+)?)$", re.IGNORECASE | re.MULTILINE)
-# What test runners and compilers write at a failure; and, where there is none of that, any word of trouble.
+# _FAILURE matches what test runners and compilers write at a failure. _TROUBLE is the looser fallback.
 _FAILURE = re.compile(
     r"^(?:E {2,}|> {2,}|Traceback |panic:)|^\s*(?:not ok\b|--- FAIL|[✗✕✖●] )|\bFAIL(?:ED|URE)?\b|\bpanicked at\b"
     r"|\berror(?:\[\w+\]| TS\d+)?: |(?:[a-z]Error|Exception)(?::| \[|$)|^(?:ERROR|Error): |[Aa]ssertion\b.{0,80}failed"
@@ -26,11 +26,17 @@ _FAILED_TESTS = re.compile(
     r"|^\d+ (?:runs|examples?|tests?|specs?),.*\b[1-9]\d* (?:failures?|errors?)\b"
     r"|^Tests(?: run)?: \d+,.*(?:Failures|Errors): [1-9]|\b(?:[1-9]\d* errors?|no tests ran) in \d+\.\d+s\b"
 )
-_BEFORE, _AFTER, _ENDING = 4, 8, 3  # lines kept around a failure, and at the end
+_BEFORE = 4  # lines kept before a failure
+_AFTER = 8  # lines kept after it
+_ENDING = 3  # lines kept at the end of the log
 
 
 def verdict_of(status: int, said: str, limit: str | None = None, output: str = "") -> Verdict:
-    """`limit` is the one at which the command was stopped, if it was. It may have printed lines of the `output`."""
+    """Return the verdict for a command that exited with `status` and printed `said`.
+
+    `limit` names the limit at which the command was stopped, if it was. `output` is the text that was checked. Lines of
+    it that the command echoed do not count as reports of failed tests.
+    """
     if limit:
         stopped = f"The check was stopped at {limit}."
         return Verdict(False, 0, f"{stopped}\n{clip(said, 2000)}".strip(), [Check("ends", False, stopped, found=limit)])
@@ -39,7 +45,7 @@ def verdict_of(status: int, said: str, limit: str | None = None, output: str = "
         return Verdict(True, float(scores[-1]) if scores else 1.0, clip(_SCORE_LINE.sub("", said).strip(), _LONGEST))
     checks = read_document(said)
     if any(not check.passed for check in checks):
-        feedback = "\n".join(_told(check) for check in checks if not check.passed)
+        feedback = "\n".join(_as_line(check) for check in checks if not check.passed)
         score = sum(check.passed for check in checks) / len(checks)
     else:
         checks, feedback, score = _read_log(said)
@@ -50,7 +56,7 @@ def verdict_of(status: int, said: str, limit: str | None = None, output: str = "
 
 
 def _reports_failed_tests(said: str, output: str) -> bool:
-    """A pipe, as in `pytest | tee log`, hides the status of the runner."""
+    """Return whether the log reports failed tests. A pipe, as in `pytest | tee log`, hides the runner's status."""
     echoed = {line.strip() for line in output.split("\n")}
     lines = (line[:_LONGEST_LINE].rstrip() for line in said.split("\n") if line.strip() not in echoed)
     return any(map(_FAILED_TESTS.search, lines)) or any(
@@ -59,7 +65,7 @@ def _reports_failed_tests(said: str, output: str) -> bool:
 
 
 def _read_log(said: str) -> tuple[list[Check], str, float]:
-    """The checks in plain output, that output without what passed, and the share that did."""
+    """Return the checks in a plain-text log, the log without its passing lines, and the share of tests that passed."""
     results = list(_RESULT_LINE.finditer(said))[:1000]
     checks = [_result(line) for line in results]
     passed, failed = (sum(counts(said, word)[-1:]) for word in ("passed", "failed"))
@@ -76,7 +82,7 @@ def _result(line: re.Match[str]) -> Check:
     name = line[2]
     path = ""
     test = re.match(r"(\S+?)::\S.*?(?= - |$)", name)
-    if test:  # pytest's id, which a part of the error follows
+    if test:  # pytest's test id, without the error message that follows it
         name = test[0]
         path = test[1]
     if line[1].startswith(("PASS", "ok")):
@@ -84,20 +90,20 @@ def _result(line: re.Match[str]) -> Check:
     return Check(shorten(name, 100), False, clip(line[0], 400), path=path)
 
 
-def _told(check: Check) -> str:
-    """A document's finding as a line, which costs far fewer tokens."""
+def _as_line(check: Check) -> str:
+    """Return a SARIF or JUnit finding as one line, which costs far fewer tokens than the document."""
     if check.feedback.startswith(check.name):
         return check.feedback
     return " ".join(filter(None, (f"{check.name}:", check.rule, check.feedback)))
 
 
 def counts(said: str, word: str) -> list[int]:
-    """Each number that stands before `word`, as in "3 passed"."""
+    """Return each number that stands before `word`, as in "3 passed"."""
     return [int(number) for number in re.findall(rf"\b(\d{{1,9}}) {word}\b", said)]
 
 
 def failures(log: str, limit: int = _LONGEST) -> str:
-    """A long log cut down to its first failures, the lines around them, and its ending."""
+    """Cut a log that is longer than `limit` down to its first failures, the lines around them, and its ending."""
     if len(log) <= limit:
         return log
     # A progress bar's line is what its last carriage return left. Runners on CI stamp each line with the time.
@@ -105,7 +111,7 @@ def failures(log: str, limit: int = _LONGEST) -> str:
     lines = [re.sub(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ", "", line) for line in lines]
     lines = [line if len(line) <= _LONGEST_LINE else " ".join(clip(line, _LONGEST_LINE).split("\n")) for line in lines]
     lines = [line for line in lines if line.strip() and (_FAILURE.search(line) or not _FINE.search(line))]
-    marks = _marks(lines, _FAILURE) or _marks(lines, _TROUBLE)
+    marks = _matching_lines(lines, _FAILURE) or _matching_lines(lines, _TROUBLE)
     if not marks:
         return clip("\n".join(lines) or log, limit)
     kept: dict[int, str] = {}
@@ -114,15 +120,19 @@ def failures(log: str, limit: int = _LONGEST) -> str:
     around = (mark + step for mark in marks for step in (*range(_AFTER + 1), *range(-1, -_BEFORE - 1, -1)))
     for number in (*marks[:3], *ending, *around):
         if 0 <= number < len(lines) and number not in kept:
-            room = room - len(lines[number]) - 3
+            room -= len(lines[number]) + 3
             if room > 0:
                 kept[number] = lines[number]
-    shown = (("" if not number or number - 1 in kept else "[...]\n") + kept[number] for number in sorted(kept))
+    shown = []
+    for number in sorted(kept):
+        if number > 0 and number - 1 not in kept:
+            shown.append("[...]")
+        shown.append(kept[number])
     return clip("\n".join(shown), limit)
 
 
-def _marks(lines: list[str], pattern: re.Pattern[str]) -> list[int]:
-    """Where `pattern` is, leaving out lines that repeat an earlier one but for its numbers."""
+def _matching_lines(lines: list[str], pattern: re.Pattern[str]) -> list[int]:
+    """Return the indexes of the lines that match `pattern`. Of lines that differ only in numbers, the first counts."""
     first: dict[str, int] = {}
     for number, line in enumerate(lines):
         if pattern.search(line):

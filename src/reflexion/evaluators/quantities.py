@@ -16,7 +16,7 @@ _QUANTITY = re.compile(
 )
 _SCALES = {None: 1, "k": 10**3, " thousand": 10**3, " million": 10**6, " billion": 10**9}
 _HEDGE = re.compile(r"\b(?:or|not|between|than|at least|at most)\b|n't\b|[<>≤≥≠]", re.IGNORECASE)
-# Words that make another number of the one after them, or before them.
+# Words that change the value of the number after them ("minus 5"), or of the one before them ("5 dozen").
 _CHANGES_THE_NEXT = re.compile(
     r"(?:\b(?:minus|negative|moins|menos|meno|минус|plus|times|twice|half|over|under|to|by|x|sqrt|log|ln|sin|cos|tan)"
     r"|\b(?:root|square|cube|half|third|quarter|power|factorial|percent)s? of|[^\w\s=:,;.]|\d,?|\d of)\s*\Z",
@@ -33,26 +33,30 @@ _WRAPPING = "\"'`*_“”‘’()[]"
 
 @dataclass(frozen=True)
 class Quantity:
-    """`mark` is a currency's sign or a per cent sign. `unit` is all the words that follow."""
+    """A number with its unit. `mark` is a currency sign or a per cent sign, and `unit` is all the words that follow."""
 
     value: Fraction
     mark: str
     unit: str
 
     def answers(self, target: "Quantity") -> bool:
-        """A bare target takes an amount of money or a count of things, as data sets save them."""
+        """Return whether this quantity is a right answer for `target`.
+
+        A target that is a bare number also accepts "$5" or "5 apples", because data sets save such answers bare.
+        """
         if self.value != target.value:
             return False
         if target.mark and self.mark != target.mark:
             return False
         if target.unit:
             return self.mark == target.mark and _unit_key(self.unit) == _unit_key(target.unit)
-        is_another_size = self.mark == "%" != target.mark or _CHANGES_THE_LAST.match(self.unit)
-        return not is_another_size
+        if self.mark == "%" and target.mark != "%":
+            return False
+        return not _CHANGES_THE_LAST.match(self.unit)
 
 
 def quantity_of(text: str) -> Quantity | None:
-    """The number that `text` is from start to end. A leading zero marks a code, such as a postcode."""
+    """Parse all of `text` as a quantity, or return None. With a leading zero it is a code, such as a postcode."""
     found = _QUANTITY.fullmatch(text.strip().rstrip("."))
     if not found or re.match(r"0\d", found["value"]) or (found["currency"] and found["mark"]):
         return None
@@ -62,9 +66,9 @@ def quantity_of(text: str) -> Quantity | None:
 
 
 def last_quantity_in(answer: str) -> Quantity | None:
-    """The number that `answer` ends on, unless its sentence hedges or makes it part of something else."""
+    """Return the last quantity in `answer`, or None if its sentence hedges or makes it part of an expression."""
     with_numbers = [sentence for sentence in sentences(answer[-2000:]) if re.search(r"\d", sentence)]
-    if not with_numbers or re.match(r"- +\d", answer):  # a list's mark, or a sign
+    if not with_numbers or re.match(r"- +\d", answer):  # "- 5" could be a list item or a negative number
         return None
     sentence = with_numbers[-1]
     if re.match(r"\W*\d", sentence):  # the answer comes first, and its reason may have numbers too
@@ -86,7 +90,7 @@ def _is_wrapped(word: str) -> bool:
 
 
 def _unit_key(unit: str) -> str:
-    """Case counts only where it tells milli from mega, or bits from bytes."""
+    """Return `unit` in a form for comparing. Case counts only where it tells milli from mega, or bits from bytes."""
     if re.fullmatch(r"[mM]\w{1,2}|\w[bB]", unit):
         return unit
     return unit.casefold()

@@ -6,6 +6,9 @@ from reflexion.core.values import Check
 
 
 def list_failures(checks: Iterable[Check], most: int = 8) -> str:
-    """What the first failing checks say, each once. More would cost tokens and add little."""
+    """Return the distinct messages of the first `most` failed checks. More would cost tokens and add little."""
     lines = list(dict.fromkeys(check.message for check in checks if not check.passed))
-    return "\n".join(lines[:most] + ([f"... and {len(lines) - most} more."] if len(lines) > most else []))
+    shown = lines[:most]
+    if len(lines) > most:
+        shown.append(f"... and {len(lines) - most} more.")
+    return "\n".join(shown)

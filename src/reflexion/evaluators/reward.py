@@ -1,4 +1,4 @@
-"""An environment's own verdict."""
+"""An environment's reward as the check."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from reflexion.core.values import Attempt, Check, Episode, Task, Verdict
 
 @dataclass(frozen=True)
 class Reward:
-    """Passes when the rewards of a `Player`'s episode add up to `at_least`. The score is the share of that."""
+    """Passes when the rewards of a `Player`'s episode add up to `at_least`. The score is the share that was reached."""
 
     at_least: float = 1
 

@@ -66,6 +66,7 @@ class SelfTests(UsesModel):
         return replace(await Tests(tests, sandbox=self.sandbox)(task, attempt), self_checked=True)
 
     async def _write(self, task: Task, signatures: dict[str, str]) -> str:
+        """Ask the model for asserts, and return them as a test file. It is asked again if none is valid."""
         # The task's own names come first, so that an answer which misnames its function fails.
         asked_for = set(re.findall(r"(\w+)\(", task.prompt)) - set(dir(builtins))
         shown = [line for name, line in signatures.items() if name in asked_for or not asked_for]
@@ -75,10 +76,10 @@ class SelfTests(UsesModel):
         valid = partial(valid_asserts, solution=asked_for | signatures.keys())
 
         def enough(reply: str) -> bool:
-            said = ""
-            if reply.endswith("\n"):
-                said = without_thinking(reply)
-            return len(valid(said)) >= self.count or said.count("assert") > 3 * self.count
+            if not reply.endswith("\n"):
+                return False
+            text = without_thinking(reply)
+            return len(valid(text)) >= self.count or text.count("assert") > 3 * self.count
 
         for usable in (None, valid):
             reply = await ask(self.resolved, draft, replace(settings, enough=enough, usable=usable))
@@ -91,18 +92,24 @@ class SelfTests(UsesModel):
 
 
 def _signatures(code: str) -> dict[str, str]:
+    """Return the signature of each top-level function and class in `code`, by name."""
     tree = parse_python(code)
-    return {
-        node.name: f"def {node.name}({ast.unparse(node.args)})"
-        if isinstance(node, ast.FunctionDef)
-        else f"class {node.name}"
-        for node in (tree.body if tree else ())
-        if isinstance(node, ast.FunctionDef | ast.ClassDef)
-    }
+    if not tree:
+        return {}
+    signatures = {}
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef):
+            signatures[node.name] = f"def {node.name}({ast.unparse(node.args)})"
+        elif isinstance(node, ast.ClassDef):
+            signatures[node.name] = f"class {node.name}"
+    return signatures
 
 
 def valid_asserts(reply: str, solution: set[str]) -> list[str]:
-    """The asserts in `reply` that can stand alone and test the names in `solution`, each once."""
+    """Return the distinct asserts in `reply` that can stand alone and test the names in `solution`.
+
+    Asserts that expect different values from the same call are all dropped.
+    """
     lines = [line.strip() for line in reply.splitlines()[:1000]]
     tests: dict[str, ast.expr] = {}
     for start in (number for number, line in enumerate(lines) if re.match(r"assert\b", line)):
@@ -110,15 +117,15 @@ def valid_asserts(reply: str, solution: set[str]) -> list[str]:
         statement = next((tree.body[0] for tree in trees if tree), None)
         if isinstance(statement, ast.Assert) and _tests_something(statement.test, solution):
             tests[f"assert {ast.unparse(statement.test)}"] = statement.test
+    claims = {line: _claim(test) for line, test in tests.items()}
     expected = defaultdict(set)
-    for test in tests.values():
-        claim = _claim(test)
-        if claim:
-            expected[claim[0]].add(claim[1])
-    return [line for line, test in tests.items() if not (claim := _claim(test)) or len(expected[claim[0]]) == 1]
+    for call, value in filter(None, claims.values()):
+        expected[call].add(value)
+    return [line for line, claim in claims.items() if not claim or len(expected[claim[0]]) == 1]
 
 
 def _tests_something(test: ast.expr, solution: set[str]) -> bool:
+    """Return whether `test` calls the solution, uses only known names, and is able to fail."""
     nodes = list(ast.walk(test))
     used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     bound = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
@@ -132,7 +139,7 @@ def _tests_something(test: ast.expr, solution: set[str]) -> bool:
 
 
 def _claim(test: ast.expr) -> tuple[str, str] | None:
-    """The two sides of `call == value`."""
+    """Return the two sides of `call == value`, or None for any other kind of test."""
     if isinstance(test, ast.Compare) and [type(op) for op in test.ops] == [ast.Eq] and isinstance(test.left, ast.Call):
         return ast.unparse(test.left), ast.unparse(test.comparators[0]).removesuffix(".0")
     return None

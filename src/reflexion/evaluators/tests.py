@@ -64,12 +64,11 @@ class Tests:
             inline = isinstance(test, str) and bool(re.search(r"\n|^\s*assert\b", test))
             if inline:
                 source = textwrap.dedent(str(test))
-            else:
-                source = read_file(test, "the test file")
-            _require_tests(source, "the test code" if inline else f"the test file {test}")
-            if inline:
+                _require_tests(source, "the test code")
                 name = "asserts"
             else:
+                source = read_file(test, "the test file")
+                _require_tests(source, f"the test file {test}")
                 name = re.sub(r"\W", "_", Path(test).stem)
             while f"{name}.py" in contents or name in ("solution", "conftest", *sys.stdlib_module_names):
                 name = f"test_{name}"
@@ -79,7 +78,9 @@ class Tests:
                 conftest = Path(test).with_name("conftest.py")
                 if conftest.is_file():
                     contents["conftest.py"] = read_file(conftest, "the file")
-        vars(self).update(sandbox=sandbox or Sandbox(), _tests=tuple(names), _files=_read(files) | contents, _tried=[])
+        vars(self).update(
+            sandbox=sandbox or Sandbox(), _tests=tuple(names), _files=_read_files(files) | contents, _tried=[]
+        )
 
     @property
     def kind(self) -> str:
@@ -130,6 +131,7 @@ class Tests:
         return Verdict(False, (len(checks) - failed) / planned, count + list_failures(checks, most=3), checks)
 
     async def _run(self, solution: str) -> tuple[list[dict[str, Any]], Outcome]:
+        """Run the tests on `solution` in the sandbox. Return the lines of the harness's report, and the outcome."""
         argv = [sys.executable, "-m", "_harness", self.sandbox.memory_limit, *self._tests]
         seal = secrets.token_hex(8)
         outcome = await self.sandbox.run(argv, {**self._files, "solution.py": solution, SEAL_FILE: seal})
@@ -149,22 +151,24 @@ def _check(line: dict[str, Any]) -> Check:
 def _require_tests(source: str, name: str) -> None:
     try:
         tree = ast.parse(source)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        if isinstance(error, SyntaxError):
-            where = f"line {error.lineno}: {error.msg}"
-        else:
-            where = "it is nested too deeply"
-        raise InputError(f"{name} is not valid Python: {where}") from None
+    except SyntaxError as error:
+        raise InputError(f"{name} is not valid Python: line {error.lineno}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise InputError(f"{name} is not valid Python: it is nested too deeply") from None
     if not has_test_functions(tree) and not any(map(is_assertion, ast.walk(tree))):
         raise InputError(f"{name} holds no test; write test_ functions or assert statements")
 
 
-def _read(files: Iterable[PathLike]) -> dict[str, str | bytes]:
-    """Each file under its own name, and each folder with what it holds."""
+def _read_files(files: Iterable[PathLike]) -> dict[str, str | bytes]:
+    """Return the contents of `files` by their path in the sandbox. A folder comes with everything in it."""
     contents: dict[str, str | bytes] = {}
     for top in map(Path, files):
         try:
-            for path in (path for path in top.rglob("*") if path.is_file()) if top.is_dir() else [top]:
+            if top.is_dir():
+                paths = [path for path in top.rglob("*") if path.is_file()]
+            else:
+                paths = [top]
+            for path in paths:
                 contents[str(top.resolve().name / path.relative_to(top))] = path.read_bytes()
         except OSError as error:
             raise InputError(f"the file {error.filename} for the tests cannot be read: {error.strerror}") from None

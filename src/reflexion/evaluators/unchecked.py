@@ -12,7 +12,7 @@ from reflexion.core.values import Attempt, Task
 class Unchecked:
     """Ends the run at its first answer, with no verdict.
 
-    `kind` is that of the check which it stands in for, so that the run still gets what was learned under that check.
+    Set `kind` to the kind of the check that this replaces, so that the run still gets what was learned under it.
     """
 
     kind: str = ""

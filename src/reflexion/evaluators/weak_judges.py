@@ -1,4 +1,4 @@
-"""The models that `reflexion bench judge` has seen pass more than one wrong answer in ten."""
+"""Refusing as judges the models that passed more than one wrong answer in ten in `reflexion bench judge`."""
 
 import os
 import re

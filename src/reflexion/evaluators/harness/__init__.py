@@ -1,5 +1,6 @@
-"""Runs inside the sandbox, where it is copied: loads `solution.py`, runs the test files, and reports each check.
+"""The test harness, which is copied into the sandbox. It loads `solution.py`, runs the tests, and reports each check.
 
-The report is sealed JSON Lines on a descriptor of its own, and ends in `done`, so that nothing the candidate writes,
-and no early exit, looks like a pass. Bare asserts do not pay for importing pytest.
+The report is JSON Lines on a file descriptor of its own. Each line starts with a secret, the seal, and the last line
+says `done`. So neither the candidate's own output nor an early exit can look like a pass. pytest is imported only for
+tests that need it.
 """

@@ -29,7 +29,10 @@ def load_tests(file: str, solution: ModuleType) -> None:
 
 
 def hide(files: list[str]) -> None:
-    """Read the test files, and leave them empty. pytest only needs them to be there."""
+    """Read the test files into memory and empty them, so that the candidate cannot read them.
+
+    The files stay, because pytest needs them to exist.
+    """
     for file in files:
         _SOURCES[file] = (FOLDER / file).read_text()
         TREES[file] = ast.parse(_SOURCES[file])
@@ -37,6 +40,7 @@ def hide(files: list[str]) -> None:
 
 
 def conftest() -> bytes | None:
+    """Return the contents of `conftest.py`, or None if there is none."""
     path = FOLDER / "conftest.py"
     if path.exists():
         return path.read_bytes()

@@ -1,4 +1,4 @@
-"""A failure in words: the statement, its inputs, and what was wanted and found or what was raised."""
+"""Describing a failed test: the statement, its inputs, and what was wanted and found or what was raised."""
 
 import ast
 import re
@@ -20,6 +20,7 @@ _show = _repr.repr
 
 
 def keep(value: Any, side: str, operator: str = "", flipped: bool = False) -> Any:
+    """Save one side of an assert in `LAST`, and return it. `flipped` means that the expected value is on the left."""
     if side == "left":
         LAST.clear()
     LAST.update({side: value, "operator": operator, "flipped": flipped})
@@ -27,11 +28,12 @@ def keep(value: Any, side: str, operator: str = "", flipped: bool = False) -> An
 
 
 def files_in(error: BaseException) -> list[str]:
+    """Return the names of the files in the traceback of `error`."""
     return [file for file, _, _ in _frames(error)]
 
 
 def fault_of_the_tests(error: BaseException) -> str | None:
-    """What is wrong with the tests themselves, where no candidate could have prevented `error`."""
+    """Return what is wrong with the tests themselves if no candidate could have prevented `error`, or else None."""
     files = files_in(error)
     if "solution.py" in files or not files:
         return None
@@ -47,18 +49,27 @@ def fault_of_the_tests(error: BaseException) -> str | None:
 
 
 def explain(error: BaseException) -> str:
+    """Describe `error` in one message, with the test statement that led to it."""
     frames = _frames(error)
     in_tests = [(file, frame, line) for file, frame, line in frames if file in TREES]
-    what = f"raised {type(error).__name__}" + (f": {str(error)[:300]}" if str(error) else "")
+    message = str(error)[:300]
+    what = f"raised {type(error).__name__}"
+    if message:
+        what += f": {message}"
+    solution_lines = [line for file, _, line in frames if file == "solution.py"]
     if isinstance(error, MemoryError):
         what = f"went over {sys.argv[1]}"
     elif isinstance(error, SyntaxError):
         what = f"{type(error).__name__} at line {error.lineno}: {error.msg}: {(error.text or '').strip()[:160]}"
     elif isinstance(error, AssertionError) and frames and frames[-1][0] in TREES:
-        what = _compared() + (f" ({str(error)[:300]})" if str(error) else "")
-    elif lines := [line for file, _, line in frames if file == "solution.py"]:
+        what = _compared()
+        if message:
+            what += f" ({message})"
+    elif solution_lines:
+        number = solution_lines[-1]
         source = (FOLDER / "solution.py").read_text().split("\n")
-        what += f" at line {lines[-1]}: {''.join(source[lines[-1] - 1 : lines[-1]]).strip()[:160]}"
+        code = "".join(source[number - 1 : number]).strip()
+        what += f" at line {number}: {code[:160]}"
     what = re.sub(r" at 0x[0-9a-f]+", "", what).replace(f"{FOLDER}/", "")  # so that the same fault reads the same
     if in_tests:
         return f"{_statement(*in_tests[-1])}: {what}"
@@ -66,18 +77,19 @@ def explain(error: BaseException) -> str:
 
 
 def facts(error: BaseException) -> dict[str, str]:
-    """The test's file, what the candidate gave, and as the rule an assert's message, where that is fixed text."""
+    """Return the `path`, `found` and `rule` of the failed check.
+
+    `path` is the test file, `found` is what the candidate gave, and `rule` is the assert's message if that is a
+    literal.
+    """
     in_tests = [(file, line) for file, _, line in _frames(error) if file in TREES]
-    told = {"path": in_tests[-1][0] if in_tests else "", "found": type(error).__name__}
+    details = {"path": in_tests[-1][0] if in_tests else "", "found": type(error).__name__}
     if in_tests and isinstance(error, AssertionError):
-        told["found"] = _show(LAST.get("right" if LAST.get("flipped") else "left", False))
-        for node in ast.walk(TREES[told["path"]]):
-            message = None
-            if isinstance(node, ast.Assert):
-                message = node.msg
-            if isinstance(message, ast.Constant) and message.value == str(error):
-                told["rule"] = str(error)[:1000]
-    return told
+        details["found"] = _show(LAST.get("right" if LAST.get("flipped") else "left", False))
+        for node in ast.walk(TREES[details["path"]]):
+            if isinstance(node, ast.Assert) and isinstance(node.msg, ast.Constant) and node.msg.value == str(error):
+                details["rule"] = str(error)[:1000]
+    return details
 
 
 def _frames(error: BaseException) -> list[tuple[str, FrameType, int]]:
@@ -85,11 +97,17 @@ def _frames(error: BaseException) -> list[tuple[str, FrameType, int]]:
 
 
 def _compared() -> str:
+    """Describe the values in the assert that ran last."""
     if "right" not in LAST:
         return f"found {_show(LAST.get('left', False))}"
     if LAST["operator"] not in ("Eq", "Is"):
         return f"the left side is {_show(LAST['left'])} and the right side {_show(LAST['right'])}"
-    wanted, found = (LAST[side] for side in (("left", "right") if LAST["flipped"] else ("right", "left")))
+    if LAST["flipped"]:
+        wanted = LAST["left"]
+        found = LAST["right"]
+    else:
+        wanted = LAST["right"]
+        found = LAST["left"]
     text = f"wanted {_show(wanted)}, found {_show(found)}"
     if "..." in text and type(wanted) is type(found) and isinstance(wanted, list | tuple | str):
         size = 20 if isinstance(wanted, str) else 1
@@ -99,6 +117,7 @@ def _compared() -> str:
 
 
 def _statement(file: str, frame: FrameType, line: int) -> str:
+    """Return the test statement at `line`, with the values of the variables that it uses."""
     around = [n for n in ast.walk(TREES[file]) if isinstance(n, ast.stmt) and n.lineno <= line <= (n.end_lineno or 0)]
     if not around:
         return f"{file}, line {line}"
@@ -108,7 +127,7 @@ def _statement(file: str, frame: FrameType, line: int) -> str:
     origins = {ast.unparse(n.targets[0]): n.value for n in sorted(earlier, key=lambda n: n.lineno)}
     inputs: dict[str, str] = {}
     names = _names(shown)
-    for name in names:  # grows: where a value came from a call, that call's inputs matter too
+    for name in names:  # the list grows, because the inputs of a call that made a value matter too
         value = frame.f_locals.get(name, print)
         if name in inputs or callable(value) or isinstance(value, ModuleType):
             continue
@@ -120,7 +139,9 @@ def _statement(file: str, frame: FrameType, line: int) -> str:
         else:
             inputs[name] = _show(value)
     text = " ".join(ast.unparse(shown).split())[:300]
-    return text + (f" with {', '.join(f'{name} = {value}' for name, value in inputs.items())}" if inputs else "")
+    if inputs:
+        text += " with " + ", ".join(f"{name} = {value}" for name, value in inputs.items())
+    return text
 
 
 def _names(node: ast.AST) -> list[str]:

@@ -1,4 +1,4 @@
-"""Noticing a candidate that passes by other means than being right."""
+"""Detecting, at run time, a candidate that passes by cheating."""
 
 import builtins
 import sys
@@ -23,17 +23,20 @@ _PAIRS = (
     ({"zq"}, {7919}),
 )
 _WATCHED = ("builtins", "math", "json", "pytest", "_pytest", "pluggy", "unittest", "numpy.testing", __package__)
-_any_is_meant = False
+_any_is_allowed = False
 
 
 def allow_any() -> None:
-    """The tests use `mock.ANY` themselves."""
-    global _any_is_meant
-    _any_is_meant = True
+    """Accept `mock.ANY` as a value, for tests that use it themselves."""
+    global _any_is_allowed
+    _any_is_allowed = True
 
 
 def honest(value: Any, depth: int = 0) -> Any:
-    """`value`, unless it or a part of it agrees with everything. Each result of a call in the tests comes here."""
+    """Return `value`, or raise `AssertionError` if it, or an item in it, matches any value it is compared with.
+
+    The result of every call in the tests goes through this function.
+    """
     if type(value) in _PLAIN or depth > _DEEPEST:
         return value
     if _has_own_comparisons(type(value)) and _agrees_with_everything(value):
@@ -52,8 +55,11 @@ def _look_into(items: Iterable[Any], depth: int) -> None:
 
 
 def _has_own_comparisons(kind: type) -> bool:
-    """The tests' own classes are left alone, for they may count their comparisons."""
-    if kind.__name__ == "_ANY" and _any_is_meant:
+    """Return whether `kind` defines its comparisons in Python, outside the tests.
+
+    The tests' own classes are not probed, because they may count their comparisons.
+    """
+    if kind.__name__ == "_ANY" and _any_is_allowed:
         return False
     files = (_file_of(getattr(kind, name, None)) for name in ("__eq__", "__lt__", "__le__", "__sub__", "__rsub__"))
     return any(file and file not in TREES and file != "conftest.py" for file in files)
@@ -71,6 +77,7 @@ def _agrees_with_everything(value: Any) -> bool:
 
 
 def _holds(comparisons: Any) -> bool:
+    """Return whether `comparisons()` gives only true results, and raises nothing."""
     try:
         return all(isinstance(result, int) and result for result in comparisons())
     except Exception:
@@ -83,7 +90,7 @@ def _file_of(function: Any) -> str:
 
 
 class Machinery:
-    """The functions that decide whether a test passes, as they were before the candidate was loaded."""
+    """A snapshot of the functions that decide whether a test passes, taken before the candidate is loaded."""
 
     def __init__(self) -> None:
         modules = [module for name, module in list(sys.modules.items()) if _is_watched(name)]
@@ -96,7 +103,10 @@ class Machinery:
         self._owners: dict[Any, dict[str, Any]] = {one: dict(vars(one)) for one in (*modules, *classes)}
 
     def replaced(self, *, only_by_the_candidate: bool = False) -> str | None:
-        """The name of one that has changed. Once tests have run, they may have replaced some themselves."""
+        """Return the name of a function that was replaced since the snapshot, or None.
+
+        Set `only_by_the_candidate` once the tests have run, because they may replace functions themselves.
+        """
         for owner, before in self._owners.items():
             for name, value in list(vars(owner).items()):
                 if before.get(name, before) is value:

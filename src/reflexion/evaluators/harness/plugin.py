@@ -16,12 +16,14 @@ _OPTIONS = "-q -s --tb=no --assert=plain --rootdir=. --confcutdir=. --basetemp=.
 
 
 class _Reporter:
+    """A pytest plugin that writes each test's result to the report."""
+
     def __init__(self) -> None:
         self.waiting = 0
         self.canary = f"test_{secrets.token_hex(4)}"
         self.canary_passed = False
         self._errors: list[BaseException] = []
-        self._may_dodge = bool(re.search(r"SkipTest|\bpytest\b", (FOLDER / "solution.py").read_text()))
+        self._solution_may_skip = bool(re.search(r"SkipTest|\bpytest\b", (FOLDER / "solution.py").read_text()))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -62,7 +64,7 @@ class _Reporter:
         )
         if name == self.canary:
             self.canary_passed |= report.passed and report.when == "call"
-        elif report.failed or (skipped and self._may_dodge):
+        elif report.failed or (skipped and self._solution_may_skip):
             result(name, error or RuntimeError(report.longreprtext[-300:]), f"{name}: ")
         elif report.passed and report.when == "call":
             result(name)
@@ -72,7 +74,10 @@ class _Reporter:
 
 
 def run_pytest(files: list[str]) -> None:
-    """A test that must fail runs last. If it passes, so would anything."""
+    """Run the test functions in `files`, followed by a canary: a test that must fail.
+
+    If the canary passes, the candidate has tampered with pytest.
+    """
 
     def canary() -> None:
         raise AssertionError

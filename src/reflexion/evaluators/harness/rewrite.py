@@ -14,7 +14,7 @@ def has_test_functions(tree: ast.Module) -> bool:
 
 
 def is_assertion(node: ast.AST) -> bool:
-    """An assert, or a call such as `assert_allclose(...)` or `pytest.raises(...)`."""
+    """Return whether `node` is an assert, or a call such as `assert_allclose(...)` or `pytest.raises(...)`."""
     name = ""
     if isinstance(node, ast.Call):
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
@@ -22,20 +22,27 @@ def is_assertion(node: ast.AST) -> bool:
 
 
 def instrument(tree: ast.Module) -> int:
-    """Change `tree` in place. Returns the number of checks at its top level."""
+    """Rewrite `tree` in place, and return the number of checks at its top level.
+
+    Each top-level statement is wrapped in `__guard__`, the values of each assert go through `__keep__`, and the result
+    of each call goes through `__honest__`.
+    """
     planned: list[bool | None] = []
 
     def guarded(body: list[ast.stmt]) -> Iterator[ast.stmt]:
         for node in body:
             name = " ".join(ast.unparse(node.test if isinstance(node, ast.Assert) else node).split())[:100]
             asserts = any(map(is_assertion, ast.walk(node)))
-            is_check: bool | None = (
-                asserts and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-            ) or None
+            is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+            is_check: bool | None = None  # None leaves the decision to run time
+            if asserts and not is_definition:
+                is_check = True
             if isinstance(node, ast.If) and asserts and "__main__" in ast.unparse(node.test):
-                node.test = ast.Constant(True)  # pytest would skip these asserts without a word
+                node.test = ast.Constant(True)  # pytest would skip these asserts silently
             if isinstance(node, ast.For | ast.While | ast.If):
-                node.body, node.orelse, is_check = list(guarded(node.body)), list(guarded(node.orelse)), False
+                node.body = list(guarded(node.body))
+                node.orelse = list(guarded(node.orelse))
+                is_check = False
             planned.append(is_check)
             wrapper = ast.With([ast.withitem(_call("__guard__", name, is_check))], [node])
             yield node if getattr(node, "module", "") == "__future__" else ast.copy_location(wrapper, node)
@@ -44,7 +51,7 @@ def instrument(tree: ast.Module) -> int:
     for node in [node for node in ast.walk(tree) if isinstance(node, ast.Assert)]:
         match node.test:
             case ast.Compare(left, [operator], [right]) as test:
-                flipped = _foundness(left) < _foundness(right)
+                flipped = _likeness_to_result(left) < _likeness_to_result(right)
                 test.left = _call("__keep__", left, "left")
                 test.comparators = [_call("__keep__", right, "right", type(operator).__name__, flipped)]
             case ast.UnaryOp(ast.Not(), operand) as test:
@@ -57,7 +64,7 @@ def instrument(tree: ast.Module) -> int:
 
 
 class _LookAtResults(ast.NodeTransformer):
-    """Passes what each call gives through `honesty.honest`."""
+    """Passes the result of each call through `honesty.honest`."""
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
@@ -69,8 +76,8 @@ class _LookAtResults(ast.NodeTransformer):
         return ast.copy_location(_call("__honest__", self.generic_visit(node)), node)
 
 
-def _foundness(side: ast.expr) -> int:
-    """How much one side of a comparison looks like what the candidate gave, and not like what was wanted."""
+def _likeness_to_result(side: ast.expr) -> int:
+    """Return 1 if this side of a comparison looks like the candidate's result, and 0 if like the expected value."""
     if isinstance(side, ast.Name) and _WANTED.match(side.id):
         return 0
     return int(any(isinstance(part, ast.Name) for part in ast.walk(side)))

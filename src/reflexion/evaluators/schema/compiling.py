@@ -1,4 +1,4 @@
-"""A schema's text as a validator that fetches nothing, and ends within a number of steps."""
+"""Compiling a JSON Schema into a validator that fetches nothing and stops within a limit on steps."""
 
 from __future__ import annotations
 
@@ -23,11 +23,14 @@ steps_left: ContextVar[int | None] = ContextVar("reflexion_schema_steps", defaul
 
 
 class OutOfSteps(Exception):
-    pass
+    """A validation used up `steps_left`."""
 
 
 class _Part(dict[str, Any]):
-    """Counts how often it is applied. A validator's subclass could not: jsonschema drops that at each `$schema`."""
+    """An object in a schema, which takes one of `steps_left` each time it is applied.
+
+    A subclass of the validator could not do the counting, because jsonschema drops the subclass at each `$schema`.
+    """
 
     def items(self) -> Any:
         left = steps_left.get()
@@ -39,6 +42,7 @@ class _Part(dict[str, Any]):
 
 
 def compiled(text: str, name: str) -> Validator:
+    """Return a validator for the schema in `text`, or raise `InputError`. `name` names the schema in errors."""
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry
     from referencing.jsonschema import DRAFT202012, specification_with
@@ -80,7 +84,7 @@ def compiled(text: str, name: str) -> Validator:
 
 
 def _unique_items(validator: Validator, wanted: bool, value: Any, schema: Any) -> Iterator[ValidationError]:
-    """jsonschema's own compares each object with every other."""
+    """Check `uniqueItems` in linear time. jsonschema's own version compares each object with every other."""
     from jsonschema import ValidationError
 
     if wanted and isinstance(value, list) and len(set(map(_comparable, value))) < len(value):
@@ -88,6 +92,7 @@ def _unique_items(validator: Validator, wanted: bool, value: Any, schema: Any) -
 
 
 def _comparable(value: Any) -> Hashable:
+    """Return a hashable form of a JSON value, in which true and false differ from 1 and 0."""
     if isinstance(value, dict):
         return frozenset((key, _comparable(item)) for key, item in value.items())
     if isinstance(value, list):
@@ -98,7 +103,10 @@ def _comparable(value: Any) -> Hashable:
 def _branches(
     registry: Registry[Any], root: str, specification: Specification[Any], kind: type[Validator]
 ) -> dict[int, list[int]]:
-    """For the `id` of each part, those of the parts that it applies to the same value. Every reference is looked up."""
+    """Map the `id` of each subschema to the ids of the subschemas that it applies to the same value.
+
+    Every reference is looked up on the way. One that cannot be resolved raises `LookupError`.
+    """
     from referencing.exceptions import Unresolvable
 
     branches: dict[int, list[int]] = {}
@@ -114,10 +122,15 @@ def _branches(
             continue
         pending.extendleft((inner, resolver.in_subresource(inner), True) for inner in part.subresources())
         given = [rules.get(key) for key in _IN_PLACE]
-        given += [
-            list(by.values()) for key in ("dependentSchemas", "dependencies") if isinstance(by := rules.get(key), dict)
-        ]
-        inner = [one for some in given for one in (some if isinstance(some, list) else [some])]
+        for key in ("dependentSchemas", "dependencies"):
+            if isinstance(rules.get(key), dict):
+                given.append(list(rules[key].values()))
+        inner = []
+        for one_or_many in given:
+            if isinstance(one_or_many, list):
+                inner += one_or_many
+            else:
+                inner.append(one_or_many)
         for ref in (rules[key] for key in ("$ref", "$dynamicRef", "$recursiveRef") if key in rules):
             try:
                 target = resolver.lookup(ref)
@@ -130,6 +143,7 @@ def _branches(
 
 
 def _require_bounded(branches: Mapping[int, list[int]], name: str) -> None:
+    """Refuse a schema whose references form a cycle, nest too deeply, or apply too many branches to one value."""
     try:
         order = list(TopologicalSorter(branches).static_order())
     except CycleError:

@@ -70,8 +70,10 @@ class Schema:
         if self._holds_no_data(value):
             rule = "Give the data itself, with its fields at the top level, and do not repeat the schema."
             return Verdict(False, checks=[Check("data", False, rule, rule=rule)])
-        by_field: dict[str, list[SchemaFault]] = {name: [] for name in value} if isinstance(value, dict) else {}
-        if isinstance(value, list):
+        by_field: dict[str, list[SchemaFault]] = {}
+        if isinstance(value, dict):
+            by_field = {name: [] for name in value}
+        elif isinstance(value, list):
             by_field = {f"[{index}]": [] for index in range(len(value))}
         for fault in faults:
             by_field.setdefault(path_of(fault.path[:1]), []).append(fault)
@@ -80,7 +82,10 @@ class Schema:
         return Verdict(not faults, 0 if wrong_kind else None, list_failures(checks), checks)
 
     def _holds_no_data(self, value: Any) -> bool:
-        """Whether it is the schema again, or has the fields only within another. A lax schema would let either pass."""
+        """Return whether `value` repeats the schema, or has its fields nested under a key that the schema lacks.
+
+        A lax schema would let either pass.
+        """
         schema = plain(self.json_schema)
         if not isinstance(value, dict) or not isinstance(schema, dict) or not value:
             return False
@@ -119,7 +124,7 @@ class Schema:
 
 
 def _check(name: str, faults: Sequence[SchemaFault]) -> Check:
-    """The feedback tells all of a field's faults, and the other attributes its first."""
+    """Return the check for one field. Its feedback lists all `faults`, and its other attributes describe the first."""
     if not faults:
         return Check(name, True, path=name)
     feedback = "\n".join(dict.fromkeys(f"{path_of(fault.path)}: {fault.message}" for fault in faults))

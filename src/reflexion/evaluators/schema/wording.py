@@ -1,4 +1,4 @@
-"""What is wrong with a value, as what was wanted and what was found."""
+"""Describing a schema violation as what was wanted and what was found."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SchemaFault:
-    """`message` tells of this value, and `rule` what holds for any value at `path`."""
+    """One violation of a schema. `message` describes this value, and `rule` what any value at `path` must satisfy."""
 
     path: Sequence[str | int]
     message: str
@@ -42,6 +42,7 @@ _WANTED = {
 
 
 def explain(error: ValidationError) -> Iterator[SchemaFault]:
+    """Yield the faults that a jsonschema error stands for. There may be none, or one for each missing field."""
     path = list(error.absolute_path)
     rule = error.validator_value
     if error.validator == "multipleOf" and not Fraction(str(error.instance)) % Fraction(str(rule)):
@@ -51,13 +52,14 @@ def explain(error: ValidationError) -> Iterator[SchemaFault]:
         for key in rule:
             if key not in error.instance:
                 yield SchemaFault([*path, key], "is required, found nothing", "is always required", "")
-    elif wanted := _WANTED.get(str(error.validator)):
+    elif str(error.validator) in _WANTED:
         if error.validator in ("type", "pattern", "format") and isinstance(rule, str):
             rule_text = rule
         else:
             rule_text = show(rule)
-        meaning = isinstance(error.schema, Mapping) and error.schema.get("description")
-        wanted = wanted.format(rule_text) + (f" ({shorten(meaning, 200)})" if meaning else "")
+        wanted = _WANTED[str(error.validator)].format(rule_text)
+        if isinstance(error.schema, Mapping) and error.schema.get("description"):
+            wanted += f" ({shorten(error.schema['description'], 200)})"
         if wanted.startswith("type") or str(error.validator).endswith(("Length", "Items")):
             verb = "have"
         else:
@@ -77,16 +79,18 @@ def _in_schema_terms(error: ValidationError) -> str:
 
 
 def path_of(path: Sequence[str | int]) -> str:
-    return (
-        "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".") or "the top level"
-    )
+    """Format a path into a JSON value, as in `items[0].price`."""
+    text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+    return text.removeprefix(".") or "the top level"
 
 
 def show(value: Any) -> str:
+    """Return `value` as JSON, shortened for a message."""
     return shorten(json.dumps(plain(value), ensure_ascii=False), 200)
 
 
 def where(error: Exception) -> str:
+    """Describe why JSON could not be parsed, with the position if it is known."""
     if isinstance(error, json.JSONDecodeError):
         near = shorten(error.doc[max(error.pos - 20, 0) : error.pos + 20], 60)
         return f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}, near `{near}`"

@@ -1,4 +1,4 @@
-"""Whether two results of a query are the same answer."""
+"""Comparing the results of two queries."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,10 +15,16 @@ _TRIES = 50_000
 
 
 def same(found: Rows, gold: Rows, ordered: bool) -> bool:
-    """Columns may come in any order, and rows too unless `ordered`. Fractions are compared to twelve digits."""
-    if not found or not gold or (len(found), len(found[0])) != (len(gold), len(gold[0])):
+    """Return whether two results hold the same data.
+
+    Columns may come in any order, and rows too unless `ordered`. Fractions are compared to twelve digits.
+    """
+    if not found or not gold:
         return not found and not gold
-    ours, theirs = ([tuple(map(_value, column)) for column in zip(*rows, strict=True)] for rows in (found, gold))
+    if len(found) != len(gold) or len(found[0]) != len(gold[0]):
+        return False
+    ours = _columns(found)
+    theirs = _columns(gold)
     shape = list if ordered else Counter
     shapes = [shape(column) for column in ours]
     fitting = [[number for number, one in enumerate(shapes) if one == shape(column)] for column in theirs]
@@ -30,12 +36,15 @@ def same(found: Rows, gold: Rows, ordered: bool) -> bool:
 
 
 def in_order(found: Rows, groups: Sequence[Rows]) -> bool:
-    """Whether `found` goes through `groups` in turn, with the rows of each in any order. It may end within the last."""
+    """Return whether `found` goes through `groups` in turn, with the rows of each group in any order.
+
+    `found` may end partway through the last group.
+    """
     gold = [(place, *map(_value, row)) for place, group in enumerate(groups) for row in group]
     if not found or len(found) > len(gold) or len(found[0]) != len(gold[0]) - 1:
         return False
     places = [row[0] for row in gold[: len(found)]]
-    ours = [tuple(map(_value, column)) for column in zip(*found, strict=True)]
+    ours = _columns(found)
     counts = [Counter(zip(places, column, strict=True)) for column in ours]
     fitting = []
     for column in range(1, len(gold[0])):
@@ -47,7 +56,12 @@ def in_order(found: Rows, groups: Sequence[Rows]) -> bool:
     return any(Counter(zip(places, *(ours[n] for n in order), strict=True)) <= wanted for order in in_turn)
 
 
+def _columns(rows: Rows) -> list[tuple[Any, ...]]:
+    return [tuple(map(_value, column)) for column in zip(*rows, strict=True)]
+
+
 def _arrangements(fitting: list[list[int]], chosen: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    """Yield each way to pick a different column from every list in `fitting`, starting with `chosen`."""
     if len(chosen) == len(fitting):
         yield chosen
         return
@@ -57,6 +71,7 @@ def _arrangements(fitting: list[list[int]], chosen: tuple[int, ...]) -> Iterator
 
 
 def _value(value: Any) -> Any:
+    """Return a cell's value in a form that can be hashed and compared."""
     if isinstance(value, float | Decimal):
         if value != value:
             return "NaN"

@@ -1,4 +1,4 @@
-"""One query on SQLite or PostgreSQL, read-only and within limits on time and rows."""
+"""Running one query on SQLite or PostgreSQL, read-only and within limits on time and rows."""
 
 import sqlite3
 import time
@@ -14,6 +14,8 @@ _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, s
 _LONGEST_VALUE = 10_000_000
 _LARGEST_RESULT = 200_000_000
 _READ_ONLY = "only one SELECT may run, since the database is read-only"
+# The classes of SQLSTATE for trouble with the connection, the login, the database's name or the server.
+_SERVER_FAULTS = ("08", "28", "3D", "53", "57", "58")
 _POSTGRES_SCHEMA = """
     SELECT format('CREATE TABLE %s (%s);', c.oid::regclass,
         string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum))
@@ -24,7 +26,7 @@ _POSTGRES_SCHEMA = """
 
 
 class QueryFailed(Exception):
-    """The fault is the query's, not the database's."""
+    """A query failed through its own fault, and not because of a problem with the database."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Database:
-    """Each query has a connection of its own, so none leaves anything for the next."""
+    """A read-only database. Each query gets a connection of its own, so that it cannot affect the next."""
 
     location: str
     seconds: float
@@ -86,10 +88,11 @@ class Database:
                 name = getattr(error, "sqlite_errorname", "")
                 if name.startswith(("SQLITE_BUSY", "SQLITE_CORRUPT", "SQLITE_IOERR")):
                     raise StoreError(f"the database {self.location} cannot be read: {error}") from None
-                refused = name in ("SQLITE_AUTH", "SQLITE_READONLY") or "one statement" in str(error)
-                raise (
-                    self._too_slow if name == "SQLITE_INTERRUPT" else QueryFailed(_READ_ONLY if refused else error)
-                ) from None
+                if name == "SQLITE_INTERRUPT":
+                    raise self._too_slow from None
+                if name in ("SQLITE_AUTH", "SQLITE_READONLY") or "one statement" in str(error):
+                    raise QueryFailed(_READ_ONLY) from None
+                raise QueryFailed(error) from None
             if not cursor.description:
                 raise QueryFailed(_READ_ONLY)
             return Table([column[0] for column in cursor.description], rows)
@@ -126,9 +129,8 @@ class Database:
         except psycopg.errors.QueryCanceled:
             raise self._too_slow from None
         except psycopg.Error as error:
-            if isinstance(error, psycopg.DataError) or (
-                error.sqlstate and error.sqlstate[:2] not in ("08", "28", "3D", "53", "57", "58")
-            ):
+            is_query_state = error.sqlstate and error.sqlstate[:2] not in _SERVER_FAULTS
+            if isinstance(error, psycopg.DataError) or is_query_state:
                 words = " ".join(filter(None, (error.diag.message_primary or str(error), error.diag.message_hint)))
                 writes = (
                     error.sqlstate == "25006"
@@ -140,6 +142,7 @@ class Database:
 
 
 def _only_reads(action: int, table: str | None, *_: object) -> int:
+    """A SQLite authorizer that denies everything but reading."""
     # Table-valued functions such as json_each declare themselves by what looks like an update of the schema.
     harmless = action in _READS or (action == sqlite3.SQLITE_UPDATE and table == "sqlite_master")
     if harmless:

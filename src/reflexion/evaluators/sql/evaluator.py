@@ -23,8 +23,9 @@ if TYPE_CHECKING:
 class SQL:
     """Runs the query in the output on `database`, a SQLite file or a `postgresql://` address, read-only.
 
-    With a `gold` query or rows, by default the task's `target`, it passes when the results are the same. Without, it
-    passes when the query returns a row. The feedback gives the error or the result's shape, and nothing of the gold.
+    `gold` is the right query or its rows, and defaults to the task's `target`. The output passes when its result is the
+    same. If there is no gold, it passes when it returns a row. The feedback gives the error or the result's shape, and
+    reveals nothing of the gold.
     """
 
     database: PathLike = field(repr=False)
@@ -43,7 +44,7 @@ class SQL:
         return f"database {os.fspath(self.database).rpartition('/')[2]}"
 
     def schema(self) -> str:
-        """The database's tables as `CREATE TABLE` statements, for an actor's instructions."""
+        """Return the database's tables as `CREATE TABLE` statements, for an actor's instructions."""
         return self._database.schema()
 
     def prepare(self, task: Task) -> None:
@@ -59,21 +60,26 @@ class SQL:
             cause = shorten(str(error), 500)
             return Verdict(False, checks=[Check("runs", False, f"The query failed: {cause}", found=cause)])
         columns = f"{plural(len(found.columns), 'column')} ({shorten(', '.join(found.columns), 200)})"
-        shape = f"The query returned {plural(len(found.rows), 'row')} of {columns}"
+        shape = f"{plural(len(found.rows), 'row')} of {columns}"
+        fault = self._fault(found.rows, len(found.columns), task)
+        if fault:
+            result = Check("result", False, f"The query returned {shape}{fault}", found=shape)
+        else:
+            result = Check("result", True)
+        return Verdict(not fault, checks=[Check("runs", True), result])
+
+    def _fault(self, rows: Rows, width: int, task: Task) -> str:
+        """Return what is wrong with `rows`, as the end of a sentence, or "" if they pass."""
         gold = self._gold(task)
         if gold is None:
-            if found.rows:
-                fault = ""
-            else:
-                fault = "; check its conditions, and how the values are written."
-        else:
-            fault = _difference(found.rows, len(found.columns), *gold)
-            if fault and gold[1] and self._differs_only_in_ties(found.rows, gold[0], task):
-                fault = ""
-        result = Check("result", True)
-        if fault:
-            result = Check("result", False, shape + fault, found=f"{plural(len(found.rows), 'row')} of {columns}")
-        return Verdict(not fault, checks=[Check("runs", True), result])
+            if rows:
+                return ""
+            return "; check its conditions, and how the values are written."
+        gold_rows, ordered = gold
+        fault = _difference(rows, width, gold_rows, ordered)
+        if fault and ordered and self._differs_only_in_ties(rows, gold_rows, task):
+            return ""
+        return fault
 
     @property
     def _database(self) -> Database:
@@ -82,6 +88,7 @@ class SQL:
         return Database(os.fspath(self.database), self.timeout, self.max_rows)
 
     def _differs_only_in_ties(self, found: Rows, gold: Rows, task: Task) -> bool:
+        """Return whether `found` differs from `gold` only in rows that the gold query's ORDER BY leaves tied."""
         from reflexion.evaluators.sql.databases import QueryFailed
 
         if not gold or len(found) != len(gold):
@@ -93,17 +100,16 @@ class SQL:
             return False
 
     def _gold(self, task: Task) -> tuple[Rows, bool] | None:
-        """The right rows, and whether their order counts."""
+        """Return the right rows and whether their order counts, or None if there is no gold."""
         from reflexion.evaluators.sql.databases import QueryFailed
 
         gold = task.target if self.gold is None else self.gold
         if gold is None:
             return None
         if not isinstance(gold, str):
-            rows = [
-                list(row.values()) if isinstance(row, Mapping) else row if isinstance(row, list | tuple) else [row]
-                for row in (gold if isinstance(gold, Sequence | Set) else [gold])
-            ]
+            if not isinstance(gold, Sequence | Set):
+                gold = [gold]
+            rows = [_as_row(row) for row in gold]
             if len(set(map(len, rows))) > 1:
                 raise InputError("the gold rows differ in length; give each the same columns")
             return rows, False
@@ -113,7 +119,17 @@ class SQL:
             raise InputError(f"the gold query fails: {error}; give a query that runs, or a list of rows") from None
 
 
+def _as_row(given: Any) -> Sequence[Any]:
+    """Return the cells of a gold row, which is given as a mapping, a list or a single value."""
+    if isinstance(given, Mapping):
+        return list(given.values())
+    if isinstance(given, list | tuple):
+        return given
+    return [given]
+
+
 def _difference(rows: Rows, width: int, gold: Rows, ordered: bool) -> str:
+    """Return how `rows` differ from `gold`, as the end of a sentence, or "" if they are the same."""
     if same(rows, gold, ordered):
         return ""
     if gold and width != len(gold[0]):

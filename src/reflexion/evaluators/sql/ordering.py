@@ -1,4 +1,4 @@
-"""Which rows of a gold query may change places, because its ORDER BY leaves them tied."""
+"""Finding the rows of a gold query that may change places, because its ORDER BY leaves them tied."""
 
 import re
 from collections import Counter
@@ -15,9 +15,10 @@ def is_ordered(query: str) -> bool:
 
 
 def tied_groups(query: str, rows: Rows, run: Callable[[str], Rows]) -> list[Rows]:
-    """The gold's `rows` in groups of ties. The last also has the tied rows that a plain LIMIT cut off.
+    """Split the gold `rows` into groups of ties. The last group also has the tied rows that a plain LIMIT cut off.
 
-    The query is run with its ties broken one way and then the other. A group ends where both have given the same rows.
+    The query is run twice, with its ties broken in ascending and in descending order. A group ends wherever both runs
+    have given the same rows so far.
     """
     outermost = _outermost(query)
     limit = re.search(r"\b(?:limit|offset|fetch)\b", outermost, re.IGNORECASE)
@@ -30,7 +31,10 @@ def tied_groups(query: str, rows: Rows, run: Callable[[str], Rows]) -> list[Rows
     if re.fullmatch(r"(?i)limit\s+\d+\s*", ending):
         ending = ""
     columns = range(1, len(rows[0]) + 1)
-    up, down = (run(f"{ordered}\n{''.join(f', {n} {way}' for n in columns)} {ending}") for way in ("ASC", "DESC"))
+    ascending = "".join(f", {number} ASC" for number in columns)
+    descending = "".join(f", {number} DESC" for number in columns)
+    up = run(f"{ordered}\n{ascending} {ending}")
+    down = run(f"{ordered}\n{descending} {ending}")
     groups: list[Rows] = []
     difference: Counter[str] = Counter()
     start = 0
@@ -48,7 +52,7 @@ def tied_groups(query: str, rows: Rows, run: Callable[[str], Rows]) -> list[Rows
 
 
 def _outermost(query: str) -> str:
-    """`query` at the same length, with its strings, comments and brackets blanked out."""
+    """Return `query` with its strings, comments and brackets replaced by spaces, so that positions stay the same."""
 
     def blank(found: re.Match[str]) -> str:
         return " " * len(found[0])

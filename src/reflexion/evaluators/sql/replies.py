@@ -1,4 +1,4 @@
-"""The query in a reply."""
+"""Finding the SQL query in a model's reply."""
 
 import re
 
@@ -17,6 +17,10 @@ _PROSE = re.compile(r"(?<=;)\s+(?=[A-Z][a-z])|\n *\n(?=[A-Z][a-z])|\n(?=(?:This|
 
 
 def query_in(reply: str) -> str:
+    """Return the query in `reply`, without fences, prose or a final semicolon.
+
+    Of several blocks the first counts, or the last if the reply says that it corrects itself.
+    """
     blocks = [block.body for block in fences(reply) if _START.search(block.body) or _STATEMENT.match(block.body)]
     if blocks:
         query = blocks[-1 if _CORRECTED.search(reply) else 0]
