@@ -1,4 +1,4 @@
-"""Actors: what makes an attempt. Any function from a brief to an output is one too."""
+"""Actors make the attempts. Any function from a brief to an output is one too."""
 
 from reflexion.actors.mcp import MCP
 from reflexion.actors.player import Player

@@ -1,4 +1,4 @@
-"""What the actors that ask a model share."""
+"""The base class of the actors that call a model."""
 
 from dataclasses import KW_ONLY, dataclass
 
@@ -10,7 +10,10 @@ from reflexion.models.names import UsesModel
 
 @dataclass(frozen=True)
 class ModelActor(UsesModel):
-    """`instructions` start the system message, and `template` replaces the brief's text."""
+    """An actor that calls a model.
+
+    `instructions` start the system message, and `template` replaces the brief's text.
+    """
 
     _: KW_ONLY
     instructions: str = ""
@@ -24,6 +27,7 @@ class ModelActor(UsesModel):
         super().__post_init__()
 
     def _settings(self, brief: Brief, *more_instructions: str | bool) -> Request:
+        """Return a request with this actor's settings and no prompt yet. `more_instructions` end the system message."""
         system = "\n\n".join(str(part) for part in (self.instructions, *more_instructions) if part)
         return Request(
             "",

@@ -1,4 +1,4 @@
-"""The turns of a model with tools, by native calls or by the text protocol."""
+"""The conversation between a model and its tools, through native tool calls or the text protocol."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -27,10 +27,10 @@ _EMPTY = "Your reply was empty, and used a turn. Call a tool, or give the answer
 
 @dataclass(frozen=True)
 class Dialogue:
-    """What one attempt says to the model. `protocol` teaches the text protocol, and has the slot `{tools}`.
+    """The prompt, settings and tools of one attempt.
 
-    `implied` reads a call into a reply that has no action, such as a worker's bare name. With `must_call`, no reply is
-    an answer.
+    `protocol` is the prompt that teaches the text protocol, and has the slot `{tools}`. `implied` finds a call in a
+    reply that has no action, such as a worker's bare name. With `must_call`, a reply never counts as an answer.
     """
 
     draft: Draft
@@ -43,7 +43,10 @@ class Dialogue:
 
 @dataclass(frozen=True)
 class ToolUser(ModelActor):
-    """An attempt is at most `turns` model calls. The model reads `observation_limit` characters of a tool's result."""
+    """The base class of the actors that let a model call tools.
+
+    An attempt makes at most `turns` model calls. A tool's result is cut to `observation_limit` characters.
+    """
 
     _: KW_ONLY
     turns: int = 10
@@ -58,7 +61,7 @@ class ToolUser(ModelActor):
         super().__post_init__()
 
     async def _converse(self, dialogue: Dialogue) -> Any:
-        """Go on until the model answers or a final tool has run."""
+        """Call the model and its tools in turn, until it answers or a final tool has run. Return that output."""
         native = self.protocol == "native" or (self.protocol == "auto" and takes(self.resolved, "tools"))
         tools = _by_name(dialogue.tools)
         settings = _with_tools(dialogue, native)
@@ -81,24 +84,20 @@ class ToolUser(ModelActor):
                 if reply.calls:
                     shown = result
                 else:
-                    shown = Draft(_observation(), {"observation": result}).render()
-                repeated = seen.get(str(call)) == result
+                    shown = Draft(_observation_template(), {"observation": result}).render()
+                if seen.get(str(call)) == result:
+                    shown += f"\n{_REPEATED}"
                 seen[str(call)] = result
-                results.append(f"{shown}\n{_REPEATED}" if repeated else shown)
+                results.append(shown)
             if not calls:
-                if dialogue.must_call:
-                    wanted = _NO_CHOICE + ", ".join(tools)
-                elif native:
-                    wanted = _EMPTY
-                else:
-                    wanted = _NO_MOVE
-                results.append(_CUT_OFF if reply.cut_off else wanted)
-                record(Step("observation", f"Error: {results[0]}"))
+                complaint = _complaint(reply, dialogue, native)
+                results.append(complaint)
+                record(Step("observation", f"Error: {complaint}"))
             settings = replace(settings, turns=(*settings.turns, Turn(reply, tuple(results))))
         raise AttemptFailed(f"There was no answer within {plural(self.turns, 'turn')}.")
 
     async def _run(self, call: ToolCall, tools: dict[str, Tool]) -> tuple[bool, Any]:
-        """Whether the call ends the attempt, and the output or else the observation."""
+        """Run one tool call. Return `(True, output)` if it ends the attempt, and `(False, observation)` otherwise."""
         tool = tools.get(call.name)
         if is_json(call.arguments):
             arguments = json.loads(call.arguments)
@@ -127,7 +126,7 @@ class ToolUser(ModelActor):
 
 
 def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequence[ToolCall], str | None]:
-    """The reply as later turns will see it, its calls, and its answer. Its thought is recorded."""
+    """Return the reply as later turns will see it, its tool calls, and its answer. Record its thought as a step."""
     move = first_move(reply.text, {tool.spec.name: tool.parameters for tool in dialogue.tools})
     # A server may accept tools and still let the model write its call as text.
     written = move.tool and (not native or any(tool.spec.name == move.tool for tool in dialogue.tools))
@@ -145,23 +144,42 @@ def _read(reply: Reply, dialogue: Dialogue, native: bool) -> tuple[Reply, Sequen
     implied = dialogue.implied(reply.text)
     if implied:
         return reply, [implied], None
-    answer = None if dialogue.must_call else move.answer or (reply.text if native else None)
+    if dialogue.must_call:
+        answer = None
+    elif native:
+        answer = move.answer or reply.text
+    else:
+        answer = move.answer or None
     if not answer and reply.text:
         record(Step("thought", reply.text))
     return reply, (), answer
 
 
+def _complaint(reply: Reply, dialogue: Dialogue, native: bool) -> str:
+    """Return what to tell the model after a reply that had neither a call nor an answer."""
+    if reply.cut_off:
+        return _CUT_OFF
+    if dialogue.must_call:
+        return _NO_CHOICE + ", ".join(tool.spec.name for tool in dialogue.tools)
+    if native:
+        return _EMPTY
+    return _NO_MOVE
+
+
 def _with_tools(dialogue: Dialogue, native: bool) -> Request:
+    """Return the dialogue's settings with its tools added: natively, or described in the system message."""
     if native:
         return replace(dialogue.settings, tools=tuple(tool.spec for tool in dialogue.tools))
     listing = "\n".join(f"- {_signature(tool)}: {tool.spec.description}".rstrip(": ") for tool in dialogue.tools)
     system = f"{dialogue.settings.system}\n\n{dialogue.protocol.replace('{tools}', listing)}".strip()
-    also = dialogue.settings.enough or (lambda reply: False)
-    return replace(dialogue.settings, system=system, enough=lambda reply: is_past_first_action(reply) or also(reply))
+    already_enough = dialogue.settings.enough or (lambda reply: False)
+    return replace(
+        dialogue.settings, system=system, enough=lambda reply: is_past_first_action(reply) or already_enough(reply)
+    )
 
 
 def _signature(tool: Tool) -> str:
-    """`search(query: string, limit: integer = 5)`. A type that takes more than a word is given as its schema."""
+    """Describe `tool` as in `search(query: string, limit: integer = 5)`. A complex type is given as its schema."""
     schema = tool.spec.parameters
     parts = []
     for name, rules in schema.get("properties", {}).items():
@@ -190,5 +208,5 @@ def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
     return dict(zip(names, tools, strict=True))
 
 
-def _observation() -> str:
+def _observation_template() -> str:
     return read_prompt(__file__, "observation.txt")

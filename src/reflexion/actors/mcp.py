@@ -46,10 +46,11 @@ class MCP:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[list[Tool]]:
+        """Connect to the server, and yield its tools."""
         from mcp import Client
 
         # An error from the caller's block must not pass through the client, which would wrap it in a group.
-        callers: Exception | None = None
+        failure: Exception | None = None
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
                 async with Client(self._transport(log), read_timeout_seconds=self.timeout) as client:
@@ -57,27 +58,29 @@ class MCP:
                     try:
                         yield self._chosen(tools)
                     except Exception as error:
-                        callers = error
+                        failure = error
             except Exception as error:
                 while isinstance(error, ExceptionGroup):
                     error = error.exceptions[0]
                 log.seek(0)
-                last_words = shorten(log.read().strip().rpartition("\n")[2], 200)
-                why = describe(error) + (f"; it said: {last_words}" if last_words else "")
-                callers = callers or ReflexionError(f"the MCP server failed ({why}); check its command or address")
-        if callers:
-            raise callers
+                last_line = shorten(log.read().strip().rpartition("\n")[2], 200)
+                why = describe(error)
+                if last_line:
+                    why += f"; it said: {last_line}"
+                failure = failure or ReflexionError(f"the MCP server failed ({why}); check its command or address")
+        if failure:
+            raise failure
 
     def _transport(self, log: TextIO) -> Any:
+        """Return what `mcp.Client` should connect to. A command's standard error goes to `log`."""
         from mcp import StdioServerParameters, stdio_client
 
-        is_command = isinstance(self.server, str) and not re.match("https?://", self.server)
-        if not is_command and not isinstance(self.server, list | tuple):
-            return self.server
-        if is_command:
+        if isinstance(self.server, str) and not re.match("https?://", self.server):
             program, *arguments = shlex.split(self.server)
-        else:
+        elif isinstance(self.server, list | tuple):
             program, *arguments = map(str, self.server)
+        else:
+            return self.server
         return stdio_client(StdioServerParameters(command=program, args=arguments, env=dict(self.env or {})), log)
 
     def _chosen(self, tools: dict[str, Tool]) -> list[Tool]:
@@ -104,7 +107,7 @@ async def _tools_of(client: Client) -> dict[str, Tool]:
 
 
 def _for_providers(name: str) -> str:
-    """MCP allows dots, a digit first and 128 characters in a name, and not every provider does."""
+    """Return a tool name that every provider accepts. MCP also allows dots, a digit first and 128 characters."""
     plain = re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)
     if len(plain) <= 64:
         return plain

@@ -30,9 +30,9 @@ class Player:
     """Plays a fresh `environment(task)` in each attempt, and returns the `Episode`. Judge it with `evaluators.Reward`.
 
     `policy` is a model, or a function from the brief and the steps so far to an action. An environment has `reset()`,
-    which gives an observation, and `step(action)`, which gives an observation, a reward and whether it is done;
-    Gymnasium's tuples will do. A play also ends after `steps` steps, or when one action has had the same result
-    `repeats` times in a row.
+    which returns an observation, and `step(action)`, which returns an observation, a reward and whether it is done.
+    Gymnasium's tuples work too. A play also ends after `steps` steps, or when one action has had the same result, and
+    no positive reward, `repeats` times in a row.
     """
 
     policy: str | Model | Policy
@@ -79,9 +79,10 @@ class Player:
         done = False
         while not done and len(moves) < self.steps and not _is_stuck(moves, self.repeats):
             check_budget()
-            action = await (
-                call(self.policy, brief, tuple(steps)) if callable(self.policy) else self._ask(brief, steps)
-            )
+            if callable(self.policy):
+                action = await call(self.policy, brief, tuple(steps))
+            else:
+                action = await self._ask(brief, steps)
             steps.append(Step("action", action))
             record(steps[-1])
             observation, gain, done = _outcome(await call(world.step, action))
@@ -91,15 +92,10 @@ class Player:
         return Episode(tuple(action for action, *_ in moves), reward, done, steps[-1].text)
 
     async def _ask(self, brief: Brief, steps: Sequence[Step]) -> str:
+        """Ask the model for the next action. If its reply has none, it is asked once more."""
         assert self.resolved
         draft = brief.draft(self.template or read_prompt(__file__, "player_brief.txt"))
-        turns = tuple(
-            Turn(
-                Reply(action.text, NOTHING),
-                (Draft(read_prompt(__file__, "observation.txt"), {"observation": seen.text}).render(),),
-            )
-            for action, seen in zip(steps[1::2], steps[2::2], strict=True)
-        )
+        turns = tuple(_as_turn(action, seen) for action, seen in zip(steps[1::2], steps[2::2], strict=True))
         settings = Request(
             "",
             system=f"{self.instructions}\n\n{read_prompt(__file__, 'player.txt')}".strip(),
@@ -108,7 +104,7 @@ class Player:
             temperature=self.temperature,
             max_tokens=self.max_tokens,
             seed=self.seed,
-            enough=lambda reply: bool(_split(without_thinking(reply + ".").rpartition("\n")[0])[1]),
+            enough=_has_action,
         )
         draft = replace(draft, parts={**draft.parts, "observation": steps[0].text})
         for _ in range(2):
@@ -122,29 +118,42 @@ class Player:
         raise AttemptFailed("Two replies in a row held no action.")
 
 
+def _as_turn(action: Step, observation: Step) -> Turn:
+    shown = Draft(read_prompt(__file__, "observation.txt"), {"observation": observation.text}).render()
+    return Turn(Reply(action.text, NOTHING), (shown,))
+
+
+def _has_action(reply: str) -> bool:
+    """Return whether a reply that is still being written has an action on a finished line."""
+    # The dot keeps a final newline from being stripped.
+    finished_lines = without_thinking(reply + ".").rpartition("\n")[0]
+    _, action = _split(finished_lines)
+    return bool(action)
+
+
 def _split(reply: str) -> tuple[str, str]:
-    """The thoughts that open `reply`, and the first line that is none."""
+    """Return the thoughts that open `reply`, and its action: the first line that is not a thought."""
     thoughts = []
     for line in re.sub(r"(?i)(?<=[.!?]) +(?=action:)", "\n", reply).splitlines():
         label = _THOUGHT.match(line)
         if label:
             thoughts.append(line[label.end() :].strip())
-        elif (
-            not line.startswith("```")
-            and not line.rstrip("* ").endswith(":")
-            and (action := _LABEL.sub("", line, count=1).rstrip(". ").strip(" `*\"'."))
-        ):
-            return " ".join(thoughts), action
+        elif not line.startswith("```") and not line.rstrip("* ").endswith(":"):
+            action = _LABEL.sub("", line, count=1).rstrip(". ").strip(" `*\"'.")
+            if action:
+                return " ".join(thoughts), action
     return " ".join(thoughts), ""
 
 
 def _observed(observation: Any) -> Step:
+    """Record `observation` as a step, and return the step."""
     step = Step("observation", clip(encodable(as_text(observation)), OBSERVATION))
     record(step)
     return step
 
 
 def _outcome(answer: Any) -> tuple[Any, float, bool]:
+    """Return the observation, the reward and whether the play is over, from what an environment's `step` returned."""
     if not isinstance(answer, tuple | list) or not 3 <= len(answer) <= 5:
         raise InputError(
             f"an environment's step must give (observation, reward, done), not {shorten(repr(answer), 80)}"

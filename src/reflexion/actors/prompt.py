@@ -31,11 +31,12 @@ class Prompt(ModelActor):
     """Sends the brief to `model`, with `instructions` as the system message, and returns the answer in the reply.
 
     `extract` says what the answer is: `python` code, `json`, a short final `answer`, the whole `text`, or with `auto`
-    the code or data that the reply presents. The first three are also asked for. `chain_of_thought` asks for
-    reasoning first, in your own words if it is text, and records the reasoning as a step. Without it, a model that can
-    is held to the keys and types of the JSON Schema `schema` in its first attempt.
+    the code or data that the reply presents. For the first three, the prompt also asks for that form.
 
-    The brief's examples are earlier turns of the chat.
+    `chain_of_thought` asks for reasoning first, and records it as a step. Give it text to use your own wording. Without
+    it, a model that supports schemas is held to the keys and types of the JSON Schema `schema` in its first attempt.
+
+    The brief's examples are sent as earlier turns of the chat.
     """
 
     _: KW_ONLY
@@ -50,16 +51,16 @@ class Prompt(ModelActor):
         super().__post_init__()
 
     async def __call__(self, brief: Brief) -> str:
-        think = (
-            read_prompt(__file__, "chain_of_thought.txt") if self.chain_of_thought is True else self.chain_of_thought
-        )
+        think = self.chain_of_thought
+        if think is True:
+            think = read_prompt(__file__, "chain_of_thought.txt")
         if think or self.extract in ("auto", "text"):
             form = ""
         else:
             form = read_prompt(__file__, f"wants_{self.extract}.txt")
         settings = self._settings(brief, think or form)
         if not think and self.extract in ("auto", "json"):
-            # Later attempts are free, in case the check wants a key that the schema does not list.
+            # Later attempts are not held to the schema, in case the check wants a key that the schema does not list.
             shape = None
             if self.schema and brief.attempt == 1:
                 shape = shape_of(self.schema)
@@ -68,7 +69,7 @@ class Prompt(ModelActor):
             else:
                 enough = replies.has_answered
             settings = replace(settings, enough=enough, schema=shape)
-        # As turns, bare answers would teach a model that is to reason first not to.
+        # Examples have no reasoning, so as turns of the chat they would teach the model to skip its own.
         if takes(self.resolved, "examples") and not think:
             settings = replace(settings, examples=brief.examples)
             brief = replace(brief, examples=())

@@ -18,7 +18,8 @@ class ReAct(ToolUser):
     """Lets `model` use `tools`, which are typed functions or `MCP` servers (Yao et al. 2023).
 
     Each thought, action and observation is a step. A tool's error is an observation, unless it is a `Halt` or a
-    `ReflexionError`. Out of `turns`, the attempt fails. `protocol="auto"` uses native calls where the model has them.
+    `ReflexionError`. The attempt fails if it runs out of `turns`. `protocol="auto"` uses native calls where the model
+    has them.
     """
 
     tools: Sequence[Callable[..., Any] | MCP]

@@ -1,4 +1,4 @@
-"""The part of a JSON Schema to which a model's decoding can safely be held."""
+"""Reducing a JSON Schema to the part that is safe to use for constrained decoding."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +10,7 @@ _MORE_KEYS = ("additionalProperties", "unevaluatedProperties", "patternPropertie
 
 
 def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The keys, types and choices of an object; None where holding a model to them could rule out a right answer.
+    """Return the keys, types and choices of an object's schema, or None if they could rule out a right answer.
 
     Patterns, lengths and ranges are left to the check. Decoding would meet `^[A-Z]{2}$` by cutting "Germany" to "GE".
     """
@@ -22,6 +22,7 @@ def shape_of(schema: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def _shape(schema: Any) -> dict[str, Any]:
+    """Return the reduced form of `schema`. Raise `ValueError` if it has no safe one."""
     if not isinstance(schema, Mapping) or _TOO_INVOLVED & schema.keys():
         raise ValueError
     shape = {key: schema[key] for key in _KEPT if key in schema}
@@ -37,9 +38,10 @@ def _shape(schema: Any) -> dict[str, Any]:
     keys = shape.get("properties", {})
     is_open = not shape or ("object" in types and not keys) or ("array" in types and "items" not in shape)
     is_mixed = len(shape.keys() & {"anyOf", "$ref", "properties"}) > 1
-    is_far = not shape.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
-    has_more = any(schema.get(key, False) is not False for key in _MORE_KEYS)
-    if is_open or is_mixed or is_far or has_more or {*shape.get("required", ())} - keys.keys():
+    has_other_ref = not shape.get("$ref", "#/$defs/").startswith(("#/$defs/", "#/definitions/"))
+    allows_more_keys = any(schema.get(key, False) is not False for key in _MORE_KEYS)
+    undeclared = {*shape.get("required", ())} - keys.keys()
+    if is_open or is_mixed or has_other_ref or allows_more_keys or undeclared:
         raise ValueError
     if keys:
         return shape | {"additionalProperties": False}

@@ -26,9 +26,9 @@ _TAKES_NOTHING = {"type": "object", "properties": {}}
 class Supervisor(ToolUser):
     """Lets `model` give parts of the task to `workers` by name, and answer from their results.
 
-    A worker is any actor, or a pair of an actor and what it is for; without the pair, its instructions or docstring
-    say. With `hand_over`, one worker gets the whole brief and its output is the answer. Each choice is a `delegation`
-    step.
+    A worker is any actor, or a pair of an actor and a description of it. The default description is the actor's
+    instructions or docstring. With `hand_over`, one worker gets the whole brief and its output is the answer. Each
+    choice is recorded as a `delegation` step.
     """
 
     workers: Mapping[str, Actor | tuple[Actor, str]]
@@ -49,30 +49,30 @@ class Supervisor(ToolUser):
     async def __call__(self, brief: Brief) -> Any:
         if self.hand_over:
             takes = _TAKES_NOTHING
+            role = "hand_over"
+            protocol = "hand_over_protocol"
+            template: str | None = self.template or read_prompt(__file__, "hand_over_brief.txt")
         else:
             takes = _TAKES_A_TASK
+            role = "supervisor"
+            protocol = "react"
+            template = self.template or None
         tools = [
             Tool(ToolSpec(name, purpose, takes), partial(self._delegate, actor, brief), "delegation", self.hand_over)
             for name, (actor, purpose) in self._team.items()
         ]
-        if self.hand_over:
-            role = "hand_over"
-            protocol = "hand_over_protocol"
-        else:
-            role = "supervisor"
-            protocol = "react"
         settings = self._settings(brief, read_prompt(__file__, f"{role}.txt"))
-        template = self.template or (read_prompt(__file__, "hand_over_brief.txt") if self.hand_over else None)
         wording = read_prompt(__file__, f"{protocol}.txt")
         return await self._converse(
-            Dialogue(brief.draft(template), settings, tools, wording, self._named, self.hand_over)
+            Dialogue(brief.draft(template), settings, tools, wording, self._implied_call, self.hand_over)
         )
 
     @property
     def _team(self) -> dict[str, tuple[Actor, str]]:
         return {name: one if isinstance(one, tuple) else (one, _purpose(one)) for name, one in self.workers.items()}
 
-    def _named(self, reply: str) -> ToolCall | None:
+    def _implied_call(self, reply: str) -> ToolCall | None:
+        """With `hand_over`, return a call to the one worker that `reply` names. A negated mention does not count."""
         reply = re.sub(
             r"(?i)(?:\bnot|n't|\brather than|\binstead of)\b[^.,;:\n]*?(?= but |[.,;:\n]|$)", "", reply[:4000]
         )
@@ -83,18 +83,17 @@ class Supervisor(ToolUser):
 
     async def _delegate(self, worker: Actor, brief: Brief, arguments: dict[str, Any]) -> Any:
         # The last attempt's output and actions may be another worker's, so only the advice goes along.
-        task = brief.task
-        if not self.hand_over:
-            text = as_text(arguments.get("task")).strip()
-            if not text:
-                raise AttemptFailed('say what the worker should do, as task="..."')
-            task = replace(task, prompt=text)
-        examples = brief.examples if self.hand_over else ()
-        advice = Brief(task, attempt=brief.attempt, lessons=brief.lessons, reflections=brief.reflections)
-        return await call(worker, replace(advice, examples=examples))
+        advice = Brief(brief.task, attempt=brief.attempt, lessons=brief.lessons, reflections=brief.reflections)
+        if self.hand_over:
+            return await call(worker, replace(advice, examples=brief.examples))
+        text = as_text(arguments.get("task")).strip()
+        if not text:
+            raise AttemptFailed('say what the worker should do, as task="..."')
+        return await call(worker, replace(advice, task=replace(brief.task, prompt=text)))
 
 
 def _purpose(worker: Any) -> str:
-    while hasattr(worker, "actor"):  # a loop is for what its actor is for
+    """Return a description of `worker`, from its instructions or its docstring."""
+    while hasattr(worker, "actor"):  # a nested loop is described by its actor
         worker = worker.actor
     return shorten(getattr(worker, "instructions", None) or (inspect.isroutine(worker) and worker.__doc__) or "", 300)

@@ -15,9 +15,10 @@ from reflexion.models.protocol import ToolSpec
 
 @dataclass(frozen=True)
 class Tool:
-    """`run` takes the arguments, and raises `AttemptFailed` with an error that the model should see.
+    """A tool that a model can call.
 
-    `kind` is that of the step which records a call. The result of a `final` tool is the attempt's output.
+    `run` takes the arguments, and raises `AttemptFailed` for an error that the model should see. `kind` is the kind of
+    the step that records a call. The result of a `final` tool is the attempt's output.
     """
 
     spec: ToolSpec
@@ -31,14 +32,17 @@ class Tool:
 
 
 def require_name(name: object, what: str) -> str:
-    """The names that every provider accepts for a tool."""
+    """Return `name` if every provider accepts it as a tool's name, and raise `InputError` otherwise."""
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII):
         raise InputError(f"{what} cannot be named {name!r}; give it a name of letters, digits, _ and -")
     return name
 
 
 def from_function(function: Callable[..., Any]) -> Tool:
-    """Its name, docstring and annotations tell the model of it. A parameter without an annotation takes anything."""
+    """Make a tool from `function`, described to the model by its name, docstring and annotations.
+
+    A parameter without an annotation accepts any value.
+    """
     import pydantic
 
     if not callable(function):
@@ -49,14 +53,14 @@ def from_function(function: Callable[..., Any]) -> Tool:
         named = function
     name = require_name(getattr(named, "__name__", type(named).__name__), "a tool")
     try:
-        open_ones = _open_parameters(function)
-        # Under names of our own, because a parameter may be called `json` or `schema`, as pydantic's methods are.
+        open_parameters = _open_parameters(function)
+        # The fields are numbered, because a parameter called `json` or `schema` would clash with pydantic's methods.
         fields: dict[str, Any] = {
             f"p{number}": (
                 Any if one.annotation is one.empty else one.annotation,
                 pydantic.Field(... if one.default is one.empty else one.default, alias=one.name),
             )
-            for number, one in enumerate(open_ones)
+            for number, one in enumerate(open_parameters)
         }
         config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         model = pydantic.create_model(name, __config__=config, **fields)
@@ -69,7 +73,7 @@ def from_function(function: Callable[..., Any]) -> Tool:
 
     async def run(arguments: dict[str, Any]) -> Any:
         try:
-            values = list(zip(open_ones, dict(model.model_validate(arguments)).values(), strict=True))
+            values = list(zip(open_parameters, dict(model.model_validate(arguments)).values(), strict=True))
         except pydantic.ValidationError as errors:
             faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in errors.errors())
             raise AttemptFailed(f"wrong arguments for {name}. {'; '.join(faults)}") from None
@@ -86,7 +90,10 @@ def from_function(function: Callable[..., Any]) -> Tool:
 
 
 def _open_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """What a `partial` has bound, such as a key or a connection, is not the model's to see or to choose."""
+    """Return the parameters that the model may set.
+
+    What a `partial` has bound, such as a key or a connection, is hidden from the model.
+    """
     bound = {}
     if isinstance(function, partial):
         bound = function.keywords
