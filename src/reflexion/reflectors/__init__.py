@@ -1,4 +1,4 @@
-"""Reflectors: what turns a failure into advice. Any function from trials to a str or None is one too."""
+"""Reflectors turn a failure into advice. Any function from trials to a str or None is one too."""
 
 from reflexion.reflectors.auto import Auto
 from reflexion.reflectors.critic import Critic

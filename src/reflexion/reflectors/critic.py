@@ -16,15 +16,16 @@ from reflexion.reflectors import vetting
 from reflexion.reflectors.feedback import Feedback
 from reflexion.reflectors.trace import trace
 
-_EARLIER = 3
+_EARLIER = 3  # earlier reflections that the critic is shown
 
 
 @dataclass(frozen=True)
 class Critic(UsesModel):
     """Asks `model`, in a fresh context, for the cause of the failure and one change, in at most three sentences.
 
-    A reply that is empty, vague, an echo or the answer itself is asked for once more; after that the evaluator's
-    feedback stands in. The prompt is held to `prompt_limit` characters. `template` replaces its text.
+    If the reply is empty, vague, an echo of the feedback or the answer itself, the model is asked once more. After
+    that, the evaluator's feedback is used instead. The prompt is cut to `prompt_limit` characters, and `template`
+    replaces its text.
     """
 
     _: KW_ONLY
@@ -44,13 +45,14 @@ class Critic(UsesModel):
 
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         last = trials[-1]
+        seen = times_seen(trials)
         parts = {
             "task": last.task.prompt,
             "steps": trace(last.attempt.steps),
             "output": last.attempt.text,
             "feedback": last.verdict.feedback,
             "reflections": bullets(reflections_of(trials)[-_EARLIER:]),
-            "repeated": str(seen) if (seen := times_seen(trials)) > 1 else "",
+            "repeated": str(seen) if seen > 1 else "",
         }
         draft = Draft(self.template or read_prompt(__file__, "critic.txt"), parts, self.prompt_limit)
         images = last.task.images if takes(self.resolved, "images") else ()

@@ -26,8 +26,9 @@ _PROMPT_LIMIT = 12_000
 class Panel(UsesModel):
     """Asks its members at once, and has `model` merge their views into one reflection of at most three sentences.
 
-    By default they are a `skeptic`, a `logician` and a `creative`. `members` replaces them: by name, each is a critic's
-    instructions or any reflector. `models` gives a member a model of its own. A member that fails costs a warning.
+    The default members are a `skeptic`, a `logician` and a `creative`. `members` replaces them, and maps each name to a
+    critic's instructions or to any reflector. `models` gives a member a model of its own. A member that fails is left
+    out, with a warning.
     """
 
     members: Mapping[str, str | Reflector] | None = None
@@ -49,23 +50,23 @@ class Panel(UsesModel):
         critics = [name for name, member in members.items() if isinstance(member, str)]
         for name in self.models.keys() - critics:
             raise InputError(f'the panel has no critic "{name}"{did_you_mean(name, critics) or "; check its members"}')
-        seated: dict[str, Reflector] = {}
+        reflectors_by_name: dict[str, Reflector] = {}
         for name, member in members.items():
             if isinstance(member, str):
                 member = Critic(self.models.get(name, self.resolved), instructions=member, seed=self.seed)
             expect(member, f"member {name}", "trials")
-            seated[name] = member
-        object.__setattr__(self, "_members", seated)
+            reflectors_by_name[name] = member
+        object.__setattr__(self, "_members", reflectors_by_name)
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.resolved, *self._members.values())
 
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         views = await self._views(trials)
-        if len(views) < 2:
-            if views:
-                return advise(next(iter(views)), trials, "panel")
+        if not views:
             return await Feedback()(trials)
+        if len(views) == 1:
+            return advise(next(iter(views)), trials, "panel")
         last = trials[-1]
         listed = "\n".join(f"{name}: {clip(view, 2000)}" for view, name in views.items())
         parts = {"task": last.task.prompt, "feedback": last.verdict.feedback, "views": listed}
@@ -75,7 +76,7 @@ class Panel(UsesModel):
         return advise(merged or " ".join(openings), trials, "panel")
 
     async def _views(self, trials: Sequence[Trial]) -> dict[str, str]:
-        """Each distinct view, and whose it is. The check's own words are no view."""
+        """Map each distinct view to the member who gave it. A member that only passes on the feedback is left out."""
 
         async def view_of(member: Reflector) -> Reflection | None:
             return as_reflection(await call(member, trials), trials)

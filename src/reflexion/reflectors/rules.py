@@ -16,7 +16,7 @@ _GROUP = re.compile(r"\\(\d)")
 class Rules:
     r"""Gives the advice of each regular expression found in the feedback or the steps, with no model call.
 
-    Case is ignored, and `\1` in the advice stands for a group. Where no pattern is found, the feedback stands in.
+    Case is ignored, and `\1` in the advice stands for a group. If no pattern matches, the feedback is used instead.
     """
 
     advice: Mapping[str, str]
@@ -29,11 +29,11 @@ class Rules:
 
     async def __call__(self, trials: Sequence[Trial]) -> Reflection | None:
         evidence = "\n".join([trials[-1].verdict.feedback, *map(str, trials[-1].attempt.steps)])
-        found = [
-            _expand(advice, match)
-            for pattern, advice in self.advice.items()
-            if (match := re.search(pattern, evidence, re.IGNORECASE))
-        ]
+        found = []
+        for pattern, advice in self.advice.items():
+            match = re.search(pattern, evidence, re.IGNORECASE)
+            if match:
+                found.append(_expand(advice, match))
         if found:
             return advise(" ".join(found), trials, "rules")
         return await Feedback()(trials)

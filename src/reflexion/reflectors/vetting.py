@@ -18,7 +18,10 @@ _ANSWER = re.compile(
 
 
 async def ask_for_advice(model: Model, draft: Draft, settings: Request, trial: Trial) -> str | None:
-    """A useless reply is asked for once more, with the reason in the slot `{rejected}`."""
+    """Ask `model` for advice on `trial`, and return None if it gives nothing useful in two tries.
+
+    On the second try, the slot `{rejected}` says what was wrong with the first reply.
+    """
     flaw: str | None = None
     for _ in range(2):
         again = replace(draft, parts={**draft.parts, "rejected": flaw or ""})
@@ -37,7 +40,7 @@ def _enough(reply: str) -> bool:
 
 
 def _advice_in(reply: str) -> str:
-    """The first sentences of `reply`, up to where it starts to write the answer."""
+    """Return the first sentences of `reply`, up to where it starts to write the answer."""
     parts = sentences(_ANSWER.split(reply, maxsplit=1)[0])[:_SENTENCES]
     while parts and parts[-1].rstrip("*").endswith(":"):  # "Here is the corrected code:"
         parts.pop()
@@ -45,7 +48,7 @@ def _advice_in(reply: str) -> str:
 
 
 def _flaw(advice: str, reply: str, trial: Trial) -> str | None:
-    """Why `advice` is of no use after `trial`, or None."""
+    """Return why `advice` is useless after `trial`, or None if it is useful."""
     if not reply.strip():
         return "it was empty"
     if not advice or words(advice) == words(trial.attempt.text):

@@ -1,4 +1,4 @@
-"""What moves have come to."""
+"""The outcomes of past moves, from which `Auto` learns."""
 
 import threading
 from collections.abc import Sequence
@@ -7,16 +7,17 @@ from typing import Protocol
 
 from reflexion.reflectors.auto.situation import Situation
 
-WINDOW = 200  # outcomes in one situation; older ones drop out, so that a move that has changed is found out
+WINDOW = 200  # outcomes in one situation; older ones drop out, so that a change in how well a move works shows
 _SITUATIONS = 1000
 
 
 @dataclass(frozen=True)
 class MoveOutcome:
-    """The move after attempt `attempt` of a run. `tokens` are those of the move and of the attempt that it led to.
+    """The outcome of the move that followed attempt number `attempt` of a run.
 
-    It `solved` the task if the run `passed` with progress at each attempt from it on. `copied` is whether that attempt
-    gave the last output again; it is None unless the attempt was asked to revise it.
+    The move `solved` the task if the run `passed` and every attempt after the move made progress. `tokens` covers the
+    move and the attempt that it led to. `copied` is whether that attempt repeated the previous output, and is None
+    unless it was asked to revise that output.
     """
 
     run_id: str
@@ -30,6 +31,8 @@ class MoveOutcome:
 
 @dataclass(frozen=True)
 class Tally:
+    """The totals of one move's outcomes."""
+
     tries: int
     solved: int
     tokens: int
@@ -40,22 +43,26 @@ class Tally:
         return cls(len(own), sum(one.solved for one in own), sum(one.tokens for one in own))
 
     def __str__(self) -> str:
-        if not self.solved:
-            if self.tries:
-                return f"solved none of {self.tries}"
+        if not self.tries:
             return "is untried"
+        if not self.solved:
+            return f"solved none of {self.tries}"
         return f"solved {self.solved} of {self.tries}, at {self.tokens / self.solved:,.0f} tokens each"
 
 
 @dataclass(frozen=True)
 class Owner:
+    """The user and the project that a run belongs to."""
+
     user: str
     project: str
 
 
 class History(Protocol):
+    """A record of the outcomes of moves, by situation."""
+
     def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
-        """At most `WINDOW` outcomes, newest first. Of other owners' runs, only those that passed."""
+        """Return at most `WINDOW` outcomes, newest first. Other owners' runs are included only if they passed."""
 
     def add(self, situation: Situation, outcome: MoveOutcome, owner: Owner) -> None: ...
 

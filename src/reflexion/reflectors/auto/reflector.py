@@ -1,4 +1,4 @@
-"""`Auto`: makes the chosen move, and watches what comes of it."""
+"""`Auto`, which makes the chosen move and records its outcome."""
 
 from __future__ import annotations
 
@@ -29,8 +29,9 @@ from reflexion.reflectors.retry import Retry
 if TYPE_CHECKING:
     from reflexion.store import Store
 
-_ADVICE, _WORDING = 60, 60  # tokens, guessed
-_UNREPORTED = 2000  # an attempt of an agent that reports no usage costs about the same whatever it is told
+_ADVICE = 60  # estimated tokens of a critic's reply
+_WORDING = 60  # estimated tokens of the fixed text in its prompt
+_UNREPORTED = 2000  # tokens assumed for each attempt of an agent that reports no usage, whichever move led to it
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Auto:
     """After each failure, picks a fresh sample, the check's feedback, the critic, the panel, or giving up.
 
     It starts with the cheapest move that fits, escalates when attempts stop improving, and learns which move solves
-    most per token. What it learns lasts as long as the object, or is kept in `store`. `model` is that of the critic and
-    the panel; without one, it does without them. `template` replaces the critic's prompt.
+    most per token. What it learns lasts as long as the object, or is kept in `store`. `model` runs the critic and the
+    panel; without a model, those two moves are not used. `template` replaces the critic's prompt.
     """
 
     model: str | Model | None = None
@@ -82,6 +83,7 @@ class Auto:
         return replace(reflection, why=str(choice))
 
     async def _make(self, move: str, trials: Sequence[Trial], run: ambient.Run | None) -> Reflection | None:
+        """Run the reflector for `move`. If it fails within a run, fall back to the check's feedback."""
         with run.optional("reflector", "the check's feedback stands in") if run else nullcontext():
             return as_reflection(await call(self._moves[move], trials), trials)
         return await Feedback()(trials)
@@ -97,7 +99,7 @@ class Auto:
 
 
 class _MoveRecorder:
-    """A sink that puts one move on record, once its run has ended."""
+    """A sink that adds one move's outcome to the history when its run ends."""
 
     def __init__(self, history: History, situation: Situation, move: str, run: ambient.Run) -> None:
         self._history = history
@@ -115,7 +117,7 @@ class _MoveRecorder:
 
     def _record(self, after: Result, end: Result) -> None:
         if end.stop_reason in ("error", "interrupted", "waiting") or cut_short(end):
-            return  # that says nothing of the move
+            return  # such an ending says nothing about the move
         attempt = len(self._before.trials)
         steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
         tokens = _tokens(after) - _tokens(self._before)
@@ -143,11 +145,16 @@ def _history_in(store: PathLike | Store | None) -> History:
 
 
 def _tokens(run: Result) -> int:
+    """Return the tokens that `run` has spent, with a flat estimate for an actor that reports none."""
     reported = run.usage.get("actor", NOTHING).with_replays.tokens
-    return run.spent.with_replays.tokens + (0 if reported else _UNREPORTED * len(run.trials))
+    spent = run.spent.with_replays.tokens
+    if reported:
+        return spent
+    return spent + _UNREPORTED * len(run.trials)
 
 
 def _guessed_costs(run: Result) -> dict[str, float]:
+    """Return the estimated tokens of each move that is worth considering, including the attempt that follows it."""
     last = run.trials[-1]
     attempt = (_tokens(run) - run.usage.get("reflector", NOTHING).with_replays.tokens) / len(run.trials)
     failure = len(last.attempt.text + last.verdict.feedback) / 4

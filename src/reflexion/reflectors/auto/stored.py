@@ -20,6 +20,8 @@ _OUTCOMES = select(*(moves.c[field.name] for field in fields(MoveOutcome))).orde
 
 
 class StoredHistory:
+    """A `History` that is kept in a store."""
+
     def __init__(self, location: PathLike | Store) -> None:
         if isinstance(location, Store):
             self._store = location
@@ -45,17 +47,17 @@ class StoredHistory:
         across_restarts(write)
 
     def tallies(self) -> list[tuple[Situation, str, Tally]]:
-        """What each move has come to in each situation, by model, kind of task and stage."""
-        found = [
-            (situation, move, tally)
-            for situation, outcomes in self.everything()
-            for move in MOVES
-            if (tally := Tally.of(move, outcomes)).tries
-        ]
+        """Return the totals of each move in each situation, sorted by model, kind of task and stage."""
+        found = []
+        for situation, outcomes in self.everything():
+            for move in MOVES:
+                tally = Tally.of(move, outcomes)
+                if tally.tries:
+                    found.append((situation, move, tally))
         return sorted(found, key=lambda row: (row[0].model, row[0].kind, STAGES.index(row[0].stage)))
 
     def everything(self) -> Iterator[tuple[Situation, Sequence[MoveOutcome]]]:
-        """Each situation with its latest outcomes, the most recent first."""
+        """Yield each situation with its latest outcomes, the most recent first."""
         query = select(moves.c.situation, func.max(moves.c.label)).group_by(moves.c.situation)
         with self._store.reading() as connection:
             labels = connection.execute(query.order_by(func.max(moves.c.at).desc())).all()
