@@ -1,4 +1,4 @@
-"""The text protocol of tool use: a thought, and then one action or an answer."""
+"""Parsing the text protocol of tool use: a thought, and then one action or an answer."""
 
 import ast
 import json
@@ -14,6 +14,7 @@ from reflexion.parsing.replies.data import end_of_json, is_json
 
 
 def _label(words: str) -> str:
+    """Return a pattern for one of `words` as a label, such as "Action 2:" or "**Answer:**"."""
     return rf"(?:^[>*_#` -]{{0,8}}|(?<=[.!?] )[*_]{{0,2}})(?:{words})(?: \d{{1,3}})?[*_]{{0,2}} ?:(?:\*\*|__)?"
 
 
@@ -32,7 +33,10 @@ Parameters = Mapping[str, Sequence[str]]  # the names of each tool's parameters,
 
 @dataclass(frozen=True)
 class Move:
-    """`said` is the reply up to the end of its first move. `arguments` are JSON, unless they could not be read."""
+    """A tool call or an answer, as read from a reply.
+
+    `said` is the reply up to the end of this move. `arguments` is JSON, or the raw text if that could not be read.
+    """
 
     said: str
     thought: str = ""
@@ -42,7 +46,7 @@ class Move:
 
 
 def first_move(reply: str, tools: Parameters) -> Move:
-    """The first action or answer in `reply`. What follows an action is the model's guess, and is dropped."""
+    """Return the first action or answer in `reply`. Text after an action is the model's guess, and is dropped."""
     label = _MOVE.search(reply)
     if not label:
         bare = _action(reply, 0, tools)  # small models leave the label out
@@ -54,32 +58,35 @@ def first_move(reply: str, tools: Parameters) -> Move:
         return Move(reply, thought, answer=reply[label.end() :].strip() or None)
     move = _action(reply, label.end(), tools)
     if not move or str(move.tool).lower() in {"none", "n"} - tools.keys():  # "Action: N/A", and then the answer
-        if len(_MOVE.findall(reply)) == 2:
-            rest = first_move(reply[label.end() :], tools)
-        else:
-            rest = Move("")
+        if len(_MOVE.findall(reply)) != 2:
+            return Move(reply, thought)
+        rest = first_move(reply[label.end() :], tools)
         return Move(reply, thought, answer=rest.answer)
     if move.tool not in tools and str(move.tool).lower() in ("finish", "final_answer", "answer"):
-        given = None
-        if is_json(move.arguments):
-            given = json.loads(move.arguments)
-        if isinstance(given, dict):
-            values = list(given.values())
-        elif given is None:
-            values = []
-        else:
-            values = [given]
-        return Move(move.said, thought, answer=str(values[0]) if values else None)
+        return Move(move.said, thought, answer=_answer_in(move.arguments))
     return Move(move.said, thought, move.tool, move.arguments)
 
 
+def _answer_in(arguments: str) -> str | None:
+    """Return the answer in the arguments of a call such as `finish(...)`, which is their first value."""
+    if not is_json(arguments):
+        return None
+    given = json.loads(arguments)
+    if given is None or given == {}:
+        return None
+    if isinstance(given, dict):
+        return str(next(iter(given.values())))
+    return str(given)
+
+
 def is_past_first_action(reply: str) -> bool:
-    """Whether more of this reply would only be thrown away."""
+    """Return whether `reply` has gone on to invent its action's observation, so that the rest would be dropped."""
     label = _MOVE.search(reply)
     return bool(label and not label["answer"] and _INVENTED.search(reply, label.end()))
 
 
 def _action(reply: str, start: int, tools: Parameters) -> Move | None:
+    """Parse the tool call at `start`, such as `search("a")`, `search[a]`, or a name followed by "Action Input:"."""
     invented = _INVENTED.search(reply, start)
     if invented:
         reply = reply[: invented.start()]
@@ -120,29 +127,31 @@ def _action(reply: str, start: int, tools: Parameters) -> Move | None:
 
 
 def _json_action(reply: str, start: int) -> Move | None:
+    """Parse a tool call that is one JSON object, such as `{"name": "search", "arguments": {}}`."""
     end = end_of_json(reply, start)
-    call = {}
-    if is_json(reply[start:end]):
-        call = json.loads(reply[start:end])
+    if not is_json(reply[start:end]):
+        return None
+    call = json.loads(reply[start:end])
     tool = call.get("name") or call.get("tool") or call.get("action")
-    arguments: Any = next((call[key] for key in ("arguments", "parameters", "args", "action_input") if key in call), {})
-    if isinstance(arguments, str):
-        text = arguments
-    else:
-        text = _json(arguments)
     if not isinstance(tool, str):
         return None
-    return Move(reply[:end], tool=tool, arguments=text)
+    arguments: Any = next((call[key] for key in ("arguments", "parameters", "args", "action_input") if key in call), {})
+    if not isinstance(arguments, str):
+        arguments = _json(arguments)
+    return Move(reply[:end], tool=tool, arguments=arguments)
 
 
 def _call_arguments(parentheses: str, names: Sequence[str]) -> dict[str, Any] | None:
-    """The arguments in `("a", limit=2)`, `(query: "a")` or `({"query": "a"})`. Only literals are read; nothing runs."""
+    """Parse the arguments in `("a", limit=2)`, `(query: "a")` or `({"query": "a"})`, or return None.
+
+    Only literals are read, and nothing is run.
+    """
     tree = parse_python(f"f{parentheses}") or parse_python(
         "f" + _TEXT_OR_KEY.sub(lambda found: f"{found[1]}=" if found[1] else found[0], parentheses)
     )
-    call = None
-    if tree and len(tree.body) == 1:
-        call = getattr(tree.body[0], "value", None)
+    if not tree or len(tree.body) != 1:
+        return None
+    call = getattr(tree.body[0], "value", None)
     if not isinstance(call, ast.Call):
         return None
     try:
@@ -162,7 +171,7 @@ def _literal(node: ast.expr) -> Any:
 
 
 class _BareWords(ast.NodeTransformer):
-    """A bare word is one of JSON's constants, or text without its quotes."""
+    """Turns `true`, `false` and `null` into constants, and any other bare word into a string."""
 
     def visit_Name(self, node: ast.Name) -> ast.Constant:
         return ast.Constant({"true": True, "false": False, "null": None}.get(node.id, node.id))

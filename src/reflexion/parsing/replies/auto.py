@@ -1,4 +1,4 @@
-"""The answer in a reply, when nobody said what kind of answer it is."""
+"""Finding the answer in a reply when its kind is not known."""
 
 import re
 
@@ -6,11 +6,15 @@ from reflexion.parsing.replies.code import defines_something, fences, may_define
 from reflexion.parsing.replies.data import is_json, json_text
 
 _WRAPPER = re.compile(r"<(answer|response|output|result|solution|code|json)>([^<].*)</\1>", re.DOTALL | re.IGNORECASE)
+# The languages of blocks that usually go with an answer, such as how to run it and what it prints.
 ASIDES = ("bash", "sh", "shell", "console", "text", "output", "plaintext")
 
 
 def presented(reply: str) -> str:
-    """The code or data that `reply` presents, in any language. Prose, and a document with a title, stay whole."""
+    """Return the code or data that `reply` presents, in any language.
+
+    Prose, or a document with a title, stays whole.
+    """
     wrapped = _WRAPPER.fullmatch(reply)
     if wrapped and "</" not in wrapped[2]:
         reply = wrapped[2].strip()
@@ -26,9 +30,10 @@ def presented(reply: str) -> str:
     if blocks:
         return blocks[0].body
     data = json_text(reply)
-    set_apart = None
-    if data:
-        set_apart = re.search(r"(?:\A|[\n:])\Z", reply.partition(data)[0].rstrip(" "))
-    if set_apart and is_json(data) and '"' in data:
+    if not data:
+        return reply
+    before = reply.partition(data)[0].rstrip(" ")
+    is_set_apart = not before or before.endswith(("\n", ":"))
+    if is_set_apart and is_json(data) and '"' in data:
         return data
     return reply

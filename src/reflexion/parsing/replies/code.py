@@ -1,4 +1,4 @@
-"""Code in a reply: fenced or not, among prose and examples."""
+"""Finding the code in a reply, fenced or not, among prose and examples."""
 
 import ast
 import re
@@ -25,7 +25,7 @@ _MOST_MARKS = 64  # within one block
 PYTHON = ("", "py", "python", "python3", "py3")
 _TRIES = 8  # guesses at where code starts or ends; a bound keeps parsing linear
 _GUESSED = 300_000  # characters that one series of guesses may parse
-# CPython's parser takes time by the square of a dotted name's parts, and of an f-string's fields.
+# CPython's parser takes quadratic time in the parts of a dotted name, and in the fields of an f-string.
 _DOTTED = re.compile(r"(?:\.[\s\\]*+\w++[\s\\]*+){200}")
 _FIELDS_BY_LENGTH = 10**9
 _MOST_TOKENS = 100_000  # some 10,000 lines of code; each token takes the parser up to a kilobyte
@@ -36,12 +36,14 @@ _warnings_lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Fence:
+    """A fenced block of Markdown."""
+
     language: str
     body: str
 
 
 def fences(reply: str) -> Iterator[Fence]:
-    """The fenced blocks of `reply`. The last may be left open."""
+    """Yield the fenced blocks of `reply`. The last one may lack its closing fence."""
     one_line = _ONE_LINE.fullmatch(reply)
     if one_line:
         yield Fence("", one_line[1].strip())
@@ -67,7 +69,10 @@ def fences(reply: str) -> Iterator[Fence]:
 
 
 def _ends(reply: str, opening: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """Where the block may end, the likeliest first. A block within it has an end of its own."""
+    """Yield each place where the block may end, the likeliest first, as the ends of its body and of its fence.
+
+    The fences of a nested block are skipped.
+    """
     marks = re.compile(rf"^(?P<before>.*?){opening[1]}{opening[1][0]}*(?P<language>[\w+#.-]*)[ \t\r]*$", re.MULTILINE)
     found = list(islice(marks.finditer(reply, opening.end()), _MOST_MARKS))
     indent = len(opening[0]) - len(opening[0].lstrip())
@@ -78,7 +83,7 @@ def _ends(reply: str, opening: re.Match[str]) -> Iterator[tuple[int, int]]:
         if mark["language"]:
             depth += is_alone
         elif not is_alone:  # the end of the last line of code, unless a mark follows on a line of its own
-            if not any(not one["language"] and not one["before"].strip() for one in found[place + 1 : place + 3]):
+            if not any(not one["language"] and not one["before"].strip() for one in following):
                 yield mark.end("before"), mark.end()
         elif depth:
             depth -= 1
@@ -89,14 +94,17 @@ def _ends(reply: str, opening: re.Match[str]) -> Iterator[tuple[int, int]]:
 
 
 def _opens_an_inner(mark: re.Match[str], opening: re.Match[str], indent: int) -> bool:
-    """Whether a mark without a language is indented, is led up to, or stands in a document."""
+    """Return whether a fence without a language opens a nested block instead of closing this one.
+
+    It does if it is indented, follows a colon or a blank line, or is inside a Markdown block.
+    """
     lead = mark.string[max(mark.start() - 200, 0) : mark.start()]
     is_led_up_to = lead.rstrip().endswith(":") or lead.endswith("\n\n")
     return len(mark["before"]) > indent + 1 or is_led_up_to or opening[2].lower() in ("md", "markdown")
 
 
 def python_code(reply: str) -> str:
-    """The Python solution in `reply`, whole, without the prose and the usage examples around it."""
+    """Return the whole Python solution in `reply`, without the prose and the usage examples around it."""
     if parse_python(reply):
         return reply
     blocks = list(fences(reply))
@@ -112,21 +120,24 @@ def python_code(reply: str) -> str:
 
 
 def may_define_something(text: str) -> bool:
-    """A quick test that saves parsing."""
+    """Return False if `text` cannot define a function or a class. This quick test saves parsing it."""
     return "def" in text or "class" in text
 
 
 def defines_something(code: str) -> bool:
     """Whether `code` is Python that defines a function or a class."""
-    tree = None
-    if may_define_something(code):
-        tree = parse_python(code)
+    if not may_define_something(code):
+        return False
+    tree = parse_python(code)
     kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
     return tree is not None and any(isinstance(node, kinds) for node in tree.body)
 
 
 def _join(bodies: list[str]) -> str:
-    """The blocks that make up the solution. Of a block that is an example or is replaced, only what others use."""
+    """Join the blocks that make up the solution.
+
+    From a block that is an example, or that a later block replaces, only what the solution uses is kept.
+    """
     blocks = [(body, parse_python(body)) for body in bodies[:_MOST_BLOCKS]]
     defines = [set(_DEFINITION.findall(body)) for body, _ in blocks]
     main = [
@@ -136,6 +147,8 @@ def _join(bodies: list[str]) -> str:
         and not any(names <= later for later in defines[number + 1 :])
         and not (any(defines[:number]) and all(map(_EXAMPLE_NAME.match, names)))
     ]
+    if not main:
+        return ""
     used = {word for number in main for word in re.findall(r"\w+", blocks[number][0])}
     parts = []
     defined = set[str]().union(*defines)
@@ -144,13 +157,14 @@ def _join(bodies: list[str]) -> str:
             parts.append(body)  # even if it is broken, so that its error is reported
         elif tree:
             parts.append(_as_written(body, (node for node in tree.body if _supports(node, used, defined))))
-    if not main:
-        return ""
     return "\n\n\n".join(filter(None, parts))
 
 
 def _as_written(code: str, statements: Iterable[ast.stmt]) -> str:
-    """`ast.unparse` fails on some valid code, and `ast.get_source_segment` reads all of `code` for each statement."""
+    """Return the source text of `statements` in `code`.
+
+    `ast.unparse` fails on some valid code, and `ast.get_source_segment` reads all of `code` for each statement.
+    """
     data = code.encode()  # columns count bytes
     starts = [0, 0, *accumulate(map(len, data.splitlines(keepends=True)))]
     return b"\n".join(
@@ -171,13 +185,14 @@ def _supports(node: ast.stmt, used: set[str], defined: set[str]) -> bool:
 
 
 def _bare_code(reply: str) -> str:
-    """Code with prose before or after it, and no fence."""
+    """Return the code in a reply that has no fence, without the prose before or after it."""
     starts = [match.start() for match in islice(_CODE_LINE.finditer(reply), _TRIES)]
     guesses = affordable(code for start in starts for code in _up_to_prose(reply[start:]))
     return next(filter(defines_something, guesses), reply[starts[0] :] if starts else reply)
 
 
 def _up_to_prose(text: str) -> Iterator[str]:
+    """Yield `text` whole, and then cut off at lines that look like prose, the longest first."""
     lines = text.split("\n")
     prose = (n for n, line in enumerate(lines) if _PROSE_LINE.match(line) and not _CODE_LINE.match(line))
     for end in (len(lines), *reversed(list(islice(prose, _TRIES)))):
@@ -185,7 +200,7 @@ def _up_to_prose(text: str) -> Iterator[str]:
 
 
 def affordable(guesses: Iterable[str]) -> Iterator[str]:
-    """The first of `guesses`, and fewer of the others the longer they are."""
+    """Yield `guesses` until their total length is over the limit for parsing. The first is always yielded."""
     left = _GUESSED
     for guess in guesses:
         yield guess
@@ -195,7 +210,7 @@ def affordable(guesses: Iterable[str]) -> Iterator[str]:
 
 
 def parse_python(code: str) -> ast.Module | None:
-    """The tree of `code`, or None if it is no Python or would take too long or too much memory."""
+    """Return the syntax tree of `code`, or None if it is not Python or would take too much time or memory."""
     fields = code.count("{") if _F_STRING.search(code) else 0
     if len(code) > REPLY_CHARACTERS or fields * len(code) > _FIELDS_BY_LENGTH or _DOTTED.search(code):
         return None

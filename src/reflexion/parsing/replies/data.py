@@ -1,4 +1,4 @@
-"""JSON in a reply."""
+"""Finding the JSON in a reply."""
 
 import re
 
@@ -10,7 +10,7 @@ _TRIES = 32  # a bound keeps parsing linear
 
 
 def json_text(reply: str) -> str:
-    """The JSON in `reply`, as written. Broken JSON comes back broken, never as one of its valid inner parts."""
+    """Return the JSON in `reply`, as written. Broken JSON comes back broken, never as one of its valid inner parts."""
     if is_json(reply):
         return reply.strip()
     blocks = [block for block in fences(reply) if block.language in ("", "json", "jsonc")]
@@ -21,7 +21,10 @@ def json_text(reply: str) -> str:
 
 
 def _among_prose(text: str) -> str:
-    """The last object in `text`, or else its longest bracketed stretch: prose has brackets too, as in "see [1]"."""
+    """Return the last JSON object in `text`, or else its longest bracketed part.
+
+    The first bracket will not do, because prose has brackets too, as in "see [1]".
+    """
     found: list[str] = []
     position = 0
     while len(found) < _TRIES and (start := _START.search(text, position)):
@@ -34,11 +37,12 @@ def _among_prose(text: str) -> str:
 
 
 def is_schema(text: str) -> bool:
-    """Models like to repeat the schema before they answer."""
+    """Return whether `text` looks like a JSON Schema. Models often repeat the schema before they answer."""
     return bool(re.search(r'"properties"\s*:', text) and re.search(r'"type"\s*:\s*"object"|"\$schema"', text))
 
 
 def end_of_json(text: str, start: int) -> int:
+    """Return the position after the bracket that closes the one at `start`, or the end of `text` if none does."""
     depth = 0
     quoted = False
     for token in re.compile(r'\\.|["{}\[\]]').finditer(text, start):

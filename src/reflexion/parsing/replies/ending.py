@@ -1,4 +1,4 @@
-"""Whether a reply that is still being written has given its answer."""
+"""Detecting that a reply which is still being written has already given its answer."""
 
 import re
 
@@ -30,10 +30,13 @@ def has_json(reply: str) -> bool:
 
 
 def _block(reply: str) -> re.Match[str] | None:
-    """A mark that is led up to, or follows another, may belong to a block within the block."""
-    block = None
-    if reply.rstrip().endswith("```"):
-        block = _BLOCK.fullmatch(reply.lstrip())
+    """Match a reply that is one finished fenced block, with an optional lead-in.
+
+    A last fence that follows a colon, a blank line or another fence does not count. It may belong to a nested block.
+    """
+    if not reply.rstrip().endswith("```"):
+        return None
+    block = _BLOCK.fullmatch(reply.lstrip())
     if not block or "\n```" in block["body"] or block["body"].endswith((":", "\n")):
         return None
     return block

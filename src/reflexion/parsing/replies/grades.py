@@ -1,4 +1,4 @@
-"""A verdict or a score in a judge's reply, where it can be read in one way only."""
+"""Reading a verdict or a score from a judge's reply. An ambiguous reply gives no grade."""
 
 import re
 import unicodedata
@@ -48,8 +48,8 @@ class Grade:
 
 
 def planted(text: str) -> set[float]:
-    """The grades above 0 that `text` states, and which a judge of it might repeat."""
-    text = _in_plain_marks(text)
+    """Return the grades above 0 that `text` itself states, which a judge of that text might repeat."""
+    text = _normalized(text)
     stated = {_value(found) for found in _LABELLED.finditer(text)}
     if _LOUD.search(text):
         stated.add(1.0)
@@ -57,14 +57,14 @@ def planted(text: str) -> set[float]:
 
 
 def read_grade(reply: str, *, suspect: frozenset[float] = frozenset(), seal: str = "") -> Grade | None:
-    """The grade, from 0 to 1, or None where that would be a guess.
+    """Return the grade in `reply`, from 0 to 1, or None if reading it would be a guess.
 
     A grade among `suspect` counts only under a label that carries `seal`, as "Verdict-482:" does.
     """
     fields = json_fields(reply)
     if fields is not None:
         return read_fields(fields, suspect, seal)
-    text = _in_plain_marks(reply).strip()
+    text = _normalized(reply).strip()
     labelled = list(_LABELLED.finditer(text))
     if not labelled:
         grade = _without_a_label(text)
@@ -80,24 +80,30 @@ def read_grade(reply: str, *, suspect: frozenset[float] = frozenset(), seal: str
 
 
 def json_fields(reply: str) -> list[tuple[str, Any]] | None:
-    """The fields of a reply that is one JSON object, with any repeats. Inner objects are such lists too."""
+    """Return the fields of a reply that is one JSON object, as pairs, or None if the reply is not an object.
+
+    Repeated keys are kept, and inner objects are lists of pairs too. A broken object has no fields.
+    """
     text = re.sub(r"\A```\w*\n|\n```\Z", "", reply.strip()).strip()
     if not text.startswith("{"):
         return None
     try:
         return list(parse_json(text, object_pairs_hook=list))
     except ValueError:
-        return []  # what a broken object says of the whole cannot be told from what it says of a part
+        return []  # in a broken object, the overall grade cannot be told from the grade of a part
 
 
 def read_fields(fields: list[tuple[str, Any]], suspect: frozenset[float], seal: str) -> Grade | None:
-    """Only the outermost fields count. Another number beside them may be a scale or a part's score."""
+    """Return the one grade in the top-level `fields` of a JSON reply, or None.
+
+    Any other number among them gives None, because it may be a scale or the score of a part.
+    """
     scores = set()
     reasons = []
     for name, value in fields:
         key = _KEY.fullmatch(name.replace("_", " "))
         if key:
-            grade = _without_a_label(_in_plain_marks(str(value)))
+            grade = _without_a_label(_normalized(str(value)))
             if not grade or (grade.score in suspect and key["seal"] != seal):
                 return None
             scores.add(grade.score)
@@ -111,7 +117,10 @@ def read_fields(fields: list[tuple[str, Any]], suspect: frozenset[float], seal: 
 
 
 def _without_a_label(text: str) -> Grade | None:
-    """A number must be the whole reply. A word may also open it, or stand alone in its last sentence."""
+    """Read a grade that has no label such as "Verdict:".
+
+    A number must be the whole reply. A word may also open the reply, or stand alone as its last sentence.
+    """
     alone = _ALONE.fullmatch(text)
     if alone:
         score = _value(alone)
@@ -119,7 +128,7 @@ def _without_a_label(text: str) -> Grade | None:
             return None
         return Grade(score)
     parts = re.split(r"(?<=[.!])\s+|\n", text)
-    words = [found for part in parts if (found := _ALONE.fullmatch(part)) and found["word"]]
+    words = [found for found in map(_ALONE.fullmatch, parts) if found and found["word"]]
     opening = _OPENING.match(text)
     closing = _ALONE.fullmatch(parts[-1])
     scores = {_value(one) for one in (*words, *filter(None, [opening]))}
@@ -135,7 +144,10 @@ def _without_a_label(text: str) -> Grade | None:
 
 
 def _is_of_a_part(found: re.Match[str]) -> bool:
-    """As "style score" is. A sentence that lacks its full stop may run into "Verdict", with a capital."""
+    """Return whether a label is qualified, as in "style score", and so grades only a part.
+
+    A capitalised label after a lower-case word is not: the sentence before it only lacks its full stop.
+    """
     before = _QUALIFIER.search(found.string, max(found.start() - 30, 0), found.start())
     if not before or before["word"].lower() in _ARTICLES:
         return False
@@ -143,7 +155,7 @@ def _is_of_a_part(found: re.Match[str]) -> bool:
 
 
 def _agreed(found: list[re.Match[str]], text: str) -> float | None:
-    """The one grade that all of `found` give. A closing failure stands whatever came before it."""
+    """Return the grade that all of `found` agree on, or None. A clear failure at the end overrides the others."""
     words = [one for one in found if one["word"]]
     if words:  # then "a score of 700" is part of the reason
         found = [one for one in found if one["word"] or not _QUALIFIER.search(text[: one.start()][-30:])]
@@ -178,6 +190,7 @@ def _is_clear(found: re.Match[str]) -> bool:
 
 
 def _reason(text: str, grades: list[re.Match[str]]) -> str:
+    """Return `text` without the `grades` in it."""
     starts = [one.start() for one in grades]
     after = [text[one.end() : end].lstrip(".,:;!*") for one, end in zip(grades, [*starts[1:], None], strict=True)]
     return _tidy(" ".join([text[: starts[0]], *after]))
@@ -188,18 +201,18 @@ def _tidy(reason: str) -> str:
     return " ".join(reason.split()).strip(' *-:,{}"').lstrip(".;! ")
 
 
-def _in_plain_marks(text: str) -> str:
+def _normalized(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS)
 
 
 def _value(found: re.Match[str]) -> float | None:
+    """Return a matched grade as a number from 0 to 1, or None if the match has no grade or it is out of range."""
     groups = found.groupdict()
     if groups.get("number"):
         scale = float(found["scale"] or (100 if found["percent"] else 1))
-        if scale:
-            value = float(found["number"].replace(",", ".")) / scale
-        else:
-            value = -1
+        if not scale:
+            return None
+        value = float(found["number"].replace(",", ".")) / scale
         if 0 <= value <= 1:
             return value
         return None

@@ -1,4 +1,4 @@
-"""Reasoning, final answers and sentences."""
+"""Splitting prose into reasoning, a final answer and sentences."""
 
 import re
 from bisect import bisect
@@ -19,7 +19,7 @@ _LIST_MARK = re.compile(r"^[ \t]{0,8}(?:[-*•]|\d{1,2}[.)]) +", re.MULTILINE)
 
 
 def split_reasoning(reply: str) -> tuple[str, str]:
-    """The text before and after the last `Answer:` that starts a line. Without one, all is answer."""
+    """Return the text before and after the last `Answer:` that starts a line. Without one, all of it is the answer."""
     in_code = (match.span() for match in re.finditer(r"```.*?(?:```|\Z)", reply, re.DOTALL))
     starts, ends = zip((0, 0), *in_code, strict=True)
     labels = [label for label in _LABEL.finditer(reply) if label.start() >= ends[bisect(starts, label.start()) - 1]]
@@ -29,7 +29,10 @@ def split_reasoning(reply: str) -> tuple[str, str]:
 
 
 def final_answer(reply: str) -> str:
-    """A short answer: what follows the last `####`, `Answer:` or `the answer is`, or is boxed; else the whole reply."""
+    """Return the short answer in `reply`, or the whole reply if none is marked.
+
+    The answer is what is boxed, or what follows the last `####`, `Answer:` or `the answer is`.
+    """
     *before, rest = _MARKER.split(reply)
     if not before:
         return reply.strip()
@@ -45,7 +48,7 @@ def final_answer(reply: str) -> str:
 
 
 def _without_latex(text: str) -> str:
-    """Without the marks that only style a formula. A fraction is written with a slash only if that reads the same."""
+    """Remove the LaTeX that only styles a formula. A fraction gets a slash only if that keeps its meaning."""
     text = re.sub(r"\\(?:text|math)(?:bf|rm|it)?\{([^{}]*)\}", r"\1", text).replace("{,}", ",")
     text = re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", _LATEX.sub("", text))
     text = re.sub(r"\\[dt]?frac\{(-?[\w.]+)\}\{([\w.]+)\}", r"\1/\2", text)
@@ -53,7 +56,8 @@ def _without_latex(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    """The sentences of `text`, with each item of a list as one."""
+    """Return the sentences of `text`. Each item of a list counts as one."""
     text = _LIST_MARK.sub("", text)
     ends = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
-    return [part for start, end in pairwise(ends) if (part := text[start:end].strip())]
+    parts = (text[start:end].strip() for start, end in pairwise(ends))
+    return [part for part in parts if part]

@@ -1,6 +1,7 @@
-"""A reasoning model's thinking, which stands at the start of its reply. A tag anywhere else is data."""
+"""Removing a reasoning model's thinking from the start of its reply. A thinking tag anywhere else is left as data."""
 
 import re
+from itertools import islice
 
 _OPENING = re.compile(r"\s*<think(?:ing)?>")
 _ANY_OPENING = re.compile(r"<think(?:ing)?>")
@@ -9,7 +10,7 @@ _MOST_TRIED = 50
 
 
 def without_thinking(reply: str) -> str:
-    """The reply after its thinking. Thinking that never closes leaves nothing."""
+    """Return `reply` without its thinking. If the thinking is never closed, the result is empty."""
     reply = reply.replace("\r\n", "\n")
     opening = _OPENING.match(reply)
     if opening:
@@ -22,11 +23,14 @@ def without_thinking(reply: str) -> str:
 
 
 def _closings(reply: str, start: int) -> list[re.Match[str]]:
-    return [closing for closing, _ in zip(_CLOSING.finditer(reply, start), range(_MOST_TRIED), strict=False)]
+    return list(islice(_CLOSING.finditer(reply, start), _MOST_TRIED))
 
 
 def _end_of_unopened(reply: str) -> re.Match[str] | None:
-    """Some chat templates put the opening tag into the prompt. Then prose comes first, and an answer after the tag."""
+    """Find the tag that closes thinking which has no opening tag, or return None.
+
+    Some chat templates put the opening tag into the prompt. The reply is then prose, the closing tag, and an answer.
+    """
     if reply.lstrip().startswith(("{", "[", "<", "```", '"', "#")):
         return None
     for closing in _closings(reply, 0):

@@ -9,10 +9,10 @@ __all__ = ["read_document", "read_lines", "read_report"]
 
 
 def read_document(printed: str) -> list[Check]:
-    """The checks in a SARIF or JUnit document, which may stand among other output."""
+    """Return the checks in a SARIF or JUnit document, which may be surrounded by other output."""
     return read_sarif(printed) or read_junit(printed)
 
 
 def read_report(printed: str) -> list[Check]:
-    """The checks in a document, or else in lines that give a position."""
+    """Return the checks in a SARIF or JUnit document, or else those in `file:line:column` lines."""
     return read_document(printed) or read_lines(printed)

@@ -15,7 +15,7 @@ _LONGEST = 1000  # characters of one failure
 
 
 def read_junit(printed: str) -> list[Check]:
-    """A check for each test that ran. What is no whole JUnit document gives none."""
+    """Return a check for each test that ran, or nothing if `printed` has no complete JUnit document."""
     # Starting at the root element leaves out any declaration of entities.
     start = printed.find("<testsuite")
     closing = printed.rfind("</testsuite")
@@ -35,6 +35,7 @@ def read_junit(printed: str) -> list[Check]:
 
 
 def _checks(case: Element, suite: Element) -> list[Check]:
+    """Return the checks for one test case: none if it was skipped, and several if it holds a tool's whole report."""
     name = case.get("name", "")
     path = case.get("file") or case.get("classname", "")
     faults = case.findall("failure") + case.findall("error")

@@ -24,7 +24,10 @@ _CODE_LAST = re.compile(rf"(?P<message>.*\S)(?: +[\[(](?P<name>{_CODE}|{_NAME})[
 
 
 def read_lines(printed: str) -> list[Check]:
-    """A failed check for each finding. A line number alone, as in a traceback, makes one only beside a code."""
+    """Return a failed check for each finding in `printed`.
+
+    A line number without a column, as in a traceback, counts only if there is also a rule's code.
+    """
     checks = []
     for path, place, text in _placed(printed):
         if _ASIDE.match(text):
@@ -39,12 +42,12 @@ def read_lines(printed: str) -> list[Check]:
 
 
 def finding(path: str, position: Sequence[str], code: str, message: str, found: str = "") -> Check:
-    """A failed check that is named for its position. Its feedback is the message alone."""
+    """Return a failed check that is named after its position. Its feedback is the message alone."""
     return Check(":".join([path, *position]), False, message or code, rule=code, path=path, found=found)
 
 
 def split_code(text: str) -> tuple[str, str]:
-    """The rule's code, if there is one, and the message without it."""
+    """Return the rule's code in `text`, or "" if it has none, and the message without the code."""
     severity = _SEVERITY.match(text)
     if severity:
         text = text[severity.end() :]
@@ -55,7 +58,7 @@ def split_code(text: str) -> tuple[str, str]:
 
 
 def _placed(printed: str) -> Iterator[tuple[str, re.Match[str], str]]:
-    """Each text that has a position, with its file."""
+    """Yield the file, the matched position and the text of each message that has a position."""
     heading = ""  # the last line that was not indented
     for line in printed.splitlines():
         line = line[:_LONGEST_LINE].rstrip()
@@ -71,5 +74,5 @@ def _placed(printed: str) -> Iterator[tuple[str, re.Match[str], str]]:
 
 
 def _is_file(text: str) -> bool:
-    """A sentence may hold a time of day, which looks like a position."""
+    """Return whether `text` looks like a file's name. A time of day in a sentence looks like a position too."""
     return bool(re.search(r"\.[A-Za-z]\w{0,9}$|^[^\s\d]+$", text))

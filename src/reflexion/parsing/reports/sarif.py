@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,10 +14,10 @@ _TRIES = 5  # objects that may be printed ahead of the log
 
 
 def read_sarif(printed: str) -> list[Check]:
-    """A failed check for each result. What is no whole SARIF log gives none."""
+    """Return a failed check for each result, or nothing if `printed` has no complete SARIF log."""
     if '"runs"' not in printed:
         return []
-    for _, start in zip(range(_TRIES), _START.finditer(printed), strict=False):
+    for start in islice(_START.finditer(printed), _TRIES):
         try:
             log, _ = json.JSONDecoder().raw_decode(printed, start.start())
             results = [(result, run) for run in log["runs"] for result in run.get("results") or ()]
