@@ -39,8 +39,8 @@ class ToolReply(BaseModel):
 
 
 def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPServer[Any]:
-    """All runs are `user`'s: an agent cannot choose whose lessons it reads."""
-    outside = replace(outside, check="coding agent")  # all work in one project answers to the same checks
+    """Build the MCP server. Every run belongs to `user`, so an agent cannot choose whose lessons it reads."""
+    outside = replace(outside, check="coding agent")  # all work in one project counts as under the same check
     server: MCPServer[Any] = MCPServer(
         "reflexion",
         instructions=read_prompt(__file__, "instructions.txt"),
@@ -49,10 +49,12 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
     )
 
     async def run_for(run_id: str, task: str) -> str:
+        """Return the id of the user's run `run_id`. Without an id, start a run for `task`."""
         if not run_id and not task.strip():
             raise InputError("give the run_id from recall_lessons, or else the task")
         if not run_id:  # the attempt was made without lessons, so none can have the credit or the blame
-            return (await replace(outside, memory=None).start(Task(task, user=user, tags=tags))).result.run_id
+            turn = await replace(outside, memory=None).start(Task(task, user=user, tags=tags))
+            return turn.result.run_id
         try:
             run = await call(listing.find, outside.journal.store, run_id)
         except InputError:
@@ -97,19 +99,22 @@ def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPS
 
 
 def _reply(turn: NextTurn) -> ToolReply:
-    told = turn.to_dict()
+    fields = turn.to_dict()
     return ToolReply(
-        run_id=told["run_id"],
-        lessons=[lesson["text"] for lesson in told["lessons"]],
-        reflection=told["reflection"] and clip(told["reflection"], _LONGEST_ADVICE),
-        learned=[lesson["text"] for lesson in told["learned"]],
-        next="Nothing." if told["done"] else "Make an attempt. Then call reflect if you try again, or report_outcome.",
+        run_id=fields["run_id"],
+        lessons=[lesson["text"] for lesson in fields["lessons"]],
+        reflection=fields["reflection"] and clip(fields["reflection"], _LONGEST_ADVICE),
+        learned=[lesson["text"] for lesson in fields["learned"]],
+        next="Nothing."
+        if fields["done"]
+        else "Make an attempt. Then call reflect if you try again, or report_outcome.",
     )
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turn reflexion's errors into a `ToolError`, the only kind whose text reaches the agent."""
     try:
         yield
-    except ReflexionError as error:  # only a ToolError's text reaches the agent
+    except ReflexionError as error:
         raise ToolError(str(error)) from error

@@ -1,1 +1,1 @@
-"""The dashboard and the HTTP API. Its tokens can be managed without the `server` extra, so nothing is imported here."""
+"""The dashboard and the HTTP API. This file imports nothing, so that tokens work without the `server` extra."""

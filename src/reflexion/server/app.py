@@ -1,4 +1,4 @@
-"""The application: its routes, its answers to errors, and its chores."""
+"""The FastAPI application: its routes, its error responses, and its periodic chores."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ _STATUSES = {NotFound: 404, Conflict: 409, Forbidden: 403, InputError: 400}
 def create(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        chores = asyncio.create_task(_keep_house(service))
+        chores = asyncio.create_task(_repeat_chores(service))
         with ExitStack() as working:
             for queue in service.queues.values():
                 working.enter_context(queue)
@@ -51,12 +51,12 @@ def create(service: Service) -> FastAPI:
         app.include_router(router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (ReflexionError, Forbidden, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, _error_response)
     app.add_middleware(AccessGuard, store=service.store, hosts=service.settings.hosts, rate=service.settings.rate)
     return app
 
 
-def _explain(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(request, error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -65,11 +65,11 @@ def _explain(request: Request, error: Exception) -> Response:
     status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), None)
     if status:
         return refusal(request, status, str(error))
-    _log.warning("%s", describe(error))  # it may name the store, which is the owner's business
+    _log.warning("%s", describe(error))  # logged and not sent, because it may reveal where the store is
     return refusal(request, 503, "the store or a model cannot be used; the server's log says why")
 
 
-async def _keep_house(service: Service) -> None:
+async def _repeat_chores(service: Service) -> None:
     while True:
         try:
             await call(_do_chores, service)
@@ -79,6 +79,7 @@ async def _keep_house(service: Service) -> None:
 
 
 def _do_chores(service: Service) -> None:
+    """Expire old checkpoints, prune old runs, update the alerts, and send new ones to the webhook."""
     checkpoints.expire(service.journal)
     if service.settings.keep_days:
         service.journal.prune(service.settings.keep_days)

@@ -1,4 +1,4 @@
-"""The record of changes: who did what to which run, lesson or token. It holds ids, and no text."""
+"""The audit log: who did what to which run, lesson or token. It holds ids, and no text."""
 
 import secrets
 import time
@@ -13,7 +13,7 @@ from reflexion.store.tables import audit
 
 @dataclass(frozen=True)
 class Entry:
-    """`user` is None for an admin, and `token_id` too for the command line."""
+    """One change in the audit log. `user` is None for an admin. For the command line, `token_id` is None too."""
 
     at: float
     user: str | None

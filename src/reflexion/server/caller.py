@@ -1,15 +1,18 @@
-"""Who is asking."""
+"""The identity behind a request, and its rights."""
 
 from dataclasses import dataclass
 
 
 class Forbidden(Exception):
-    """The caller is known, and may not do that."""
+    """The caller is signed in, but lacks the right to do this."""
 
 
 @dataclass(frozen=True)
 class Caller:
-    """`user` is None for an admin. `token_id` is the token that they used, or signed in with."""
+    """The sender of a request.
+
+    `user` is None for an admin. `token_id` is the token that they sent or signed in with.
+    """
 
     token_id: str | None
     user: str | None
@@ -23,11 +26,12 @@ class Caller:
         return self.user or f"admin {self.token_id}"
 
     def require_admin(self, to: str) -> None:
+        """Raise `Forbidden` unless this is an admin. `to` completes the message "only an admin may ..."."""
         if not self.admin:
             raise Forbidden(f"only an admin may {to}")
 
     def acting_for(self, user: str | None) -> str | None:
-        """The user that a request is about. Only an admin can name another."""
+        """Return the user that a request applies to. Only an admin may name a user other than themselves."""
         if self.admin:
             return user
         if user not in (None, "", self.user):
@@ -35,6 +39,7 @@ class Caller:
         return self.user
 
     def owns(self, user: str | None) -> bool:
+        """Return whether this caller has full access to the data of `user`."""
         return self.admin or user == self.user
 
 

@@ -14,6 +14,8 @@ from reflexion.store.scopes import SHARED
 
 @dataclass(frozen=True)
 class CallersExamples:
+    """The stored examples, limited to what `caller` may see and change."""
+
     service: Service
     caller: Caller
 
@@ -25,7 +27,7 @@ class CallersExamples:
         raise NotFound(f'there is no example "{shorten(example_id, 40)}"')
 
     def page(self, user: str | None, status: Status | None, words: str, offset: int, limit: int) -> list[StoredExample]:
-        """Newest first. Each of `words` must be in the task or the answer."""
+        """Return a page of examples, newest first. Each of `words` must be in the task or the answer."""
         user = self.caller.acting_for(user) or None
         wanted = words.casefold().split()
         part = {} if wanted else {"limit": limit, "offset": offset}
@@ -36,21 +38,23 @@ class CallersExamples:
         return [self._as_seen(example) for example in found]
 
     def approve(self, example_id: str) -> StoredExample:
-        example = self.service.lessons.examples.approve(self._own(example_id))
+        example = self.service.lessons.examples.approve(self._changeable(example_id))
         self.service.audit(self.caller, "example approved", example.id)
         return example
 
     def retire(self, example_id: str) -> StoredExample:
-        example = self.service.lessons.examples.retire(self._own(example_id))
+        example = self.service.lessons.examples.retire(self._changeable(example_id))
         self.service.audit(self.caller, "example retired", example.id)
         return example
 
-    def _own(self, example_id: str) -> str:
+    def _changeable(self, example_id: str) -> str:
+        """Return `example_id` if the caller may change that example, and raise otherwise."""
         if self.get(example_id).user == SHARED:
             self.caller.require_admin("change a shared example")
         return example_id
 
     def _as_seen(self, example: StoredExample) -> StoredExample:
+        """Hide the run that a shared example came from, unless the caller is an admin."""
         if self.caller.owns(example.user):
             return example
         return replace(example, run_id=None)

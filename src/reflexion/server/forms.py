@@ -1,4 +1,4 @@
-"""What keeps a form from counting twice, or from acting on something that has changed since its page was made."""
+"""Guards against a form that is submitted twice, or from a page that is out of date."""
 
 import hashlib
 import threading
@@ -17,7 +17,10 @@ _done: dict[bytes, str] = {}
 
 
 def once(caller: Caller, stamp: str, fields: object, action: Callable[[], str]) -> RedirectResponse:
-    """Do `action`, and go to the address that it gives. The same form with the same `stamp` only goes there again."""
+    """Call `action`, and redirect to the address that it returns.
+
+    If the same form is sent again with the same `stamp`, it is only redirected.
+    """
     key = hashlib.sha256(ascii((caller, stamp, fields)).encode()).digest()
     with _one_at_a_time:
         if not stamp or key not in _done:
@@ -29,12 +32,14 @@ def once(caller: Caller, stamp: str, fields: object, action: Callable[[], str]) 
 
 
 def state_of(subject: RunSummary | StoredLesson) -> str:
+    """Return a text that changes when `subject` does. A form carries it, so that a stale page can be detected."""
     if isinstance(subject, RunSummary):
         return f"{subject.status} {subject.attempts} {subject.seconds}"
     return f"{subject.status} {subject.version}"
 
 
 def require_unchanged(subject: RunSummary | StoredLesson, seen: str, typed: str = "") -> None:
+    """Raise `Conflict` if `subject` is no longer in the state `seen`. The error repeats what the user `typed`."""
     if seen and seen != state_of(subject):
         kept = ""
         if typed.strip():

@@ -1,4 +1,4 @@
-"""What every request passes first. A route is closed unless it is listed here as open."""
+"""The checks that every request passes before routing. A route needs a token or a session unless `_OPEN` lists it."""
 
 import math
 import re
@@ -32,6 +32,8 @@ _HEADERS = {
 
 
 class AccessGuard:
+    """Middleware that checks each request's host, caller, rate, origin and size, and adds security headers."""
+
     def __init__(self, app: ASGIApp, store: Store, hosts: Sequence[str], rate: int) -> None:
         self._app = app
         self._store = store
@@ -53,9 +55,8 @@ class AccessGuard:
             await self._admit(request)
             body = [await _body(request)]
         except HTTPException as error:
-            return await refusal(request, error.status_code, error.detail, error.headers)(
-                scope, receive, send_with_headers
-            )
+            response = refusal(request, error.status_code, error.detail, error.headers)
+            return await response(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
 
@@ -67,6 +68,7 @@ class AccessGuard:
         return await self._app(scope, receive_again, send_with_headers)
 
     async def _admit(self, request: Request) -> None:
+        """Set `request.state.caller`, or raise `HTTPException` if the request must be refused."""
         host = request.headers.get("host", "").lower()
         if _without_port(host) not in self._hosts:
             raise HTTPException(400, "this server does not go by that name; its owner can add it with --allow-host")
@@ -82,14 +84,18 @@ class AccessGuard:
             message = "sign in, or send a token as Authorization: Bearer; reflexion token create makes one"
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         if request.method not in ("GET", "HEAD") and "authorization" not in request.headers:
-            # Browsers name the page behind each such request, and no page can forge that.
+            # Against cross-site requests: browsers send an Origin with each such request, and no page can forge it.
             origin = request.headers.get("origin", "").lower()
             if origin.partition("://")[2] != host and (origin or caller):
                 raise HTTPException(403, "that request did not come from this server's pages; a program needs a token")
 
 
 def identify(store: Store, request: Request) -> Caller | None:
-    """A header that is there decides, so that it cannot be a way around the checks on cookies."""
+    """Return the caller that the request's token or session cookie belongs to, or None.
+
+    If there is an Authorization header, the cookie is ignored. Otherwise a made-up header would get a cookie past the
+    origin check.
+    """
     if "authorization" in request.headers:
         scheme, _, secret = request.headers["authorization"].partition(" ")
         if scheme.lower() == "bearer":
@@ -101,7 +107,7 @@ def identify(store: Store, request: Request) -> Caller | None:
 
 
 class _Limiter:
-    """Lets each key make `rate` requests at once, and then as many a minute."""
+    """A rate limiter. Each key may make a burst of `rate` requests, and then `rate` a minute."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
@@ -109,6 +115,7 @@ class _Limiter:
         self._paid_until: dict[str, float] = {}
 
     def take(self, key: str) -> None:
+        """Count one request for `key`, or raise a 429 error if it is over the limit."""
         now = time.monotonic()
         if len(self._paid_until) > 10_000:
             self._paid_until = dict(sorted(self._paid_until.items(), key=lambda item: item[1])[5_000:])
@@ -121,6 +128,7 @@ class _Limiter:
 
 
 async def _body(request: Request) -> bytes:
+    """Read the request's body, and refuse one that is too large or nested too deeply."""
     too_large = HTTPException(413, f"a request may have {REQUEST_BYTES:,} bytes; send less")
     if int(request.headers.get("content-length", 0)) > REQUEST_BYTES:
         raise too_large

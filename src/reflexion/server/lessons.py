@@ -16,6 +16,8 @@ from reflexion.store.scopes import SHARED
 
 @dataclass(frozen=True)
 class CallersLessons:
+    """The stored lessons, limited to what `caller` may see and change."""
+
     service: Service
     caller: Caller
 
@@ -27,7 +29,10 @@ class CallersLessons:
         raise NotFound(f'there is no lesson "{shorten(lesson_id, 40)}"')
 
     def past(self, lesson: StoredLesson) -> tuple[list[Change], list[Outcome]]:
-        """Its history and its latest outcomes. Those of a shared lesson name other users, whom a user does not see."""
+        """Return the lesson's history and its latest outcomes.
+
+        For a shared lesson, a user sees neither the authors of its changes nor other users' outcomes.
+        """
         history = self.service.lessons.history(lesson.id)
         outcomes = self.service.lessons.outcomes(lesson.id, limit=100)
         if not self.caller.owns(lesson.user):
@@ -35,7 +40,7 @@ class CallersLessons:
         return history, [outcome for outcome in outcomes if self.caller.owns(outcome.user)]
 
     def page(self, user: str | None, status: Status | None, words: str, offset: int, limit: int) -> list[StoredLesson]:
-        """Newest first. Each of `words` must be in the text."""
+        """Return a page of lessons, newest first. Each of `words` must be in the text."""
         user = self.caller.acting_for(user) or None
         wanted = words.casefold().split()
         part = {} if wanted else {"limit": limit, "offset": offset}
@@ -49,32 +54,37 @@ class CallersLessons:
 
     def add(self, text: str, task: str | None, user: str | None, tags: Sequence[str] = ()) -> StoredLesson:
         lesson = self.service.lessons.add(text, task, self.caller.acting_for(user), tags=tags, by=self.caller.name)
-        return self._done("added", lesson)
+        return self._audited("added", lesson)
 
     def edit(self, lesson_id: str, text: str) -> StoredLesson:
-        return self._done("edited", self.service.lessons.edit(self._own(lesson_id), text, by=self.caller.name))
+        return self._audited(
+            "edited", self.service.lessons.edit(self._changeable(lesson_id), text, by=self.caller.name)
+        )
 
     def vote(self, lesson_id: str, direction: Literal["up", "down"]) -> StoredLesson:
-        lesson = self.service.lessons.vote(self._own(lesson_id), direction, by=self.caller.name)
-        return self._done(f"voted {direction}", lesson)
+        lesson = self.service.lessons.vote(self._changeable(lesson_id), direction, by=self.caller.name)
+        return self._audited(f"voted {direction}", lesson)
 
     def approve(self, lesson_id: str) -> StoredLesson:
-        return self._done("approved", self.service.lessons.approve(self._own(lesson_id), by=self.caller.name))
+        return self._audited("approved", self.service.lessons.approve(self._changeable(lesson_id), by=self.caller.name))
 
     def retire(self, lesson_id: str, reason: str) -> StoredLesson:
-        return self._done("retired", self.service.lessons.retire(self._own(lesson_id), reason, by=self.caller.name))
+        return self._audited(
+            "retired", self.service.lessons.retire(self._changeable(lesson_id), reason, by=self.caller.name)
+        )
 
-    def _own(self, lesson_id: str) -> str:
+    def _changeable(self, lesson_id: str) -> str:
+        """Return `lesson_id` if the caller may change that lesson, and raise otherwise."""
         if self.get(lesson_id).user == SHARED:
             self.caller.require_admin("change a shared lesson")
         return lesson_id
 
     def _as_seen(self, lesson: StoredLesson) -> StoredLesson:
-        """A lesson that was learned for one user and then shared still tells of that user's runs."""
+        """Hide a shared lesson's origin and tasks from a user, because they may describe another user's runs."""
         if self.caller.owns(lesson.user):
             return lesson
         return replace(lesson, origin=None, tasks=())
 
-    def _done(self, action: str, lesson: StoredLesson) -> StoredLesson:
+    def _audited(self, action: str, lesson: StoredLesson) -> StoredLesson:
         self.service.audit(self.caller, f"lesson {action}", lesson.id)
         return lesson

@@ -13,26 +13,28 @@ from reflexion.server.service import Service
 
 
 class Server(uvicorn.Server):
-    """The socket is bound at once, so that `url` is right even for port 0."""
+    """A uvicorn server for `service`. It binds its socket at once, so that `url` is right even for port 0."""
 
     def __init__(
         self, service: Service, host: str, port: int, certificate: Path | None = None, key: Path | None = None
     ) -> None:
         if certificate:
             _require_certificate(certificate, key)
+        if ":" in host:
+            family = socket.AF_INET6
+        else:
+            family = socket.AF_INET
         try:
-            if ":" in host:
-                family = socket.AF_INET6
-            else:
-                family = socket.AF_INET
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
         except OSError as error:
             cause = (error.strerror or "").partition(" (while")[0]
             raise InputError(f"cannot listen on {host}, port {port}: {cause}; try another --host or --port") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        if ":" in name:
+            name = f"[{name}]"
         scheme = "https" if certificate else "http"
-        self.url = f"{scheme}://{f'[{name}]' if ':' in name else name}:{self._socket.getsockname()[1]}"
+        self.url = f"{scheme}://{name}:{self._socket.getsockname()[1]}"
         self.app = app.create(service)
         # No access log: it would hold the sign-in link.
         quiet: dict[str, Any] = {"log_level": "warning", "access_log": False, "server_header": False}

@@ -24,6 +24,7 @@ _COUNTERS = {
 
 
 def exposition(store: Store, user: str | None) -> bytes:
+    """Return the metrics of `user`, or of everyone for None, in Prometheus's text format."""
     return generate_latest(_Collector(store, user))
 
 
@@ -56,7 +57,7 @@ class _Collector:
 
 
 def _histogram(name: str, meaning: str, counts: Sequence[tuple[str, float]], sums: totals.Sums) -> Metric:
-    """The last count has no upper bound."""
+    """Build a histogram from pairs of an upper bound and a count. The last bound is replaced by +Inf."""
     bounds = [*(bound for bound, _ in counts[:-1]), "+Inf"]
     buckets = list(zip(bounds, accumulate(count for _, count in counts), strict=True))
     return HistogramMetricFamily(f"reflexion_{name}", meaning, buckets, sums.get(name, 0))

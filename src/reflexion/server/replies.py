@@ -20,24 +20,27 @@ _FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz")
 
 
 def data(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Return `value` as a JSON response."""
     return Response(json.dumps(plain(value)), status, headers, "application/json")
 
 
 def paged(request: Request, found: Sequence[Any], offset: int, limit: int) -> Response:
-    """The first `limit` of `found`. If there are more, the `Link` header leads to them."""
+    """Return the first `limit` items of `found` as JSON. If there are more, the `Link` header leads to them."""
     more = {}
-    if found[limit:]:
+    if len(found) > limit:
         more = {"Link": f'<{link(request, offset=offset + limit)}>; rel="next"'}
     return data(found[:limit], headers=more)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    """Render `template` as an HTML response."""
     caller = getattr(request.state, "caller", None)
     text = _PAGES.get_template(f"{template}.html").render(request=request, caller=caller, **values)
     return Response(encodable(harmless(text)), status, media_type="text/html")
 
 
 def refusal(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Return an error response: JSON for the API, and otherwise the error page or the sign-in page."""
     if request.scope["path"].startswith(_FOR_PROGRAMS):
         return data({"detail": message}, status, headers)
     came_from = urlsplit(request.headers.get("referer", "")).path
@@ -56,7 +59,7 @@ def refusal(request: Request, status: int, message: str, headers: Mapping[str, s
 
 
 def link(request: Request, **changes: object) -> str:
-    """This address with other parameters."""
+    """Return the request's address with `changes` made to its query. Empty parameters are dropped."""
     query = {name: value for name, value in {**request.query_params, **changes}.items() if value}
     return f"{request.scope['path']}?{urlencode(query, errors='replace')}"
 
@@ -68,15 +71,10 @@ def _when(at: float) -> Markup:
 
 def duration(seconds: float) -> str:
     if seconds >= 7200:
-        size = 3600
-        unit = "h"
-    elif seconds >= 120:
-        size = 60
-        unit = "min"
-    else:
-        size = 1
-        unit = "s"
-    return f"{seconds / size:,.1f} {unit}"
+        return f"{seconds / 3600:,.1f} h"
+    if seconds >= 120:
+        return f"{seconds / 60:,.1f} min"
+    return f"{seconds:,.1f} s"
 
 
 def money(dollars: float) -> str:

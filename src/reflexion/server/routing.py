@@ -1,4 +1,4 @@
-"""What routes are handed."""
+"""The dependencies and parameter types that the routes share."""
 
 from typing import Annotated
 

@@ -24,11 +24,16 @@ from reflexion.store.scopes import scope_of
 
 @dataclass(frozen=True)
 class CallersRuns:
+    """The stored runs, limited to what `caller` may see and change."""
+
     service: Service
     caller: Caller
 
     def get(self, run_id: str) -> RunSummary:
-        """Another user's run is as good as none. Ids are whole, so that none can be guessed piece by piece."""
+        """Return the run's summary. Another user's run raises `NotFound`, like one that does not exist.
+
+        Only a whole id is accepted, so that ids cannot be guessed a prefix at a time.
+        """
         with suppress(InputError):
             found = listing.find(self.service.store, run_id)
             if found.run_id == run_id and self.caller.owns(found.user):
@@ -39,6 +44,7 @@ class CallersRuns:
         return self.get(run_id), self.service.journal.events(run_id)
 
     def within(self, run_id: str) -> list[RunSummary]:
+        """Return the runs that are nested in this one, oldest first."""
         return self.service.journal.runs(user=self.caller.user, parent_id=run_id, limit=100)[::-1]
 
     def page(self, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50) -> Page:
@@ -56,16 +62,25 @@ class CallersRuns:
         return exports.export(self.service.journal, ids(self.page(user, None)), form)
 
     def submit(self, job: str | None, task: Task) -> str:
+        """Queue `task` for `job`, and return the new run's id."""
         name = self.service.job_named(job)
         run_id = self.service.queues[name].submit(self._for_job(name, task))
         self.service.audit(self.caller, "run started", run_id)
         return run_id
 
     async def run(self, job: str | None, task: Task, *, answer_first: bool) -> Result:
-        """An error of the model or the check is the run's ending, and not the request's."""
-        queue = self.service.queues[name := self.service.job_named(job)]
+        """Run `task`, and wait for its result or, with `answer_first`, for its first answer.
+
+        An error of the model or the check is not raised. It is returned as the way the run ended.
+        """
+        name = self.service.job_named(job)
+        queue = self.service.queues[name]
         try:
-            result = await (queue.answer if answer_first else queue.run)(self._for_job(name, task))
+            task = self._for_job(name, task)
+            if answer_first:
+                result = await queue.answer(task)
+            else:
+                result = await queue.run(task)
         except Exception as error:
             partial = getattr(error, "result", None)
             if not isinstance(partial, Result):
@@ -75,18 +90,23 @@ class CallersRuns:
         return result
 
     async def start_outside(self, task: Task, instructions: str) -> NextTurn:
+        """Start a run for an agent that makes its attempts outside the server."""
         turn = await self.service.outside.start(replace(task, user=self.caller.acting_for(task.user)), instructions)
         await call(self.service.audit, self.caller, "run started", turn.result.run_id)
         return turn
 
     async def report(self, run_id: str, output: Any, verdict: Verdict, **options: Any) -> NextTurn:
+        """Record an outside agent's attempt, and return what it needs for the next one."""
         await call(self.get, run_id)
         turn = await self.service.outside.report(run_id, output, verdict, **options)
         await call(self.service.audit, self.caller, "attempt reported", run_id)
         return turn
 
     def feedback(self, run_id: str, verdict: Verdict, attempt: int | None, job: str | None) -> bool:
-        """`job` takes up a run that was not its own, such as one of the command line's."""
+        """Record a person's verdict, and return whether the run is resumed.
+
+        `job` continues a run that was started elsewhere, such as on the command line.
+        """
         run = self.get(run_id)
         if job and not verdict.passed:
             if self.service.job_named(job) not in self.service.adopting:
@@ -103,6 +123,7 @@ class CallersRuns:
         self.service.audit(self.caller, "run dismissed", run_id)
 
     def _for_job(self, name: str, task: Task) -> Task:
+        """Return `task` with its user filled in, and with the job's tags and images."""
         job = self.service.jobs[name]
         user = self.caller.acting_for(task.user) or job.user
         tags = dict.fromkeys([*job.tags, *task.tags])

@@ -1,4 +1,4 @@
-"""What a server is made of, from its owner's settings and jobs."""
+"""The state behind a server, built from its owner's settings and jobs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,11 @@ from reflexion.store import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`hosts` are the names under which it is reached, besides loopback's. `rate` is requests a minute for a caller."""
+    """The server's settings.
+
+    `hosts` are the names that it answers to, besides the loopback names. `rate` is each caller's limit on requests a
+    minute.
+    """
 
     hosts: Sequence[str] = ()
     rate: int = 1200
@@ -31,7 +35,10 @@ class Settings:
 
 
 class Service:
-    """The first job's settings for lessons hold wherever no job is named."""
+    """The store, the journal, the lessons and a queue for each job, which all requests share.
+
+    A request that names no job uses the first job's settings for lessons.
+    """
 
     def __init__(self, store: Store, named_jobs: Mapping[str, Job], settings: Settings) -> None:
         self.store = store
@@ -42,6 +49,7 @@ class Service:
         self.journal = runtime.journal
         self.lessons = runtime.lessons().within(runtime.job.project or "")  # by default, those of all projects
         self.outside = runtime.outside(runtime.memory, settings.open_days)
+        # The jobs that can continue a run from its record. A record does not hold the task's target.
         self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
         self._settings_of_jobs: dict[str, Setting] = {}
@@ -56,6 +64,7 @@ class Service:
         return Runtime(job.model_copy(update={"project": self.settings.project or job.project}), self.store)
 
     def job_named(self, name: str | None) -> str:
+        """Return `name` if it is one of the jobs, or the only job for None. Otherwise raise `InputError`."""
         if not self.jobs:
             raise InputError("this server has no jobs; its owner adds one with reflexion serve --job FILE")
         if name is None and len(self.jobs) == 1:
@@ -66,7 +75,7 @@ class Service:
         return name
 
     def job_like(self, run: Result) -> str | None:
-        """For a run from elsewhere: the one job that has its check and its instructions."""
+        """Return the one job that has the same check and instructions as a run from elsewhere, or None."""
         settings = self._settings_of_jobs.items()
         alike = [name for name, one in settings if (one.check, one.instructions) == (run.check, run.instructions)]
         if len(alike) == 1 and run.check:

@@ -1,4 +1,7 @@
-"""Who may come in. Only a secret's digest is stored; with 256 random bits, a slow hash would add nothing."""
+"""Tokens, one-time sign-in links and sessions.
+
+Only a secret's digest is stored. A secret has 256 random bits, so a slow hash would add nothing.
+"""
 
 import hashlib
 import math
@@ -47,7 +50,7 @@ class Token:
 
 
 def create(store: Store, user: str | None, label: str = "", days: float | None = None) -> str:
-    """A new token's secret: a user's or, with None, an admin's."""
+    """Create a token for `user`, or an admin's token for None, and return its secret."""
     if user is not None and scope_of(user) in ("", SHARED):
         raise InputError(f'"{user}" cannot be a user; give a name, or make an admin\'s token')
     if not label.isprintable() or max(len(label), len(user or "")) > _LONGEST_NAME:
@@ -61,7 +64,10 @@ def create(store: Store, user: str | None, label: str = "", days: float | None =
 
 
 def owners_link(store: Store) -> str | None:
-    """A code that signs the owner in once, if no admin can sign in otherwise."""
+    """Return a one-time code that signs the owner in, or None if an admin has a live token or session.
+
+    Earlier codes are revoked.
+    """
     with store.writing() as connection:
         connection.execute(tokens.update().filter_by(kind="link", revoked_at=None), {"revoked_at": time.time()})
         if connection.execute(select(tokens.c.id).filter_by(scope=SHARED).where(_live()).limit(1)).first():
@@ -70,17 +76,18 @@ def owners_link(store: Store) -> str | None:
 
 
 def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
+    """Return the caller that `secret` belongs to, or None if it is not a live secret of this `kind`."""
     with store.reading() as connection:
-        row = connection.execute(_opened_by(secret, kind)).first()
+        row = connection.execute(_select_by_secret(secret, kind)).first()
     if row and _is_signed(store, row):
         return Caller(row.parent_id or row.id, _user(row.scope))
     return None
 
 
 def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
-    """The secret of a new session, in exchange for a token's or a link's."""
+    """Start a session with the secret of a token or a link. Return the session's secret, or None if refused."""
     with store.writing() as connection:
-        row = connection.execute(_opened_by(secret, kind).with_for_update()).first()
+        row = connection.execute(_select_by_secret(secret, kind).with_for_update()).first()
         if not row or not _is_signed(store, row):
             return None
         connection.execute(tokens.delete().where(tokens.c.kind != "token", ~_live()))
@@ -101,6 +108,7 @@ def sign_out(store: Store, secret: str) -> None:
 
 
 def listing(store: Store) -> list[Token]:
+    """Return the tokens, and the sessions that a link started, newest first."""
     query = select(tokens).filter_by(parent_id=None).where(tokens.c.kind != "link")
     with store.reading() as connection:
         return [
@@ -112,13 +120,13 @@ def listing(store: Store) -> list[Token]:
 
 
 def revoke(store: Store, id_or_secret: str, by: Caller = COMMAND_LINE) -> str:
-    """End a token and the sessions that it began. Returns its id."""
+    """Revoke a token and the sessions that were started with it, and return its id."""
     with store.writing() as connection:
         known: str | None = connection.scalar(select(tokens.c.id).filter_by(digest=_digest(id_or_secret)))
         token_id = known or find_id(connection, tokens, id_or_secret[:12], "token")
-        its = (tokens.c.id == token_id) | (tokens.c.parent_id == token_id)
+        token_and_sessions = (tokens.c.id == token_id) | (tokens.c.parent_id == token_id)
         ended = {"revoked_at": time.time(), "signature": ""}
-        connection.execute(tokens.update().where(its).filter_by(revoked_at=None), ended)
+        connection.execute(tokens.update().where(token_and_sessions).filter_by(revoked_at=None), ended)
         audit.write(connection, by, "token revoked", token_id)
     return token_id
 
@@ -132,6 +140,7 @@ def _add(
     days: float | None,
     parent_id: str | None = None,
 ) -> tuple[str, str]:
+    """Store a new token, link or session, and return its id and its secret."""
     token_id = secrets.token_hex(6)
     secret = f"rfx_{secrets.token_hex(32)}"
     row = {"id": token_id, "digest": _digest(secret), "kind": kind, "scope": scope, "label": label}
@@ -155,7 +164,7 @@ def _user(scope: str) -> str | None:
     return scope
 
 
-def _opened_by(secret: str, kind: Kind) -> Select[Any]:
+def _select_by_secret(secret: str, kind: Kind) -> Select[Any]:
     return select(tokens).filter_by(digest=_digest(secret), kind=kind).where(_live())
 
 

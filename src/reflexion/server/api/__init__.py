@@ -1,4 +1,4 @@
-"""The routes for programs."""
+"""The routes of the HTTP API."""
 
 from reflexion.server.api import examples, lessons, monitoring, runs
 

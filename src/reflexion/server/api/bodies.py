@@ -1,4 +1,4 @@
-"""What the API takes and gives. A field that is not named here is refused, so a client sets nothing of a job."""
+"""The API's request and response bodies. Unknown fields are refused, so a client cannot change a job's settings."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -26,7 +26,7 @@ class _Task(_Body):
     task: str
     id: _Name | int | None = None
     user: _Name | None = None
-    """For an admin: whose run it is."""
+    """The user that the run belongs to. Only an admin may name another user."""
     tags: _Tags = []
     metadata: dict[str, JsonValue] = {}
 
@@ -36,11 +36,11 @@ class _Task(_Body):
 
 class NewRun(_Task):
     job: _Name | None = None
-    """Needed where the server has several."""
+    """The job to run. It is required if the server has several."""
     target: JsonValue = None
     """The right answer, for a job that compares with one."""
     wait: Literal["no", "answer", "result"] = "no"
-    """`answer` replies with the first output, ahead of its check, and `result` at the end. Both are verbatim."""
+    """`answer` replies with the first output, before its check, and `result` when the run ends. Neither is redacted."""
 
 
 class Recall(_Task):
@@ -61,9 +61,9 @@ class Report(_Body):
     """What the check said. Lessons are drawn from it."""
     score: _Score = None
     reflection: str = ""
-    """The agent's own, in place of the server's."""
+    """The agent's own reflection, which is used instead of the server's."""
     final: bool = False
-    """The agent makes no further attempt."""
+    """True if the agent will make no further attempt."""
     usage: Spent | None = None
 
 
@@ -74,14 +74,14 @@ class Feedback(_Body):
     attempt: int | None = None
     """The attempt that the person saw. By default the one that waits for a grade, or the early answer, or the best."""
     job: _Name | None = None
-    """A job to take the run up. One without a checkpoint needs that, and a record that redaction left whole."""
+    """The job that continues the run. A run without a checkpoint needs one, and a record with nothing redacted."""
 
 
 class NewLesson(_Body):
     text: str
     task: str | None = None
     user: _Name | None = None
-    """For an admin: whose it is, or `*` for everyone's."""
+    """The user that the lesson belongs to, or `*` to share it. Only an admin may name another user or share."""
     tags: _Tags = []
 
 
@@ -137,7 +137,7 @@ class NextAttempt(Queued):
     done: bool
     reflection: str | None
     lessons: list[Lesson]
-    """For the next attempt."""
+    """The lessons for the next attempt."""
     prompt: str | None
     """The task, the lessons and the reflections as one text."""
     learned: list[Lesson]

@@ -1,4 +1,4 @@
-"""`/api/examples`"""
+"""The routes under `/api/examples`."""
 
 from fastapi import APIRouter, Request, Response
 

@@ -1,4 +1,4 @@
-"""`/api/lessons`"""
+"""The routes under `/api/lessons`."""
 
 from typing import Annotated
 

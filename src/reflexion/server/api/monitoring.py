@@ -25,14 +25,14 @@ def list_alerts(service: TheService, caller: TheCaller) -> Response:
 
 @router.get("/api/audit", response_model=list[audit.Entry])
 def read_audit_log(service: TheService, caller: TheCaller, offset: Offset = 0, limit: Limit = 50) -> Response:
-    """For an admin: who changed what, newest first."""
+    """The log of who changed what, newest first. Only an admin may read it."""
     caller.require_admin("read the audit log")
     return data(audit.latest(service.store, limit, offset))
 
 
 @router.get("/metrics", response_class=Response)
 def read_metrics(service: TheService, caller: TheCaller) -> Response:
-    """In Prometheus's text format: everyone's for an admin, and a user's own for a user."""
+    """Metrics in Prometheus's text format. An admin gets everyone's, and a user gets their own."""
     return Response(metrics.exposition(service.store, caller.user), media_type=metrics.CONTENT_TYPE)
 
 

@@ -1,4 +1,4 @@
-"""`/api/runs`, and outside agents' runs."""
+"""The routes under `/api/runs`, and those for agents that run outside the server."""
 
 import asyncio
 import json
@@ -25,7 +25,8 @@ from reflexion.server.routing import Limit, TheirRuns, TheService, User, WithRun
 from reflexion.server.runs import CallersRuns
 
 router = APIRouter(prefix="/api", tags=["runs"])
-_POLL, _PING = 0.25, 15  # seconds
+_POLL = 0.25  # seconds between looks for new events
+_PING = 15  # seconds between the comments that keep a stream open
 
 
 @router.get("/jobs", response_model=list[str])
@@ -42,7 +43,7 @@ async def start_run(body: bodies.NewRun, runs: TheirRuns) -> Response:
         run_id = await run_in_threadpool(runs.submit, body.job, task)
         return data({"run_id": run_id}, 202, {"Location": f"/api/runs/{run_id}"})
     result = await runs.run(body.job, task, answer_first=body.wait == "answer")
-    return data(_run(await run_in_threadpool(runs.get, result.run_id), result))
+    return data(_run_body(await run_in_threadpool(runs.get, result.run_id), result))
 
 
 @router.get("/runs", response_model=list[RunSummary])
@@ -55,32 +56,36 @@ def list_runs(
     before: str = "",
     limit: Limit = 50,
 ) -> Response:
-    """Newest first. The `Link` header leads to the next page; a search may have one though it has found nothing yet."""
+    """List runs, newest first. The `Link` header leads to the next page, even from an empty page of a search."""
     found = runs.page(user, status, q, before, limit)
-    return data(
-        found.runs, headers={"Link": f'<{link(request, before=found.older)}>; rel="next"'} if found.older else {}
-    )
+    headers = {}
+    if found.older:
+        headers["Link"] = f'<{link(request, before=found.older)}>; rel="next"'
+    return data(found.runs, headers=headers)
 
 
 @router.get("/runs/{run_id}", response_model=bodies.Run)
 def read_run(run_id: str, runs: TheirRuns) -> Response:
-    """The run so far, from the journal and so redacted."""
+    """The run so far. It is read from the journal, so it is redacted."""
     run, history = runs.with_events(run_id)
-    return data(_run(run, result_of(history)))
+    return data(_run_body(run, result_of(history)))
 
 
 @router.get("/runs/{run_id}/events", response_class=StreamingResponse)
 def follow_run(
     request: Request, run_id: str, runs: TheirRuns, last_event_id: Annotated[int, Header(ge=-1)] = -1
 ) -> Response:
-    """Server-sent events, redacted, from the start or after `Last-Event-ID`. They end when the run is at rest."""
+    """Stream the run's redacted events, from the start or after `Last-Event-ID`, until it stops running.
+
+    They are sent as server-sent events.
+    """
     runs.get(run_id)
     return StreamingResponse(_stream(request, runs, run_id, last_event_id + 1), media_type="text/event-stream")
 
 
 @router.post("/runs/{run_id}/feedback", status_code=202, response_model=bodies.Heard)
 def give_feedback(run_id: str, body: bodies.Feedback, runs: TheirRuns) -> Response:
-    """A person's verdict on the output. With `passed: false` the run tries again, and the comment is its hint."""
+    """Give a person's verdict on the output. With `passed: false` the run tries again, with the comment as a hint."""
     resumed = runs.feedback(run_id, Verdict(body.passed, body.score, body.comment), body.attempt, body.job)
     return data({"run_id": run_id, "resumed": resumed}, 202)
 
@@ -123,15 +128,16 @@ def export_runs(
     return StreamingResponse(lines(runs.export(user, form)), media_type=kind, headers=name)
 
 
-def _run(line: RunSummary, result: Result) -> dict[str, Any]:
-    return result.to_dict() | {"status": line.status, "task": result.task, "started_at": line.started_at}
+def _run_body(summary: RunSummary, result: Result) -> dict[str, Any]:
+    return result.to_dict() | {"status": summary.status, "task": result.task, "started_at": summary.started_at}
 
 
 async def _stream(request: Request, runs: CallersRuns, run_id: str, position: int) -> AsyncIterator[str]:
+    """Yield the run's events from `position` on as server-sent events, with a ping now and then."""
     started: Started | None = None
 
     def look() -> tuple[bool, list[Event]]:
-        """Whether the run is still going, and its new events."""
+        """Return whether the run is still going, and its new events."""
         nonlocal started
         if not identify(runs.service.store, request):  # the token was revoked meanwhile
             return False, []
@@ -146,14 +152,14 @@ async def _stream(request: Request, runs: CallersRuns, run_id: str, position: in
         return run.status == "running", history[position:]
 
     running = True
-    spoke_at = time.monotonic()
+    pinged_at = time.monotonic()
     while running and not request.app.state.stopping:
-        running, news = await run_in_threadpool(look)
-        for event in news:
+        running, new_events = await run_in_threadpool(look)
+        for event in new_events:
             yield f"id: {position}\ndata: {json.dumps(codec.as_json(event))}\n\n"
             position += 1
-        if time.monotonic() - spoke_at > _PING:
-            spoke_at = time.monotonic()
+        if time.monotonic() - pinged_at > _PING:
+            pinged_at = time.monotonic()
             yield ":\n\n"
         if running:
             await asyncio.sleep(_POLL)

@@ -1,4 +1,4 @@
-"""The routes for people."""
+"""The routes of the dashboard's pages."""
 
 from reflexion.server.pages import access, examples, lessons, overview, runs
 

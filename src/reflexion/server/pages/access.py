@@ -18,6 +18,7 @@ _ENTRIES = 100
 
 @router.get("/login")
 def follow_link(request: Request, service: TheService, code: str = "") -> Response:
+    """Sign in with a one-time link's `code`, or else show the sign-in page."""
     if code:
         session = tokens.sign_in(service.store, code, "link")
         if session:
@@ -50,7 +51,7 @@ def access(request: Request, service: TheService, caller: TheCaller, offset: Off
     caller.require_admin("see tokens and the audit log")
     entries = audit.latest(service.store, _ENTRIES + 1, offset)
     older = None
-    if entries[_ENTRIES:]:
+    if len(entries) > _ENTRIES:
         older = offset + _ENTRIES
     return page(request, "access", tokens=tokens.listing(service.store), entries=entries[:_ENTRIES], older=older)
 
@@ -63,6 +64,7 @@ def revoke(token_id: str, service: TheService, caller: TheCaller) -> Response:
 
 
 def _signed_in(request: Request, session: str, then: str) -> Response:
+    """Return a redirect to `then` that sets the session cookie."""
     response = RedirectResponse(then, 303)
     secure = request.scope["scheme"] == "https"
     secure |= request.headers.get("origin", "").startswith("https:")  # behind a proxy that ends TLS

@@ -68,7 +68,7 @@ def retire(
 def _change(
     lessons: CallersLessons, lesson_id: str, stamp: str, seen: str, action: str, *typed: str, to_review: bool = False
 ) -> Response:
-    """`action` names a method of `lessons`."""
+    """Handle a form that changes a lesson: call the method of `lessons` named `action`, once, and redirect."""
 
     def make() -> str:
         forms.require_unchanged(lessons.get(lesson_id), seen, "".join(typed))

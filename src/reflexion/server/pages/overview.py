@@ -1,4 +1,4 @@
-"""The first page."""
+"""The dashboard's home page, with its statistics and plots."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -72,7 +72,10 @@ def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
 
 
 def _run_by_run(latest: Sequence[RunSummary]) -> Iterator[Markup]:
-    """A batch is over within one period, and this shows what it learned on the way."""
+    """Yield a plot of success over the latest runs, in groups.
+
+    A batch often ends within one period of the other plots, so only this one shows what it learned on the way.
+    """
     ended = [run for run in reversed(latest) if run.status in listing.DECIDED]
     size = max(len(ended) // _GROUPS, min(len(ended) // 2, 5), 1)
     ends = range(len(ended), size - 1, -size)[::-1]
@@ -86,7 +89,8 @@ def _run_by_run(latest: Sequence[RunSummary]) -> Iterator[Markup]:
 
 
 def _compact(value: float) -> str:
-    size, suffix = next(
-        pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")) if value >= pair[0] or not pair[1]
-    )
-    return f"{value / size:.4g}{suffix}"
+    """Format `value` with a suffix, as in "1.5k"."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:.4g}{suffix}"
+    return f"{value:.4g}"

@@ -1,5 +1,6 @@
-"""The overview's plots. Each has its numbers in titles, for a pointer and for a screen reader."""
+"""The overview's SVG plots. Each point or bar has its numbers in a title, for tooltips and screen readers."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 
@@ -19,7 +20,7 @@ Series = Mapping[str, Sequence[float | None]]
 
 
 def lines(title: str, labels: Sequence[str], series: Series) -> Markup:
-    """Shares from 0 to 1. A gap in a series is bridged."""
+    """Draw a line chart of shares from 0 to 1. A line continues across missing values."""
     form = "{:.0%}".format
     parts, x, y = _frame(labels, [0, 0.25, 0.5, 0.75, 1], form)
     for number, (name, values) in reversed(list(enumerate(series.items()))):
@@ -34,7 +35,7 @@ def lines(title: str, labels: Sequence[str], series: Series) -> Markup:
 
 
 def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[float], str], least: float = 1) -> Markup:
-    """Stacked. `least` is the smallest step of the axis."""
+    """Draw a stacked bar chart. `form` formats a value, and `least` is the smallest step of the axis."""
     stacks = [[value or 0 for value in values] for values in zip(*series.values(), strict=True)]
     ticks = svg.round_ticks(0, max(map(sum, stacks), default=0) or least, least)
     parts, x, y = _frame(labels, ticks, form)
@@ -53,6 +54,7 @@ def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[floa
 def _frame(
     labels: Sequence[str], ticks: Sequence[float], form: Callable[[float], str]
 ) -> tuple[list[str], Callable[[float], float], Callable[[float], float]]:
+    """Return the SVG of the grid and its labels, and the functions that scale x and y."""
     x = svg.scale([-0.5, len(labels) - 0.5], _LEFT, _WIDTH - _RIGHT)
     y = svg.scale(ticks, _HEIGHT - _BOTTOM, _TOP)
     parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ticks]
@@ -60,7 +62,7 @@ def _frame(
     if sum(len(label) + 1 for label in labels) < 72:
         step = 1
     else:
-        step = -(-len(labels) // _LABELS)
+        step = math.ceil(len(labels) / _LABELS)
     parts += [svg.label(x(place), _HEIGHT - 8, labels[place]) for place in range(len(labels) - 1, -1, -step)]
     return parts, x, y
 

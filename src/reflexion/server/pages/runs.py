@@ -94,8 +94,8 @@ def review_queue(
     failed = runs.page(None, "failed", limit=_TO_REVIEW + 1).runs
     kept = review.kept(service.journal, [run.run_id for run in (*ungraded, *failed)])
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
-    told = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
+    results = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
     queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
     waiting = examples.page(None, "pending", "", 0, 5 * _TO_REVIEW)
     queue["examples"] = [example for example in waiting if runs.caller.owns(example.user)]
-    return page(request, "review", 200, kept=kept, service=service, results=told, most=_TO_REVIEW, **queue)
+    return page(request, "review", 200, kept=kept, service=service, results=results, most=_TO_REVIEW, **queue)
