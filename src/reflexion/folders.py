@@ -5,12 +5,14 @@ from pathlib import Path
 
 
 def home() -> Path:
+    """Return the folder for reflexion's data: REFLEXION_HOME, or else the user's data folder."""
     from platformdirs import user_data_path
 
     return Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion"))
 
 
 def downloads() -> Path:
+    """Return the folder for downloaded files: REFLEXION_CACHE, or else the user's cache folder."""
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("REFLEXION_CACHE") or user_cache_path("reflexion"))
@@ -24,5 +26,5 @@ def make_private(file: Path) -> None:
 
 
 def private_opener(path: str, flags: int) -> int:
-    """For `open(opener=)`: a new file can be read by its owner alone."""
+    """An opener for `open(opener=)` that makes a new file readable only by its owner."""
     return os.open(path, flags, 0o600)

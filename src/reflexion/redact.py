@@ -42,7 +42,7 @@ PATTERNS: Mapping[str, str] = {
     # The password of an address, or a token in the user's place. `{name}` and `$NAME` are placeholders.
     "password": r"://(?:[^\s:/@]{0,100}:(?!\d{1,5}[/?]|\{|\$\{|\$[A-Z_]+@|\[password\]@)|(?=[^\s:/@{$\[]{12,200}@))"
     r"(?P<secret>[^\s\"'<>]{1,200})@(?=[\w\[])",
-    # A value that its name gives away. `token = get_token()` and `password: str` are code.
+    # A value whose name marks it as a secret. Code such as `token = get_token()` or `password: str` is left alone.
     "secret": rf"(?:{_NAMED_PASSWORD}|{_NAMED_KEY}|{_IN_A_QUERY})"
     rf"(?!\[[a-z ]+\]|{_CODE})(?P<secret>{_QUOTED_VALUE}|{_BARE_VALUE})",
     "email": r"(?<![\w.+-])(?!git@)\w[\w.+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b(?!\(|\.\w)",
@@ -82,16 +82,16 @@ class Redactor:
             raise InputError(f"the pattern {error.pattern!r} is not a regular expression: {error}") from None
 
     def __call__(self, text: str) -> str:
-        # In JSON or code, the letter of an escape such as \n is no part of the next word, so a space stands between.
+        # In JSON or code, the letter of an escape such as \n is not part of the next word, so separate the two first.
         spaced = _ESCAPE.sub("\\g<0>\x1f", text)
         if spaced != text:
             text = _SPACED.sub(r"\1", self._replaced(spaced))
         return self._replaced(text)
 
     def within(self, value: Any) -> Any:
-        """`value`, of JSON's types, with every string in it redacted."""
+        """Return the JSON value `value` with every string in it redacted, keys included."""
         if isinstance(value, dict):
-            return {self._key(key): self._under(key, self.within(item)) for key, item in value.items()}
+            return {self._redact_key(key): self._redact_by_key(key, self.within(item)) for key, item in value.items()}
         if isinstance(value, list):
             return [self.within(item) for item in value]
         if isinstance(value, str) and value:
@@ -107,16 +107,16 @@ class Redactor:
     def _compiled(self) -> list[Callable[[str], str]]:
         return [partial(re.compile(text).sub, partial(_replace, name=name)) for name, text in self.patterns.items()]
 
-    def _under(self, key: str, item: Any) -> Any:
-        """A value that only its key gives away is redacted as it would be in text."""
+    def _redact_by_key(self, key: str, item: Any) -> Any:
+        """Redact `item` if its key marks it as a secret, as the text `key: "item"` would be redacted."""
         if isinstance(item, str) and _TELLING_KEY.search(key):
-            told = self(f'{key}: "{item}"')
-            if told.startswith(key):
-                return told.removeprefix(f'{key}: "').removesuffix('"')
+            redacted = self(f'{key}: "{item}"')
+            if redacted.startswith(key):
+                return redacted.removeprefix(f'{key}: "').removesuffix('"')
         return item
 
-    def _key(self, key: str) -> str:
-        """Most strings are the same few keys."""
+    def _redact_key(self, key: str) -> str:
+        """Redact a mapping's key. Harmless keys are cached, because the same few make up most strings."""
         if key not in self._plain_keys:
             redacted = self(key)
             if redacted != key:
@@ -131,7 +131,7 @@ class Redactor:
 
 
 def is_private(text: str, redact: Redactor) -> bool:
-    """Whether `text` holds something that would be redacted, or the mark of something that was."""
+    """Return whether `text` holds something that would be redacted, or a mark such as `[email]` left by redaction."""
     marks = (f"[{name}]" for name in {**PATTERNS, **redact.patterns})
     return redact(text) != text or any(mark in text for mark in marks)
 

@@ -43,7 +43,7 @@ def _run(store: Store, lessons: Lessons, user: str | None, task: str = _TASK) ->
 
 
 class StoreConformance:
-    """Give the subclass a fixture `location`, which names a new and empty store."""
+    """The tests for a store. A subclass must define the fixture `location`, which names a new and empty store."""
 
     @pytest.fixture
     def store(self, location: str) -> Iterator[Store]:

@@ -1,4 +1,4 @@
-"""A model that says what it is told to."""
+"""A fake model with scripted replies, for tests."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -15,11 +15,11 @@ _Line = str | Reply | Exception
 
 
 class ScriptedModel:
-    """A model that gives `replies` in turn, or what a function makes of each request. An exception is raised.
+    """A model that returns `replies` in turn, or calls a function on each request for the reply.
 
-    It keeps the `requests` that it was sent, and counts a token for every four characters. `price` is US dollars per
-    million input and output tokens; without one it is an unpriced model. It `takes` images unless told otherwise;
-    add "tools" to script native calls, as `Reply(..., calls=)`.
+    A reply that is an exception is raised. The model keeps the `requests` that it was sent, and counts a token for
+    every four characters. `price` is US dollars per million input and output tokens; without one, the model is
+    unpriced. `takes` lists the features that it supports. Add "tools" to script native calls, as `Reply(..., calls=)`.
     """
 
     name = "scripted"
@@ -33,7 +33,9 @@ class ScriptedModel:
     ) -> None:
         self.takes = set(takes)
         self.requests: list[Request] = []
-        self._script = replies if callable(replies) else iter([replies] if isinstance(replies, str) else replies)
+        if isinstance(replies, str):
+            replies = [replies]
+        self._script = replies if callable(replies) else iter(replies)
         self._price = price
         self._lock = threading.Lock()
 
@@ -49,11 +51,11 @@ class ScriptedModel:
     async def complete(self, request: Request) -> Reply:
         with self._lock:
             self.requests.append(request)
-            spent = ModelError(f"the script has no reply for request {len(self.requests)}")
             if callable(self._script):
                 line = self._script(request)
             else:
-                line = next(self._script, spent)
+                exhausted = ModelError(f"the script has no reply for request {len(self.requests)}")
+                line = next(self._script, exhausted)
         if isinstance(line, Exception):
             raise line
         if isinstance(line, Reply):
