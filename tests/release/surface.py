@@ -19,9 +19,9 @@ from pydantic import BaseModel
 from typer.testing import CliRunner
 
 from reflexion import cli, jobs, mcp_server
-from reflexion.memory.policy import Policy
 from reflexion.server import app
 from reflexion.server.service import Service, Settings
+from reflexion.settings.lessons import Policy
 from reflexion.store import Store
 
 FILE = Path(__file__).with_name("surface.txt")

@@ -41,7 +41,14 @@ class Trace:
 
     def answered(self, model: str, reply: str, usage: Usage) -> None:
         if self._price or usage.cost is None:
-            usage = replace(usage, cost=cost_of(usage, model, self._price))
+            import genai_prices
+
+            tokens = genai_prices.Usage(
+                input_tokens=usage.input_tokens,
+                output_tokens=usage.output_tokens,
+                cache_read_tokens=usage.cached_tokens,
+            )
+            usage = replace(usage, cost=cost_of(tokens, model, self._price))
         prompt = self._unrecorded
         self._unrecorded = ""
         ambient.book(usage, Call(model, "", prompt, without_thinking(reply), time.monotonic() - self._asked_at))

@@ -8,7 +8,7 @@ from typer import Argument
 from reflexion.cli.terminal import err, styled
 from reflexion.core.errors import InputError
 from reflexion.jobs import Job
-from reflexion.jobs.about import template_of
+from reflexion.jobs.template import template_of
 
 
 def init(file: Annotated[Path, Argument(help="Where to write it.")] = Path("reflexion.toml")) -> None:

@@ -18,7 +18,8 @@ from reflexion import jobs
 from reflexion.cli.outputs import require_apart
 from reflexion.core.errors import InputError
 from reflexion.jobs import Job
-from reflexion.jobs.about import FLAG, About, settings_of
+from reflexion.jobs.template import settings_of
+from reflexion.settings.about import FLAG, About
 
 _CAPS = {"budget": " in one run.", "total": " in all."}  # how the help for each table's caps ends
 

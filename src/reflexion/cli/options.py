@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from reflexion.jobs import Job
-from reflexion.jobs.about import settings_of
+from reflexion.jobs.template import settings_of
 
 
 def _of_the_setting(name: str) -> Any:

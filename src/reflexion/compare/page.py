@@ -28,16 +28,19 @@ def page(report: Report) -> str:
         if name == report.recommended:
             row[0] = f"<strong>{row[0]}</strong>"
         row[0] = plots.key(styles[name]) + row[0]
-    return Template(read_prompt(__file__, "page.html")).substitute(
-        style=style(),
-        scope=f"{plural(report.tasks, 'task')}, up to {plural(report.attempts, 'attempt')} each",
+    main = Template(read_prompt(__file__, "page.html")).substitute(
         summary=escape(report.summary),
         about="".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in report.about.items()),
         table=table(headings, rows),
         plots=_plots(report, styles) if report.tasks else "",
         notes="".join(f"<li>{escape(note)}</li>" for note in report.notes),
         by_task=_by_task(report),
-        paid=f"This comparison paid for {report.paid}.",
+    )
+    return framed(
+        "Does reflection pay?",
+        f"{plural(report.tasks, 'task')}, up to {plural(report.attempts, 'attempt')} each",
+        main,
+        f"This comparison paid for {report.paid}.",
     )
 
 
@@ -79,8 +82,10 @@ def _by_task(report: Report) -> str:
     return html
 
 
-def style() -> str:
-    return read_prompt(__file__, "page.css")
+def framed(title: str, scope: str, main: str, paid: str) -> str:
+    """Return a whole report page around `main`. All the texts must already be escaped."""
+    frame = Template(read_prompt(__file__, "frame.html"))
+    return frame.substitute(title=title, style=read_prompt(__file__, "page.css"), scope=scope, main=main, paid=paid)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

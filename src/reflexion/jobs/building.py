@@ -86,5 +86,4 @@ def embedder(job: Job) -> embedders.Embedder | None:
 
 
 def example_limits(job: Job) -> dict[str, int]:
-    """Those of `examples` and `example_tokens` that the job sets."""
-    return job.lessons.model_dump(exclude_none=True, include={"examples", "example_tokens"})
+    return job.lessons.model_dump(include={"examples", "example_tokens"})

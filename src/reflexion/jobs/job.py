@@ -1,12 +1,23 @@
 """Every setting of a job. The command line's options and the file of `reflexion init` are made from these."""
 
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
 
-from reflexion.jobs.about import FLAG, About
+from reflexion.settings.about import FLAG, About
+from reflexion.settings.lessons import Policy
 
 
 def _from_job_folder(path: Path, info: ValidationInfo) -> Path:
@@ -77,40 +88,37 @@ class _Prompts(_Table):
     judge: Annotated[_File | None, About("The judge's.", '"judge.txt"')] = None
 
 
-class _Lessons(_Table):
-    """The options of `Lessons`, which holds the defaults. Only those that are set are passed on."""
+class _LessonModels(_Table):
+    """The settings of `[lessons]` that name a model. The others are the fields of `Policy`."""
+
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
     writer: Annotated[
         _Model, About('The model that words the rules: by default the critic\'s; or a name, or "none".', '"auto"')
     ] = "auto"
-    mode: Annotated[
-        Literal["similar", "recent"], About('Or "recent": the user\'s last lessons, always shown.', '"similar"')
-    ] = "similar"
-    k: Annotated[
-        _Count | None, About("The most lessons in one prompt; by default, all of its kind of work that fit.", "5")
-    ] = None
-    tokens: Annotated[_Count | None, About("The most tokens that they may take.", "300")] = None
-    examples: Annotated[
-        Annotated[int, Field(ge=0, strict=True)] | None,
-        About("The most examples in one prompt. With 0, none are shown or kept.", "5"),
-    ] = None
-    example_tokens: Annotated[_Count | None, About("The most tokens that they may take.", "1200")] = None
-    match: Annotated[_Texts, About("Recall only lessons that have the task's tags.", '["tags"]')] = []
     embedder: Annotated[
         str, About('Or "minilm", "none", "provider:name", or a bare name on embedder_url.', '"auto"')
     ] = "auto"
     embedder_url: Annotated[
         str | None, About("An OpenAI-compatible server for embeddings.", '"http://localhost:11434/v1"')
     ] = None
-    withhold: Annotated[bool, About("Leave a lesson out now and then, to measure what it does.", "true")] = True
-    seed: Annotated[int, About("Decides when.", "0")] = 0
-    approval: Annotated[bool, About('Have each new lesson wait for "reflexion lessons approve".', "false")] = False
-    ttl_days: Annotated[
-        _Amount | None, About("Retire a lesson this long after it was last confirmed; by default, never.", "90")
-    ] = None
-    half_life_days: Annotated[_Amount | None, About("How fast an unused lesson sinks in the ranking.", "30")] = None
-    stale_days: Annotated[_Amount | None, About("Retire a lesson that was not used for this long.", "180")] = None
-    cap: Annotated[_Count | None, About("The most active lessons for each user; by default, no cap.", "500")] = None
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(**self.model_dump(exclude=set(_LessonModels.model_fields)))
+
+    @model_validator(mode="after")
+    def _is_a_policy(self) -> Self:
+        _ = self.policy
+        return self
+
+
+if TYPE_CHECKING:
+    _Lessons = _LessonModels
+else:
+    _Lessons = create_model(
+        "_Lessons", __base__=_LessonModels, **{field.name: (field.type, field.default) for field in fields(Policy)}
+    )
 
 
 class Job(_Table):

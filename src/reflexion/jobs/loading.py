@@ -65,6 +65,8 @@ def _validate(settings: Mapping[str, Any], file: Path | None) -> Job:
         name = f'"{".".join(keys)}" in {file}'
     else:
         name = f"--{option}"
+    if error["type"] == "value_error":
+        raise InputError(f"{name}: {error['ctx']['error']}")
     if error["type"] != "extra_forbidden":
         found = shorten(repr(error["input"]), 80)
         raise InputError(f"{name} {error['msg'].removeprefix('Input ')}, not {found}")

@@ -46,7 +46,7 @@ class Runtime:
 
     def lessons(self, writer: Model | None = None) -> Lessons:
         """The store's lessons, with the job's settings. Managing them takes no model, so by default none is set up."""
-        settings = self.job.lessons.model_dump(exclude_unset=True, exclude={"writer", "embedder", "embedder_url"})
+        settings = vars(self.job.lessons.policy)
         return Lessons(self.store, writer=writer, project=self.job.project, embedder=embedder(self.job), **settings)
 
     def loop(self, sinks: Sequence[Sink] = (), person: Evaluator | None = None) -> Reflexion:

@@ -8,8 +8,8 @@ from reflexion.core.budget import Usage
 from reflexion.learn.rows import TrainingRow
 from reflexion.learn.rules import IN_ONE_CALL
 from reflexion.loop import Reflexion
-from reflexion.memory.policy import Policy
 from reflexion.models.protocol import quote
+from reflexion.settings.lessons import Policy
 
 # Guesses, in tokens.
 _REPLY = 100

@@ -17,9 +17,9 @@ from reflexion.memory.examples.likeness import Likeness, or_by_spelling
 from reflexion.memory.examples.pool import ExamplePool, fitted
 from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.playbook import vector_cache
-from reflexion.memory.policy import Policy
 from reflexion.memory.vectors import Matrix
 from reflexion.redact import Redactor
+from reflexion.settings.lessons import Policy
 
 
 def embedded(

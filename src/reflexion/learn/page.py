@@ -5,7 +5,7 @@ from html import escape
 from string import Template
 
 from reflexion.compare import plots
-from reflexion.compare.page import style, table
+from reflexion.compare.page import framed, table
 from reflexion.core.templates import read_prompt
 from reflexion.core.text import plural
 from reflexion.learn.report import LearnReport
@@ -13,9 +13,7 @@ from reflexion.learn.report import LearnReport
 
 def page(report: LearnReport) -> str:
     headings, *rows = [[escape(cell) for cell in row] for row in report.table()]
-    return Template(read_prompt(__file__, "page.html")).substitute(
-        style=style(),
-        method=escape(report.method),
+    main = Template(read_prompt(__file__, "page.html")).substitute(
         summary=escape(report.summary),
         table=table(headings, rows) if rows else "",
         saving=escape(report.saving),
@@ -23,7 +21,12 @@ def page(report: LearnReport) -> str:
         confusions=_confusions(report),
         rules=f"<h2>Rules</h2><ul>{_items(report.rules)}</ul>" if report.rules else "",
         notes=_items(report.notes),
-        paid=f"Learning took {report.spent} in {plural(report.spent.calls, 'call')}.",
+    )
+    return framed(
+        "What was learned",
+        escape(report.method),
+        main,
+        f"Learning took {report.spent} in {plural(report.spent.calls, 'call')}.",
     )
 
 

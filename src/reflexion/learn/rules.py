@@ -10,14 +10,15 @@ from reflexion.core.threads import wait_for
 from reflexion.core.values import Attempt, Brief, Task, Trial, Verdict, bullets
 from reflexion.learn.ledger import Ledger, RowOutcome, key_of
 from reflexion.learn.mistakes import Mistake
-from reflexion.memory.extract import pieces, screening
-from reflexion.memory.extract.answers import Answers
+from reflexion.memory.extract import screening
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.extract.writer import rules_in
 from reflexion.memory.lesson import normalised
 from reflexion.models import Model, Reply, Request
 from reflexion.models.asking import ask
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.answers import Answers
 from reflexion.redact import Redactor
 
 IN_ONE_CALL = 4  # mistakes

@@ -28,9 +28,9 @@ from reflexion.memory.examples.screening import safe_example
 from reflexion.memory.kinds import title_of
 from reflexion.memory.playbook import writing
 from reflexion.memory.playbook.contents import ALL_WORK, Section, counted
-from reflexion.memory.policy import Policy
 from reflexion.models.names import is_local
 from reflexion.redact import Redactor
+from reflexion.settings.lessons import Policy
 
 _ENOUGH_MISTAKES = 2 * IN_ONE_CALL
 _MOST_MISTAKES = 10 * IN_ONE_CALL
@@ -57,7 +57,7 @@ class Study:
         self._found = found
         self._folder = folder
         self._redact = Redactor()
-        self._policy = Policy.of(jobs.example_limits(job) | {"tokens": job.lessons.tokens or Policy.tokens})
+        self._policy = Policy.of(jobs.example_limits(job) | {"tokens": job.lessons.policy.tokens})
         self._embedder = jobs.embedder(job)
         self._writer = parts.writer(job)
         self._loop = setup.loop_of(self._job) if setup.has_an_agent(job) else None

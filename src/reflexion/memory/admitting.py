@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from reflexion.core.result import NotLearned, Result
 from reflexion.core.text import clip, shorten
 from reflexion.memory import upkeep
-from reflexion.memory.extract import guesses, pieces, screening, sources
-from reflexion.memory.extract.complaints import Complaint
+from reflexion.memory.extract import guesses, screening, sources
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.kinds import kinds_of
@@ -15,6 +14,8 @@ from reflexion.memory.lesson import Origin, StoredLesson
 from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.seen_complaints import ANY_COMPLAINT, SeenComplaint, SeenComplaints, of_other_tasks, with_one_more
 from reflexion.memory.storage import Storage
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.complaints import Complaint
 from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons
 

@@ -22,6 +22,7 @@ from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, ModelError, describe, missing_extra
 from reflexion.core.text import shorten
 from reflexion.core.threads import PerLoop, wait_for
+from reflexion.models.prices import cost_of
 from reflexion.models.providers import server_provider
 from reflexion.parsing.terms import is_english_prose
 
@@ -122,10 +123,7 @@ class Hosted:
             raise ModelError(f"the embedder {self.name} did not answer within {self.timeout:g} s") from error
         except Exception as error:
             raise ModelError(f"the embedder {self.name} failed ({shorten(describe(error), 200)})") from error
-        try:
-            cost = float(answer.cost().total_price)
-        except (LookupError, ValueError):
-            cost = None
+        cost = cost_of(answer.usage, answer.model_name, provider=answer.provider_name, url=self.base_url or "")
         ambient.book(Usage(answer.usage.input_tokens, cost=cost))
         if cost is None:
             ambient.refuse_money_cap(f"the embedder {self.name} has none listed; use another")

@@ -7,8 +7,8 @@ from array import array
 import numpy as np
 from numpy.typing import NDArray
 
-from reflexion.memory.extract import pieces
 from reflexion.memory.snapshots import Arrays, pack, unpack
+from reflexion.parsing.feedback import pieces
 from reflexion.parsing.terms import COMMON, is_english_prose, terms
 
 Scores = NDArray[np.float64]

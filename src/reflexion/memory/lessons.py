@@ -26,7 +26,6 @@ from reflexion.memory.extract.small_writer import SmallWriter
 from reflexion.memory.extract.writer import Writer
 from reflexion.memory.learning import Learning
 from reflexion.memory.lesson import Change, Outcome, Status, StoredLesson, facets_of
-from reflexion.memory.policy import Policy
 from reflexion.memory.project import current_project
 from reflexion.memory.recall import Recall
 from reflexion.memory.search import Search
@@ -36,6 +35,7 @@ from reflexion.models import Model, resolve
 from reflexion.models.names import is_local
 from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
+from reflexion.settings.lessons import Policy
 from reflexion.store import Store
 from reflexion.store.faults import across_restarts
 from reflexion.store.scopes import SHARED, scope_of

@@ -7,10 +7,10 @@ from sqlalchemy import ColumnElement, Row, func, select
 
 from reflexion.core.result import Result
 from reflexion.memory import harm, upkeep
-from reflexion.memory.extract.complaints import complaints_of
 from reflexion.memory.lesson import Outcome, StoredLesson
 from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.usefulness import WINDOW, Usefulness
+from reflexion.parsing.feedback.complaints import complaints_of
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import outcomes
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from reflexion.core.result import Result
 from reflexion.core.values import Lesson
 from reflexion.memory import lesson_rows, measuring, selection
-from reflexion.memory.extract.complaints import complaints_of
 from reflexion.memory.kinds import kinds_of
 from reflexion.memory.lesson import Outcome, StoredLesson
 from reflexion.memory.search import Search
 from reflexion.memory.storage import Storage
+from reflexion.parsing.feedback.complaints import complaints_of
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from reflexion.memory.extract import pieces
 from reflexion.memory.lesson import QUOTED, StoredLesson
-from reflexion.memory.policy import Policy
+from reflexion.parsing.feedback import pieces
 from reflexion.parsing.terms import COMMON, terms
+from reflexion.settings.lessons import Policy
 
 _NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECASE)
 

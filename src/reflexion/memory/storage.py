@@ -16,8 +16,8 @@ from reflexion.core.values import Task
 from reflexion.memory import lesson_rows, upkeep, vectors
 from reflexion.memory.embedders import Embedder
 from reflexion.memory.lesson import StoredLesson, facets_of
-from reflexion.memory.policy import Policy
 from reflexion.redact import Redactor
+from reflexion.settings.lessons import Policy
 from reflexion.store import Store
 from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons

@@ -17,10 +17,10 @@ from reflexion.core.limits import require_shallow
 from reflexion.memory import upkeep
 from reflexion.memory.examples import managing
 from reflexion.memory.lesson import Change, Outcome, StoredLesson
-from reflexion.memory.policy import Policy
 from reflexion.memory.storage import Storage
 from reflexion.parsing.files import PathLike
 from reflexion.parsing.records import Line, NoHeader, Row, all_records, fold, listed
+from reflexion.settings.lessons import Policy
 from reflexion.store import format_9
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons

@@ -10,8 +10,8 @@ from reflexion.core.clock import DAY
 from reflexion.core.result import Result
 from reflexion.memory.lesson import Change, StoredLesson
 from reflexion.memory.lesson_rows import LessonRows
-from reflexion.memory.policy import Policy
 from reflexion.memory.search import standing
+from reflexion.settings.lessons import Policy
 from reflexion.store.tables import complaints, lessons
 
 ITSELF = "reflexion"  # the author of automatic changes

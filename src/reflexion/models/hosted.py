@@ -175,20 +175,10 @@ class Hosted:
         return Usage(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, self._cost(usage))
 
     def _cost(self, usage: RequestUsage) -> float | None:
-        from pydantic_ai import ModelResponse
-
-        if self.price:
-            return cost_of(Usage(usage.input_tokens, usage.output_tokens), self.name, self.price)
-        if usage.cost is not None:
+        if usage.cost is not None and not self.price:
             return float(usage.cost)
         client = self._client
-        priced = ModelResponse(
-            [], usage=usage, model_name=client.model_name, provider_name=client.system, provider_url=client.base_url
-        )
-        try:
-            return float(priced.cost().total_price)
-        except (LookupError, ValueError):
-            return None
+        return cost_of(usage, client.model_name, self.price, provider=client.system, url=client.base_url or "")
 
     @property
     def _label(self) -> str:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.lesson import Source
+from reflexion.parsing.feedback.complaints import Complaint
 
 
 @dataclass(frozen=True)

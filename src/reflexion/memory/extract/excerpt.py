@@ -4,9 +4,10 @@ import difflib
 import re
 
 from reflexion.core.text import shorten
-from reflexion.memory.extract import pieces, plain
-from reflexion.memory.extract.complaints import shape_of
+from reflexion.memory.extract import plain
 from reflexion.memory.extract.fixes import Fix
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.complaints import shape_of
 
 _MOST_LINES = 12
 _MOST_CHANGED = 6

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reflexion.core.values import Reflection, Trial
-from reflexion.memory.extract import pieces
-from reflexion.memory.extract.answers import Answers
-from reflexion.memory.extract.complaints import Complaint, complaints_in, complaints_of, lines_of, shape_of
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.answers import Answers
+from reflexion.parsing.feedback.complaints import Complaint, complaints_in, complaints_of, lines_of, shape_of
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from reflexion.memory.extract import excerpt, pieces
+from reflexion.memory.extract import excerpt
 from reflexion.memory.extract.fixes import Fix
+from reflexion.parsing.feedback import pieces
 
 _FEWEST_IN_COMMON = 2  # words
 _SHARE_IN_COMMON = 0.4  # of the shorter rule's words

@@ -3,8 +3,8 @@
 import re
 from itertools import pairwise
 
-from reflexion.memory.extract import pieces
-from reflexion.memory.extract.answers import Answers
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.answers import Answers
 
 _MARKS = re.compile(r"(?:[-*•✗✘×❌!>#]+ +|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|FAIL(?:ED)?\b:? ?-? ?)+")  # noqa: RUF001
 # "line 3:", "error near line 3:", "out.txt:3:12:" and "3:12"

@@ -5,10 +5,11 @@ import os
 import re
 from http import HTTPStatus
 
-from reflexion.memory.extract import pieces, plain
-from reflexion.memory.extract.complaints import shape_of
+from reflexion.memory.extract import plain
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.complaints import shape_of
 from reflexion.redact import Redactor, is_private
 
 LONGEST = 300  # characters of a learned rule

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from reflexion.core import templates
 from reflexion.core.budget import NOTHING
-from reflexion.memory.extract import excerpt, pieces, plain, screening, sources
-from reflexion.memory.extract.complaints import Complaint
+from reflexion.memory.extract import excerpt, plain, screening, sources
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.memory.extract.writer import Writer
 from reflexion.models.protocol import Reply, Request, Turn
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.complaints import Complaint
 
 _INSTRUCTIONS = (
     "A check rejected an answer, and a change made it pass. Reply with the general rule that the check enforces, as one"

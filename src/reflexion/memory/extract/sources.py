@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 
 from reflexion.core.values import Trial
-from reflexion.memory.extract import pieces, plain
-from reflexion.memory.extract.answers import Answers
-from reflexion.memory.extract.complaints import Complaint, in_words
+from reflexion.memory.extract import plain
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.answers import Answers
+from reflexion.parsing.feedback.complaints import Complaint, in_words
 from reflexion.parsing.replies import sentences, substance
 from reflexion.redact import Redactor
 

@@ -8,11 +8,11 @@ from reflexion.core import ambient, templates
 from reflexion.core.contracts import prepare
 from reflexion.core.text import clip, encodable
 from reflexion.core.values import bullets
-from reflexion.memory.extract.complaints import Complaint
 from reflexion.memory.extract.draft import DraftRule
 from reflexion.memory.extract.fixes import Fix
 from reflexion.models import Model, Request
 from reflexion.models.asking import ask
+from reflexion.parsing.feedback.complaints import Complaint
 from reflexion.redact import Redactor
 
 # The most characters of each part that the writer is shown.

@@ -19,10 +19,10 @@ from reflexion.memory.examples.screening import LONGEST
 from reflexion.memory.kinds import kinds_of, work_of
 from reflexion.memory.playbook import reading, vector_cache
 from reflexion.memory.playbook.contents import Section
-from reflexion.memory.policy import Policy
 from reflexion.memory.vectors import Matrix
 from reflexion.parsing.files import PathLike
 from reflexion.redact import Redactor
+from reflexion.settings.lessons import Policy
 
 
 class Playbook:

@@ -1,6 +1,5 @@
 """Where a run stands after a failure. Moves are only compared with others made in the same situation."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,11 +7,15 @@ from reflexion.core.result import Result
 from reflexion.core.stop import times_seen
 from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Trial
+from reflexion.parsing.feedback.answers import Answers
+from reflexion.parsing.feedback.complaints import complaints_in
 from reflexion.parsing.replies import defines_something
 from reflexion.parsing.replies.data import is_json
 
-STAGES = FIRST, PROGRESS, STUCK = "first failure", "progress", "no progress"
-_VALUE = re.compile(r""""[^"\n]{0,200}"|'[^'\n]{0,200}'|-?\d+(?:\.\d+)?""")
+FIRST = "first failure"
+PROGRESS = "progress"
+STUCK = "no progress"
+STAGES = (FIRST, PROGRESS, STUCK)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,10 @@ class Situation:
 
 
 def situation_of(run: Result, critic: str | None) -> Situation:
-    """A kind of task is the form of its output, whether the check says why, its tags and the actor's instructions."""
+    """Describe the run by its models, its kind of task and its progress.
+
+    The kind of task is the form of the output, whether the check gives feedback, the tags and the instructions.
+    """
     model = run.models.get("actor", "your agent")
     kind = [_form(run.best.attempt if run.best else Attempt(None))]
     if not run.trials[-1].verdict.feedback.strip():
@@ -38,7 +44,9 @@ def situation_of(run: Result, critic: str | None) -> Situation:
         stage = PROGRESS
     else:
         stage = STUCK
-    return Situation(model if critic in (None, model) else f"{model}, critic {critic}", ", ".join(kind), stage)
+    if critic not in (None, model):
+        model = f"{model}, critic {critic}"
+    return Situation(model, ", ".join(kind), stage)
 
 
 def made_progress(trials: Sequence[Trial]) -> bool:
@@ -56,8 +64,9 @@ def made_progress(trials: Sequence[Trial]) -> bool:
 
 
 def _complaints(trial: Trial) -> set[str]:
-    """The lines of the feedback without their values: another wrong number is the same complaint."""
-    return {_VALUE.sub("_", line).strip() for line in trial.verdict.feedback.splitlines()} - {""}
+    """Return the complaints without their values, so that another wrong number is the same complaint."""
+    answers = Answers(trial.task.prompt, trial.attempt.text)
+    return {complaint.shape for complaint in complaints_in(trial.verdict, answers)}
 
 
 def _form(attempt: Attempt) -> str:

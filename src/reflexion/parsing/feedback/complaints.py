@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from reflexion.core.values import Check, Trial, Verdict
-from reflexion.memory.extract import pieces
-from reflexion.memory.extract.answers import Answers
+from reflexion.parsing.feedback import pieces
+from reflexion.parsing.feedback.answers import Answers
 from reflexion.parsing.reports import read_report
 
 _MOST = 60

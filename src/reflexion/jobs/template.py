@@ -1,32 +1,16 @@
-"""How a setting presents itself, in the job file that `reflexion init` writes and on the command line."""
+"""The job file that `reflexion init` writes, made from the descriptions of the settings."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-FLAG = "flag"  # the `option` of a setting that is on or off
+from reflexion.settings.about import About
+
 _OPENING = """\
 # A reflexion job. Run it with: reflexion run --job reflexion.toml "your task"
 # Paths start from this file's folder. An option on the command line wins over its setting here."""
 _COMMENTS_AT = 34  # the column
-
-
-@dataclass(frozen=True)
-class About:
-    """`example` is a value in TOML, which the written file sets if it `is_active`. A `heading` starts a group there.
-
-    A setting is an option too if `option` names its value, as in `--seed N`.
-    """
-
-    text: str
-    example: str = ""
-    _: KW_ONLY
-    option: str = ""
-    option_name: str = ""
-    heading: str = ""
-    is_active: bool = False
 
 
 def settings_of(table: type[BaseModel]) -> Iterator[tuple[str, FieldInfo, About]]:

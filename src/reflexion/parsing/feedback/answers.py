@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from reflexion.memory.extract import pieces
+from reflexion.parsing.feedback import pieces
 
 _KEY = re.compile(r'"([^"\n]{1,80})"\s*:')
 _FIELD = re.compile(rf'{_KEY.pattern}\s*("[^"\n]*"|[\w.+-]+)')

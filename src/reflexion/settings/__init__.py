@@ -1,0 +1,1 @@
+"""Settings that both the library and a job file take."""
