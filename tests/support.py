@@ -102,7 +102,7 @@ class LoopbackServer(Loopback):
     """Answers chat requests from `script`: texts, Responses, or functions of the request. The last one repeats."""
 
     def __init__(self):
-        self.script, self.requests, self.headers = ["ok"], [], []
+        self.script, self.requests, self.headers, self.paths = ["ok"], [], [], []
 
     @property
     def url(self):
@@ -122,6 +122,7 @@ class LoopbackServer(Loopback):
         request = json.loads(body or "{}")
         self.requests.append(request)
         self.headers.append(handler.headers)
+        self.paths.append(handler.path)
         line = self.script[min(len(self.requests), len(self.script)) - 1]
         line = line(request) if callable(line) else line
         return line if isinstance(line, Response) else completion(line)

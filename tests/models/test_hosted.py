@@ -1,6 +1,7 @@
 import asyncio
+import json
+import re
 import socket
-from itertools import pairwise
 
 import pytest
 from support import ADVICE, Response, completion, is_good, numbered, once, refusal, tool_calls
@@ -13,13 +14,6 @@ from reflexion.models.names import is_bare
 def run(server, task="The task", budget=None, actor=(), **options):
     model = Hosted("m", base_url=server.url, **options)
     return Reflexion(actors.Prompt(model, **dict(actor)), is_good, numbered, budget=budget).run_sync(task)
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    waited, sleep = [], asyncio.sleep
-    monkeypatch.setattr(asyncio, "sleep", lambda seconds: sleep(waited.append(seconds) or 0) if seconds else sleep(0))
-    return waited
 
 
 def test_usage_and_cost_are_kept_by_role_and_the_critic_has_a_fresh_context(server):
@@ -87,7 +81,9 @@ def test_a_refused_setting_is_adapted_once_and_remembered(server, field, message
     assert not instead or server.requests[-1][instead] == 50
 
 
-@pytest.mark.parametrize(("status", "fix"), [(400, "no good"), (401, "check the API key"), (404, "model's name")])
+@pytest.mark.parametrize(
+    ("status", "fix"), [(400, "no good"), (401, "put the server's key into REFLEXION_API_KEY"), (404, "model's name")]
+)
 def test_other_refusals_are_not_retried(server, status, fix):
     server.script = [refusal(status, "no good")]
     with pytest.raises(ModelError, match=fix):
@@ -113,7 +109,13 @@ def test_passing_faults_are_retried_and_retry_after_is_honoured(server, pauses):
     ]
     result = run(server)
     assert (result.passed, result.spent.calls, pauses[0]) == (True, 1, 7)
-    assert all(earlier < later for earlier, later in pairwise(pauses[1:]))
+    assert len(server.requests) == 5
+
+
+def test_the_pauses_of_an_outage_grow(server, pauses):
+    server.script = [*[refusal(503, "busy")] * 4, "good"]
+    assert run(server).passed
+    assert (len(pauses), sorted(pauses)) == (4, pauses)
 
 
 def test_an_outage_or_silence_ends_in_an_error_and_is_never_scored(server, pauses):
@@ -126,6 +128,63 @@ def test_an_outage_or_silence_ends_in_an_error_and_is_never_scored(server, pause
         run(server, timeout=0.2, retries=1)
 
 
+def test_a_slow_reply_is_asked_for_once_and_its_prompt_is_counted(server, cli):
+    server.script = [Response(delay=5)]
+    done = cli("run", "word " * 80, *server.options, "--expect", "good", "--timeout", 0.3, "--json")
+    assert (done.returncode, len(server.requests), "raise --timeout" in done.stderr) == (3, 1, True)
+    assert json.loads(done.stdout)["spent"]["input_tokens"] >= 100
+
+
+def test_a_proxy_that_gives_up_on_a_slow_reply_is_asked_only_twice(server, pauses):
+    server.script = [refusal(504, "Gateway Time-out")]
+    with pytest.raises(ModelError, match="2 times"):
+        run(server)
+
+
+@pytest.mark.parametrize(
+    ("response", "words"),
+    [
+        (Response(200, {"error": {"code": 403, "message": "Key limit reached"}}), "403 (Key limit reached)"),
+        (Response(200, {"error": "Unexpected endpoint or method."}), "(Unexpected endpoint or method.)"),
+        (Response(400, [{"error": {"code": 400, "message": "No such field"}}]), "(No such field)"),
+        (Response(422, {"detail": "Field required"}), "(Field required)"),
+        (
+            Response(
+                400, {"error": {"message": "Provider returned error", "metadata": {"raw": '{"message": "5 MB"}'}}}
+            ),
+            "(Provider returned error: 5 MB)",
+        ),
+    ],
+)
+def test_an_error_is_given_in_the_servers_own_words(server, response, words):
+    server.script = [response]
+    with pytest.raises(ModelError, match=re.escape(words)):
+        run(server)
+    assert len(server.requests) == 1
+
+
+def test_an_address_without_a_path_and_a_wrong_key_each_have_their_fix(server):
+    server.script = [Response(200, {"error": "Unexpected endpoint or method."}), refusal(401, "no")]
+    with pytest.raises(ModelError, match="ends in /v1"):
+        once(actors.Prompt(Hosted("m", base_url=server.address)))
+    with pytest.raises(ModelError, match="check the API key in REFLEXION_API_KEY"):
+        run(server, api_key="wrong")
+
+
+def test_azures_address_works_as_its_portal_shows_it(server):
+    address = f"{server.address}/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    assert once(actors.Prompt(Hosted("d", base_url=address, api_key="its-key"))).passed
+    assert (server.address + server.paths[0], server.headers[0]["api-key"]) == (address, "its-key")
+
+
+@pytest.mark.parametrize("words", ["System role not supported", "Developer instruction is not enabled for models/g"])
+def test_a_model_without_a_system_role_gets_the_instructions_with_the_task(server, words):
+    server.script = [lambda request: refusal(400, words) if request["messages"][0]["role"] == "system" else "bad"]
+    assert len(run(server, actor={"instructions": "Be brief."}).trials) > 1
+    assert [len(request["messages"]) for request in server.requests[:3]] == [2, 1, 1]
+    assert server.prompts[1] == "Be brief.\n\nThe task"
+
+
 def test_a_server_that_is_not_running_is_named():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -135,13 +194,6 @@ def test_a_server_that_is_not_running_is_named():
 
 
 LONG = "START " + "some words here " * 2000 + "END"
-
-
-def test_a_server_that_cuts_the_prompt_is_found_out(server):
-    server.script = [completion("good", usage=(2048, 1)), completion("good", usage=(6000, 1))]
-    (warning,) = run(server, LONG).warnings
-    assert all(part in warning for part in ("the server cut the prompt", "2,048", "--context"))
-    assert run(server, LONG).warnings == ()
 
 
 @pytest.mark.parametrize("context", [2048, None])
@@ -186,6 +238,9 @@ def test_a_server_gets_its_own_key_and_never_a_providers(server, monkeypatch):
         ('<think>Hm.</think>\nTAGS = ("<think>", "</think>")', 'TAGS = ("<think>", "</think>")'),
         ('OPEN = "<think>"', 'OPEN = "<think>"'),
         ("<think>Perhaps 4, or", None),
+        ("<thought>Perhaps 3.</thought>4", "4"),
+        ("<reasoning>\nPerhaps 3.\n</reasoning>\n4", "4"),
+        ("<reasoning>It is data.</reasoning>", "<reasoning>It is data.</reasoning>"),
     ],
 )
 def test_only_real_thinking_is_dropped_and_none_of_it_is_an_answer(server, reply, output):

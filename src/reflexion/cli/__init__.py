@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, TextIO
@@ -75,12 +76,19 @@ class _Warnings(logging.Handler):
 
 @lru_cache(maxsize=256)
 def _warn_once(message: str) -> None:
-    """Each run of a batch may have the same to say."""
+    """Print a warning once, although each run of a batch may give it."""
     complain("warning", message)
 
 
+def _show_python_warning(message: Warning | str, *where: object, **more: object) -> None:
+    """Show a library's warning, such as that a model is being retired, as one line and without its source code."""
+    _warn_once(" ".join(str(message).split()))
+
+
 def _flush(stream: TextIO | None) -> None:
-    """What cannot be written is dropped, or Python would try again at exit, and end with a status of its own."""
+    """Flush `stream`, and drop what cannot be written.
+
+    Otherwise Python would try again at exit, and end with a status of its own."""
     if stream and not stream.closed:
         try:
             stream.flush()
@@ -95,6 +103,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("reflexion").addHandler(_Warnings())
+    warnings.showwarning = _show_python_warning
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -18,17 +18,20 @@ from reflexion.cli.terminal import print_json, print_table
 from reflexion.core.errors import InputError, ReflexionError, StoreError
 from reflexion.core.threads import wait_for
 
+# A check, and the exit status if it fails. 0 marks what one can do without.
+_Check = tuple[Callable[[], str], int]
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "REFLEXION_API_KEY")
 
 
 def doctor(
     job: Annotated[Path | None, Option(metavar="FILE", help="Check this job file too.")] = None,
+    model: Annotated[str | None, Option(metavar="M", help="Try this model, with up to four tiny calls.")] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="The server of a model with a bare name.")] = None,
     store: options.Store = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say what works on this machine, and how to mend what does not. No model is called or downloaded."""
-    # Each check, with the exit status if it fails; 0 marks what one can do without.
-    checks: dict[str, tuple[Callable[[], str], int]] = {
+    """Say what works on this machine, and how to mend what does not. Only --model calls a model."""
+    checks: dict[str, _Check] = {
         "version": (lambda: f"reflexion {version('reflexion-loop')} on Python {platform.python_version()}", 0),
         "store": (partial(_store, store, job), 3),
         "sandbox": (_sandbox, 3),
@@ -38,6 +41,8 @@ def doctor(
     }
     if job:
         checks["job"] = (partial(_job, job), 2)
+    if model or base_url:
+        checks |= _model_checks(job, model, base_url)
     findings = []
     status = 0
     for name, (check, on_failure) in checks.items():
@@ -51,6 +56,27 @@ def doctor(
     else:
         print_table(("part", "status", "detail"), [list(finding.values()) for finding in findings], cut=False)
     raise Exit(status)
+
+
+def _model_checks(path: Path | None, name: str | None, base_url: str | None) -> dict[str, _Check]:
+    from reflexion.cli.doctor_model import ModelTrial
+    from reflexion.jobs.models import require_a_use_for_the_settings, uncached
+
+    if not name:
+        raise InputError("--base-url is the server of a model; add --model NAME")
+    given = {"model": name, "retries": 0}
+    if base_url:
+        given["base_url"] = base_url
+    job = jobs.load(path, given)
+    if base_url:
+        require_a_use_for_the_settings(job)
+    trial = ModelTrial(uncached(job.model or name, job))
+    return {
+        "model's answers": (trial.answers, 3),
+        "model's usage": (trial.usage, 0),
+        "model's schemas": (trial.schemas, 0),
+        "model's tools": (trial.tools, 0),
+    }
 
 
 def _store(location: str | None, job: Path | None) -> str:

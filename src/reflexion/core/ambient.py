@@ -27,7 +27,7 @@ _current: ContextVar[tuple[Run, str] | None] = ContextVar("reflexion_run", defau
 
 
 class Run:
-    """The state of one run. As a context manager it tells of the start and the end, and puts the result on an error.
+    """The state of one run. As a context manager, it emits the start and the end, and attaches the result to an error.
 
     With a `history`, it goes on from those events, and its sinks hear the first of them again.
     """
@@ -90,8 +90,12 @@ class Run:
             self.stop("error", describe(error))
         elif was_cancelled and not self.stopped:
             self.stop("interrupted")
-        stop_code = "cancelled" if was_cancelled else self.result.stop_code
-        self.emit(events.Ended(self.result.stop_reason, self.result.detail, stop_code))
+        ending = events.Ended(self.result.stop_reason, self.result.detail, self.result.stop_code)
+        if was_cancelled:
+            ending = replace(ending, stop_code="cancelled")
+        elif error:
+            ending = replace(ending, error_type=type(error).__name__)
+        self.emit(ending)
         if error:
             vars(error)["result"] = self.result
         with suppress(TimeoutError):
@@ -139,7 +143,7 @@ class Run:
                 run.emit(events.Warned(message, code))
 
     def _deliver(self, event: events.Event) -> None:
-        """A sink that fails hears no more of this run, which goes on."""
+        """Give `event` to each sink. One that fails hears no more of this run, which goes on."""
         _current.set(None)  # a run that a sink starts is no part of this one, and must not wait for its outbox
         faults = []
         for sink in tuple(self._sinks):
@@ -167,7 +171,7 @@ class Run:
 
     @contextmanager
     def role(self, name: str) -> Iterator[None]:
-        """Put what is spent in the block down to the role `name`."""
+        """Book what is spent in the block to the role `name`."""
         token = _current.set((self, name))
         try:
             yield
@@ -276,9 +280,15 @@ def charge(usage: Usage) -> None:
 
 
 def book(usage: Usage, call: events.Call | None = None) -> None:
+    """Add `usage` to the batch's spending, and to that of the run and each run around it."""
     pool.current().add(usage)
     for depth, (run, role) in enumerate(_runs()):
         run.emit(events.Charged(role, usage, None if depth else call))
+
+
+def report_failed_call(model: str, seconds: float, error: Exception) -> None:
+    for run, role in _runs()[:1]:
+        run.emit(events.CallFailed(role, model, seconds, type(error).__name__))
 
 
 def check_budget() -> None:
@@ -292,7 +302,7 @@ def has_money_cap() -> bool:
 
 
 def refuse_money_cap(why: str) -> None:
-    """Called where a cost is unknown: a cap that cannot be measured would be no cap."""
+    """Raise if there is a money cap. Call it where a cost is unknown, since the cap could not be kept."""
     if has_money_cap():
         raise InputError(f"a money cap needs a price, and {why}, or cap tokens instead")
 

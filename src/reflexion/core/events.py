@@ -12,6 +12,7 @@ __all__ = [
     "Acted",
     "Briefed",
     "Call",
+    "CallFailed",
     "Charged",
     "Ended",
     "Event",
@@ -84,6 +85,16 @@ class Charged(_Event):
 
 
 @dataclass(frozen=True)
+class CallFailed(_Event):
+    """A model gave no reply, after all its tries. `error_type` is the name of the error's class."""
+
+    role: str
+    model: str
+    seconds: float
+    error_type: str
+
+
+@dataclass(frozen=True)
 class Acted(_Event):
     output: Any
 
@@ -128,9 +139,12 @@ class Warned(_Event):
 
 @dataclass(frozen=True)
 class Ended(_Event):
+    """The run is over. If an error ended it, `error_type` is the name of that error's class."""
+
     stop_reason: str
     detail: str = ""
     stop_code: StopCode = ""
+    error_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -146,6 +160,7 @@ Event: TypeAlias = (
     | Briefed
     | Stepped
     | Charged
+    | CallFailed
     | Acted
     | Judged
     | Reflected

@@ -15,6 +15,7 @@ from reflexion.evaluators.grading import Grading
 from reflexion.evaluators.reporting import list_failures
 from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Model, Request, resolve
+from reflexion.models.protocol import steady_temperature
 from reflexion.parsing.replies import sentences
 
 Sources = Mapping[str, str] | Sequence[str]
@@ -91,7 +92,9 @@ class Grounded:
         if self._model:
             parts = {"sources": clip(evidence, _SOURCES_LIMIT), "claim": claim}
             draft = Draft(self.template or read_prompt(__file__, "grounded.txt"), parts)
-            grading = Grading(self._model, draft, Request("", temperature=0), f"{evidence}\n{claim}")
+            grading = Grading(
+                self._model, draft, Request("", temperature=steady_temperature(self._model)), f"{evidence}\n{claim}"
+            )
             grade = (await grading.of(_SUPPORT))["support"]
             fault = None if grade.score > 0.5 else shorten(grade.reason, 300)
         else:

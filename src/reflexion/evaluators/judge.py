@@ -13,6 +13,7 @@ from reflexion.evaluators.reporting import list_failures
 from reflexion.evaluators.weak_judges import refuse_weak_judge
 from reflexion.models import Request
 from reflexion.models.names import UsesModel
+from reflexion.models.protocol import steady_temperature
 from reflexion.parsing.replies.grades import Grade
 
 Criteria = str | Sequence[str] | Mapping[str, str]
@@ -60,7 +61,9 @@ class Judge(UsesModel):
         draft = Draft(
             self.template or read_prompt(__file__, "judge.txt"), {"task": task.prompt, "output": attempt.text}
         )
-        temperature = 0 if self.temperature is None and self.samples == 1 else self.temperature
+        temperature = self.temperature
+        if temperature is None and self.samples == 1:
+            temperature = steady_temperature(self.resolved)
         settings = Request("", system=self.instructions, images=task.images, temperature=temperature, seed=self.seed)
         grading = Grading(self.resolved, draft, settings, attempt.text, scores=self.threshold is not None)
         samples = [await grading.of(self._named) for _ in range(self.samples)]

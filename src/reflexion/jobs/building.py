@@ -10,6 +10,7 @@ from reflexion.core.setting import kind_of
 from reflexion.core.values import Task
 from reflexion.jobs import parts
 from reflexion.jobs.job import Job
+from reflexion.jobs.models import model_of
 from reflexion.loop import Reflexion
 from reflexion.memory import FromMemory, Lessons, Playbook, embedders
 from reflexion.sandbox import Sandbox
@@ -59,11 +60,11 @@ def fix(
     return recipes.fix(
         job.check[0] if len(job.check) == 1 else " && ".join(f"({command}\n)" for command in job.check),
         request,
-        model=None if job.agent else parts.model(job.model, job),
+        model=None if job.agent else model_of(job.model, job),
         agent=job.agent,
         folder=job.check_folder,
         reflector=parts.reflector(job, store),
-        judge=parts.model(job.judge_model, job, "--judge-model") if job.judge or job.judge_model else None,
+        judge=model_of(job.judge_model, job, "--judge-model") if job.judge or job.judge_model else None,
         criteria=job.judge,
         allow=job.allow,
         protect=job.protect,

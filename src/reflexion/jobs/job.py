@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationInfo,
     create_model,
     model_validator,
@@ -45,6 +46,7 @@ _Files = Annotated[list[_File], _ONE_OR_MORE]
 _Model = Annotated[str, AfterValidator(_gguf_from_job_folder)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
 _Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 _Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -86,6 +88,12 @@ class _Prompts(_Table):
     actor: Annotated[_File | None, About("The actor's.", '"actor.txt"')] = None
     critic: Annotated[_File | None, About("The critic's.", '"critic.txt"')] = None
     judge: Annotated[_File | None, About("The judge's.", '"judge.txt"')] = None
+
+
+class _ModelSettings(_Table):
+    context: _Count | None = None
+    reasoning_effort: _Effort | None = None
+    options: dict[str, JsonValue] = {}
 
 
 class _LessonModels(_Table):
@@ -271,13 +279,20 @@ class Job(_Table):
         ),
     ] = None
     temperature: Annotated[Annotated[float, Field(ge=0, le=2)] | None, About("The actor's temperature.", "0.5")] = None
-    max_tokens: Annotated[_Count | None, About("The actor's longest reply.", "1024", option="N")] = None
+    max_tokens: Annotated[_Count | None, About("The actor's longest reply, with its thinking.", "1024", option="N")] = (
+        None
+    )
     seed: Annotated[int | None, About("Make sampling repeatable, where the model honours it.", "1", option="N")] = None
-    context: Annotated[
-        _Count | None, About("The model's window; longer prompts are cut to fit.", "8192", option="TOKENS")
+    reasoning_effort: Annotated[
+        _Effort | None,
+        About("How much the model thinks: none, minimal, low, medium, high, xhigh or max.", '"low"', option="LEVEL"),
     ] = None
-    timeout: Annotated[_Amount, About("Seconds for each request to a hosted model.", "300")] = 300
-    retries: Annotated[int, Field(ge=0), About("Further tries after a rate limit, an outage or a timeout.", "4")] = 4
+    context: Annotated[
+        _Count | None,
+        About("The window of the model on your server or machine; prompts are cut to fit.", "8192", option="TOKENS"),
+    ] = None
+    timeout: Annotated[_Amount, About("The seconds to wait for a hosted model's reply.", "600", option="S")] = 600
+    retries: Annotated[int, Field(ge=0), About("Further tries after an outage or a broken reply.", "4")] = 4
     cache: Annotated[
         bool, About("Keep the model's replies in REFLEXION_HOME, so that a rerun costs nothing.", "true", option=FLAG)
     ] = False
@@ -317,6 +332,13 @@ class Job(_Table):
         About(
             "US dollars per million input and output tokens, for a model without a listed price.",
             '"my-model" = [0.15, 0.60]',
+        ),
+    ] = {}
+    models: Annotated[
+        dict[_Model, _ModelSettings],
+        About(
+            "Settings of one model: its context, its reasoning_effort, and the provider's own options.",
+            '"qwen3:8b" = { context = 32768, reasoning_effort = "none", options = { top_k = 20 } }',
         ),
     ] = {}
     rules: Annotated[

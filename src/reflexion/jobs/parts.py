@@ -13,7 +13,7 @@ from reflexion.core.errors import InputError
 from reflexion.core.stop import DEFAULT_STOP, NoProgress
 from reflexion.core.templates import read_prompt
 from reflexion.jobs.job import Job
-from reflexion.models.names import is_bare, is_local
+from reflexion.jobs.models import model_of, require_a_use_for_the_settings
 from reflexion.parsing.files import read_file
 from reflexion.sandbox import Sandbox
 from reflexion.store import Store
@@ -22,25 +22,14 @@ from reflexion.store import Store
 def require_actor(job: Job) -> None:
     if not job.model and not job.agent:
         raise InputError("no model is given; add --model local, --model provider:name, or --agent CMD")
-    _require_a_use_for_the_server(job)
-
-
-def _require_a_use_for_the_server(job: Job) -> None:
-    names = [name for name in (job.model, job.critic, job.judge_model) if name]
-    names += [job.lessons.writer] if job.lessons.writer not in ("auto", "none") else []
-    if job.base_url and not any(map(is_bare, names)):
-        if job.model and not is_local(job.model):
-            bare = job.model.partition(":")[2]
-        else:
-            bare = "NAME"
-        raise InputError(f"--base-url serves models with a bare name, and none is given; write --model {bare}")
+    require_a_use_for_the_settings(job)
 
 
 def actor(job: Job, schema: evaluators.Schema | None = None) -> Actor:
     if job.agent:
         return adapters.Shell(job.agent, instructions=_instructions(job, schema), pass_env=job.pass_env)
     return actors.Prompt(
-        model(job.model, job),
+        model_of(job.model, job),
         chain_of_thought=job.chain_of_thought,
         extract=job.extract or _extract(job),
         schema=schema.json_schema if schema and isinstance(schema.json_schema, Mapping) else None,
@@ -57,30 +46,6 @@ def sampling(job: Job) -> dict[str, Any]:
 def limits(job: Job) -> dict[str, Any]:
     stop = (*DEFAULT_STOP, NoProgress(job.patience)) if job.patience else DEFAULT_STOP
     return {"attempts": job.attempts, "window": job.window, "stop": stop, "budget": Budget(**job.budget.model_dump())}
-
-
-def model(name: str | None, job: Job, option: str = "--model") -> models.Model:
-    """The model `name`, or else the job's own. `option` is how a user would name one."""
-    name = name or job.model
-    if not name:
-        raise InputError(f"an agent command cannot judge or reflect; add {option} M")
-    if job.cache:
-        return models.Cached(_uncached(name, job))
-    return _uncached(name, job)
-
-
-def _uncached(name: str, job: Job) -> models.Model:
-    if is_local(name):
-        return models.Local(name.partition(":")[2], context=job.context or models.Local.context)
-    base_url = job.base_url if job.base_url and is_bare(name) else None
-    return models.Hosted(
-        name,
-        base_url=base_url,
-        timeout=job.timeout,
-        retries=job.retries,
-        context=job.context,
-        price=job.prices.get(name),
-    )
 
 
 def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | None = None) -> Evaluator:
@@ -112,7 +77,7 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
 
 def judge(job: Job, kind: type[evaluators.Judge] = evaluators.Judge) -> evaluators.Judge:
     return kind(
-        model(job.judge_model, job, "--judge-model"),
+        model_of(job.judge_model, job, "--judge-model"),
         job.judge,
         template=_template(job.prompts.judge),
         threshold=job.judge_threshold,
@@ -145,13 +110,13 @@ def reflector(job: Job, store: Store | None = None) -> Reflector:
         case "auto":
             either = None
             if job.critic or job.model:
-                either = model(job.critic, job)
+                either = model_of(job.critic, job)
             return reflectors.Auto(either, store=store, template=_template(job.prompts.critic), seed=job.seed)
         case "critic":
-            critic = model(job.critic, job, "--critic")
+            critic = model_of(job.critic, job, "--critic")
             return reflectors.Critic(critic, template=_template(job.prompts.critic), seed=job.seed)
         case "panel":
-            return reflectors.Panel(model(job.critic, job, "--critic"), seed=job.seed)
+            return reflectors.Panel(model_of(job.critic, job, "--critic"), seed=job.seed)
         case "feedback":
             return reflectors.Feedback()
         case "rules" if not job.rules:
@@ -169,8 +134,8 @@ def writer(job: Job) -> models.Model | None:
     name = job.lessons.writer if job.lessons.writer != "auto" else job.critic or job.model
     if name in (None, "none"):
         return None
-    _require_a_use_for_the_server(job)
-    return model(name, job)
+    require_a_use_for_the_settings(job)
+    return model_of(name, job)
 
 
 def _template(path: Path | None) -> str | None:

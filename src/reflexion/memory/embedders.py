@@ -23,7 +23,7 @@ from reflexion.core.errors import InputError, ModelError, describe, missing_extr
 from reflexion.core.text import shorten
 from reflexion.core.threads import PerLoop, wait_for
 from reflexion.models.prices import cost_of
-from reflexion.models.providers import server_provider
+from reflexion.models.providers import make_provider
 from reflexion.parsing.terms import is_english_prose
 
 if TYPE_CHECKING:
@@ -95,18 +95,14 @@ class Hosted:
         from pydantic_ai.embeddings import infer_embedding_model
         from pydantic_ai.embeddings.openai import OpenAIEmbeddingModel
 
-        from reflexion.models.http_faults import limit_responses
+        from reflexion.models.servers import server_provider
 
-        model: object
         try:
             if self.base_url:
-                model = OpenAIEmbeddingModel(self.name, provider=server_provider(self.base_url, None))
-            else:
-                model = infer_embedding_model(self.name)
+                return OpenAIEmbeddingModel(self.name, provider=server_provider(self.base_url, None))
+            return infer_embedding_model(self.name, provider_factory=make_provider)
         except (UserError, ImportError, ValueError) as error:
             raise InputError(f'the embedder "{self.name}" cannot be used: {shorten(str(error), 200)}') from error
-        limit_responses(model)
-        return model
 
     def __call__(self, texts: Sequence[str]) -> ArrayLike:
         rows = [row for at in range(0, len(texts), _AT_ONCE) for row in self._embed(texts[at : at + _AT_ONCE])]
@@ -130,13 +126,13 @@ class Hosted:
         return answer.embeddings
 
     async def _request(self, texts: Sequence[str], lengths: Sequence[int] = _LENGTHS) -> "EmbeddingResult":
-        from reflexion.models.http_faults import is_too_long
+        from reflexion.models.refusals import says_too_long
 
         inputs = [text[: lengths[0]] or " " for text in texts]  # OpenAI refuses an empty one
         try:
             answer: EmbeddingResult = await vars(self)["_models"].here().embed(inputs, input_type="document")
         except Exception as error:
-            if len(lengths) == 1 or not is_too_long(error):
+            if len(lengths) == 1 or not says_too_long(error):
                 raise
             return await self._request(texts, lengths[1:])
         return answer

@@ -5,7 +5,7 @@ import zlib
 from dataclasses import replace
 
 from reflexion.core import ambient, pool
-from reflexion.core.errors import InputError, ModelError
+from reflexion.core.errors import InputError, ModelError, ReflexionError
 from reflexion.core.events import Call
 from reflexion.core.limits import REPLY_CHARACTERS
 from reflexion.core.templates import Draft
@@ -32,7 +32,12 @@ async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
     if settings.seed is not None:  # a retry must be another sample, not a replay
         request = replace(request, seed=zlib.crc32(f"{settings.seed}/{ambient.spent().calls}".encode()) >> 1)
     started = time.monotonic()
-    request, reply = await _fit(model, draft, request)
+    try:
+        request, reply = await _fit(model, draft, request)
+    except ReflexionError as error:
+        ambient.report_failed_call(model.name, time.monotonic() - started, error)
+        raise
+    is_all_thinking = reply.is_all_thinking
     if len(str(reply)) > REPLY_CHARACTERS:
         ambient.warn(f"a reply of {model.name} was over the limit of {REPLY_CHARACTERS:,} characters, and was dropped")
         reply = Overlong("", reply.usage, cut_off=True)
@@ -45,6 +50,11 @@ async def ask(model: Model, draft: Draft, settings: Request) -> Reply:
     ambient.book(reply.usage, Call(model.name, *said, str(reply), time.monotonic() - started, reply.cut_off))
     if reply.usage.cost is None:
         ambient.refuse_money_cap(f"{model.name} reported none; give it one")
+    if is_all_thinking:  # another attempt would be paid for, and end the same way
+        raise ModelError(
+            f"thinking used all {reply.usage.output_tokens:,} tokens that {model.name} may write, and left no answer;"
+            " raise --max-tokens, or lower --reasoning-effort"
+        )
     return reply
 
 
@@ -71,7 +81,7 @@ async def _fit(model: Model, draft: Draft, request: Request) -> tuple[Request, R
 
 
 def _cut(request: Request, draft: Draft, limit: int) -> Request:
-    """The first examples and turns go first. Then the last turn's results and the prompt share what room there is."""
+    """Drop the oldest examples and turns. Then the last turn's results and the prompt share the room that is left."""
     while request.examples and _size(request) > limit:
         request = replace(request, examples=request.examples[1:])
     while len(request.turns) > 1 and _size(request) > limit:

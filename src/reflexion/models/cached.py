@@ -40,6 +40,14 @@ class Cached(UsesModel):
     def takes(self) -> set[str]:
         return set(getattr(self.resolved, "takes", ()))
 
+    @property
+    def may_think(self) -> bool:
+        return getattr(self.resolved, "may_think", False)
+
+    @property
+    def own_settings(self) -> dict[str, object]:
+        return getattr(self.resolved, "own_settings", {})
+
     def cost(self, usage: Usage) -> float | None:
         return quote(self.resolved, usage)
 
@@ -52,7 +60,8 @@ class Cached(UsesModel):
             return Reply(reply["text"], Usage(**reply["usage"]).as_replay(), cut_off=reply["cut_off"], calls=calls)
         fresh = await self.resolved.complete(request)
         to_keep = replace(fresh, text=without_thinking(fresh.text), usage=fresh.usage.with_replays, raw=None)
-        if request.usable is None or request.usable(to_keep.text):
+        is_usable = request.usable is None or request.usable(to_keep.text)
+        if is_usable and not fresh.is_all_thinking:
             await call(self._execute, "INSERT OR IGNORE INTO replies VALUES (?, ?)", (key, json.dumps(plain(to_keep))))
         return fresh
 
@@ -63,7 +72,7 @@ class Cached(UsesModel):
             [hashlib.sha256(image.data).hexdigest() for image in request.images],
             [(str(turn.reply), turn.results) for turn in request.turns],
             (request.max_tokens, request.temperature, request.seed, bool(request.enough)),
-            *filter(None, [request.schema, [(one.prompt, one.answer) for one in request.examples]]),
+            *filter(None, [request.schema, [(one.prompt, one.answer) for one in request.examples], self.own_settings]),
         )
         return hashlib.sha256(json.dumps(plain(parts)).encode()).hexdigest()
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pydantic_ai as ai
 from pydantic_ai.models import ModelRequestParameters
@@ -9,6 +10,19 @@ from pydantic_ai.output import OutputObjectDefinition
 
 from reflexion.core.images import Image
 from reflexion.models.protocol import Reply, Request, ToolCall
+
+_MOST_TOKENS_OF_NOTHING = 15  # that an empty reply may be billed for
+
+
+def without_system_role(request: Request) -> Request:
+    """Move the system message to the start of the first user message, for a model that has no such role."""
+    if not request.system:
+        return request
+    start = f"{request.system}\n\n"
+    if request.examples:
+        first, *others = request.examples
+        return replace(request, system="", examples=(replace(first, prompt=start + first.prompt), *others))
+    return replace(request, system="", prompt=start + request.prompt)
 
 
 def user_content(text: str, images: Sequence[Image]) -> str | list[ai.UserContent]:
@@ -34,9 +48,11 @@ def conversation(request: Request) -> Iterator[ai.ModelMessage]:
 
 
 def _response(reply: Reply) -> ai.ModelResponse:
-    """For a reply without calls, or one from the cache, which does not keep the provider's own."""
+    """Rebuild a response that had no calls, or that came from the cache, which does not keep the provider's own."""
     calls = [ai.ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls]
-    return ai.ModelResponse([ai.TextPart(reply.text or "(no reply)"), *calls] if reply.text or not calls else calls)
+    if calls and not reply.text:
+        return ai.ModelResponse(calls)
+    return ai.ModelResponse([ai.TextPart(reply.text or "(no reply)"), *calls])
 
 
 def parameters(request: Request) -> ModelRequestParameters:
@@ -52,6 +68,14 @@ def parameters(request: Request) -> ModelRequestParameters:
 
 def text_of(response: ai.ModelResponse) -> str:
     return "".join(part.content for part in response.parts if part.part_kind == "text")
+
+
+def has_thought(response: ai.ModelResponse) -> bool:
+    """Whether the model thought, by the response's parts or by its count of tokens."""
+    if response.usage.output_reasoning_tokens or any(part.part_kind == "thinking" for part in response.parts):
+        return True
+    has_hidden_output = response.usage.output_tokens > _MOST_TOKENS_OF_NOTHING and not text_of(response)
+    return has_hidden_output and not response.tool_calls
 
 
 def calls_of(response: ai.ModelResponse) -> tuple[ToolCall, ...]:

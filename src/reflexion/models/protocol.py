@@ -8,6 +8,7 @@ from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError, ModelError
 from reflexion.core.images import Image
 from reflexion.core.values import Example
+from reflexion.parsing.replies import without_thinking
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,27 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
-    """`raw` is for the model itself: some providers must get their own reply back unchanged, with its signatures."""
+    """A model's answer to a request. With `has_thought`, the model also spent tokens on thinking that `text` lacks.
+
+    If it `is_estimated`, the server reported no usage. `raw` is for the model itself: some providers must get their own
+    reply back unchanged, with its signatures.
+    """
 
     text: str
     usage: Usage
     _: KW_ONLY
     cut_off: bool = False
     calls: tuple[ToolCall, ...] = ()
+    has_thought: bool = False
+    is_estimated: bool = False
     raw: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def is_all_thinking(self) -> bool:
+        """Whether thinking used up the reply's tokens before any answer began."""
+        if not self.cut_off or self.calls or without_thinking(self.text):
+            return False
+        return self.has_thought or bool(self.text.strip())
 
     def __str__(self) -> str:
         return "\n".join(filter(None, (self.text, *map(str, self.calls))))
@@ -56,9 +70,10 @@ class Turn:
 
 @dataclass(frozen=True)
 class Request:
-    """At most one system message, a user message with its `images`, and then `turns`. None is the model's default.
+    """What a model is asked: at most one system message, a user message with its `images`, and then `turns`.
 
-    `examples` come between the system message and the user message, each as a question and its answer.
+    `examples` come between the system message and the user message, each as a question and its answer. A setting that
+    is None is left to the model.
 
     `enough` is given the reply so far; a model that streams may stop once it returns True. A reply that is not `usable`
     will end in an error, so no cache may keep it. A model that can should hold its reply to the JSON Schema `schema`.
@@ -124,6 +139,17 @@ def takes(model: Model, feature: str) -> bool:
     return feature in getattr(model, "takes", ())
 
 
+def steady_temperature(model: Model) -> float | None:
+    """Return the temperature for a verdict: 0, or the model's own if it may think.
+
+    Models that think refuse a temperature of 0, or repeat themselves without end.
+    """
+    if getattr(model, "may_think", False):
+        return None
+    return 0
+
+
 def quote(model: Model, usage: Usage) -> float | None:
+    """Return what `usage` would cost on the model, if it can say."""
     cost = getattr(model, "cost", None)
     return cost(usage) if cost else None

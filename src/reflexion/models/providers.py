@@ -1,20 +1,21 @@
-"""From a model's name, or a server's address, to pydantic-ai's client for it."""
+"""From a name such as `openai:gpt-4o` to pydantic-ai's client for that model."""
 
 from __future__ import annotations
 
 import difflib
-import os
+import inspect
 import re
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reflexion.core.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model as Client
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+    from pydantic_ai.providers import Provider
 
 _OWN_EXTRAS = ("anthropic", "google")
+_WITHOUT_HTTPX2 = ("cohere", "groq", "huggingface", "gateway/")  # these cannot take our HTTP client
 
 
 def is_provider(name: str) -> bool:
@@ -39,7 +40,7 @@ def at_provider(name: str) -> Client:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            return infer_model(name)
+            return infer_model(name, provider_factory=make_provider)
     except ImportError as error:
         extra = provider.partition("-")[0]
         if extra in _OWN_EXTRAS:
@@ -54,6 +55,20 @@ def at_provider(name: str) -> Client:
         raise InputError(f"{name} is not set up; {fix}") from error
 
 
+def make_provider(name: str) -> Provider[Any]:
+    """Return the provider of that name, with our HTTP client if it can take one."""
+    from pydantic_ai.providers import infer_provider, infer_provider_class
+
+    from reflexion.models import http_client
+
+    if not name.startswith(_WITHOUT_HTTPX2):
+        kind: Any = infer_provider_class(name)
+        if "http_client" in inspect.signature(kind).parameters:
+            provider: Provider[Any] = kind(http_client=http_client.for_a_provider())
+            return provider
+    return infer_provider(name)
+
+
 def _suggestion(name: str) -> str:
     from genai_prices.data_snapshot import get_snapshot
 
@@ -64,26 +79,3 @@ def _suggestion(name: str) -> str:
     if near:
         return f'; did you mean "{known[near[0]]}"?'
     return '; use provider:name, "local", or a bare name with --base-url'
-
-
-def server_provider(base_url: str, api_key: str | None) -> OpenAICompatibleProvider:
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
-
-    if not re.match(r"https?://(?:[^/@\s]+@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/\S*)?$", base_url):
-        raise InputError(f'the base URL "{base_url}" is not an address; write it like http://localhost:11434/v1')
-    provider = OpenAICompatibleProvider(
-        "server",
-        base_url=base_url.rstrip("/").removesuffix("/chat/completions"),
-        api_key=(api_key or os.environ.get("REFLEXION_API_KEY", "")).strip(),
-        profile=OpenAIModelProfile(
-            openai_chat_supports_max_completion_tokens=False,  # Ollama silently ignores the newer name of this field
-            supports_json_schema_output=True,  # that is up to the server, whoever made the model
-        ),
-    )
-    # The SDK has read these from OPENAI_ variables, which are meant for OpenAI and may hold a key.
-    sdk = provider.client
-    sdk.organization = None
-    sdk.project = None
-    sdk._custom_headers = {}
-    return provider

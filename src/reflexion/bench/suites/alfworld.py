@@ -19,6 +19,7 @@ from reflexion.core.templates import read_prompt
 from reflexion.core.values import Attempt, Brief, Step, Task
 from reflexion.evaluators import Reward
 from reflexion.jobs import parts
+from reflexion.jobs.models import model_of
 from reflexion.parsing.files import read_file
 
 GAMES = Source(
@@ -72,7 +73,7 @@ class ALFWorld(Suite):
             put="put THING in/on PLACE" if older else "move THING to PLACE"
         )
         return Player(
-            parts.model(self.job.model, self.job),
+            model_of(self.job.model, self.job),
             environment,
             instructions=f"{self.job.instructions}\n\n{rules}".strip(),
             steps=_STEPS,

@@ -13,6 +13,7 @@ from reflexion.core.contracts import Actor, Evaluator, judge, prepare
 from reflexion.core.values import Attempt, Task, Verdict
 from reflexion.evaluators import SelfTests, Tests
 from reflexion.jobs import parts
+from reflexion.jobs.models import model_of
 from reflexion.parsing.replies import python_code
 from reflexion.sandbox import Sandbox
 
@@ -50,7 +51,7 @@ class CodeSuite(Suite):
         if name == "examples":
             return _OnProgram(self, lambda row: Tests(self.examples(row) + "\n", sandbox=quick))
         if name == "self-tests":
-            written = SelfTests(parts.model(self.job.judge_model, self.job), sandbox=quick, seed=self.job.seed)
+            written = SelfTests(model_of(self.job.judge_model, self.job), sandbox=quick, seed=self.job.seed)
             return _OnProgram(self, lambda row: written)
         return self.grade
 

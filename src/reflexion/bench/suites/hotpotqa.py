@@ -15,6 +15,7 @@ from reflexion.core.text import shorten
 from reflexion.core.values import Attempt, Brief, Task, Verdict
 from reflexion.evaluators import Judge
 from reflexion.jobs import parts
+from reflexion.jobs.models import model_of
 from reflexion.models.names import UsesModel
 from reflexion.parsing.replies import final_answer
 
@@ -55,7 +56,7 @@ class HotpotQA(Suite):
         if name == "cot":
             return parts.actor(self.job.model_copy(update={"extract": "answer", "chain_of_thought": True}))
         agent = ReAct(
-            parts.model(self.job.model, self.job),
+            model_of(self.job.model, self.job),
             Pages(()).tools,
             instructions=self.job.instructions,
             turns=_TURNS,
@@ -65,7 +66,7 @@ class HotpotQA(Suite):
 
     def signal(self, name: str) -> Evaluator:
         if name == "judge":
-            return Judge(parts.model(self.job.judge_model, self.job), "The answer is correct.", seed=self.job.seed)
+            return Judge(model_of(self.job.judge_model, self.job), "The answer is correct.", seed=self.job.seed)
         return self._gold
 
     async def grade(self, task: Task, attempt: Attempt) -> bool:

@@ -6,6 +6,8 @@ from itertools import islice
 _OPENING = re.compile(r"\s*<think(?:ing)?>")
 _ANY_OPENING = re.compile(r"<think(?:ing)?>")
 _CLOSING = re.compile(r"</think(?:ing)?>")
+# These may also be the whole of an XML answer, so they are thinking only if something follows them.
+_REASONING = re.compile(r"\s*<(thought|reasoning)>.*?</\1>(?=\s*\S)", re.DOTALL)
 _MOST_TRIED = 50
 
 
@@ -17,8 +19,10 @@ def without_thinking(reply: str) -> str:
         closings = _closings(reply, opening.end())
         used = [closing for closing in closings if not _is_mentioned(closing)] or closings
         reply = reply[used[0].end() :] if used else ""
-    elif closing := _end_of_unopened(reply):
-        reply = reply[closing.end() :]
+    else:
+        end = _REASONING.match(reply) or _end_of_unopened(reply)
+        if end:
+            reply = reply[end.end() :]
     return reply.lstrip("\n").rstrip()
 
 
