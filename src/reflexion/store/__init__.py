@@ -1,4 +1,4 @@
-"""The database beneath the journal and the lessons."""
+"""The database that holds the journal and the lessons."""
 
 from reflexion.store.database import Store
 

@@ -1,6 +1,6 @@
-"""Tying encrypted rows to their owners, so that no one without the key can move one to another user.
+"""Binding encrypted rows to their owners, so that no one without the key can move a row to another user.
 
-Format 6 had no such ties, and gets them as it is migrated. Like a migration, `bind_all` never changes.
+Rows of format 6 are not bound, and are bound during migration. Like a migration, `bind_all` must never change.
 """
 
 import base64
@@ -24,11 +24,12 @@ TOKEN_FIELDS = ("id", "digest", "kind", "scope", "parent_id", "expires_at")
 
 
 def bind_all(connection: Connection, cipher: Cipher) -> None:
+    """Encrypt each row again, bound to its owner, and sign the tokens that are not revoked."""
     for table, key, sealed, owner in _BOUND:
         for row, update in each_row(connection, table, key):
             names = [getattr(row, name) for name in owner]
             for column in sealed:
-                with suppress(StoreError, ValueError):  # a row that is empty or damaged stays so
+                with suppress(StoreError, ValueError):  # an empty or damaged row is left as it is
                     clear = cipher.decrypt(base64.b64decode(getattr(row, column)))
                     update(column, base64.b64encode(cipher.encrypt(clear, tie(*names))).decode())
     live = text(f"SELECT {', '.join(TOKEN_FIELDS)} FROM reflexion_tokens WHERE revoked_at IS NULL")

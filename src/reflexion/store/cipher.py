@@ -22,7 +22,7 @@ class Cipher:
         self._digest_key = keys[32:]
 
     def encrypt(self, data: bytes, owner: bytes = b"") -> bytes:
-        """It can be decrypted only with the same `owner`."""
+        """Encrypt `data`, so that it can be decrypted only with the same `owner`."""
         nonce = os.urandom(_NONCE)
         return nonce + self._aes.encrypt(nonce, data, owner)
 
@@ -35,16 +35,17 @@ class Cipher:
             raise StoreError("an encrypted record is damaged, or was moved; restore the store from a backup") from None
 
     def digest(self, data: bytes) -> str:
-        """Equal for equal data, and of no use for guessing it without the key."""
+        """Return a keyed hash of `data`. Without the key, it is of no use for guessing the data."""
         return hmac.new(self._digest_key, data, hashlib.sha256).hexdigest()
 
 
 def tie(*owner: object) -> bytes:
+    """Join the fields that identify a row's owner into the bytes that its encryption or signature is bound to."""
     return "\0".join("" if part is None else str(part) for part in owner).encode(errors="replace")
 
 
 def seal(cipher: Cipher | None, text: str, *owner: str | None) -> str:
-    """`text` as it is stored. With a cipher, it can be unsealed only for the same `owner`."""
+    """Return `text` in its stored form: encrypted and bound to `owner`, or unchanged if there is no cipher."""
     if not cipher:
         return text
     return base64.b64encode(cipher.encrypt(text.encode(), tie(*owner))).decode()

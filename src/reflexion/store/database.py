@@ -50,7 +50,11 @@ class Store:
             self.cipher = self._unlock(connection, passphrase, _PROOF)
 
     def _upgrade(self, connection: Connection, passphrase: str) -> None:
-        """The proof of the key changes once rows are bound, so that they cannot be made to be bound again."""
+        """Create or migrate the tables, and record the proof by which the key is verified.
+
+        The proof changes once rows are bound to their owners. So no one can pass the store off as format 6 to have a
+        moved row bound again.
+        """
         found = migrations.version(connection, self.name)
         cipher = None
         if found:
@@ -74,7 +78,7 @@ class Store:
             yield connection
 
     def seal(self, text: str, *owner: str | None) -> str:
-        """`text` as it is stored. In an encrypted store, it can be unsealed only for the same `owner`."""
+        """Return `text` in its stored form. In an encrypted store, it can be unsealed only for the same `owner`."""
         return seal(self.cipher, text, *owner)
 
     def unseal(self, stored: str, *owner: str | None) -> str:
@@ -84,16 +88,19 @@ class Store:
             return unseal(self.cipher, stored, *owner)
 
     def signature(self, *fields: object) -> str:
-        """What only the key's holder can make of `fields`. Without a key, nothing."""
+        """Sign `fields` with the store's key. Return "" if the store is not encrypted."""
         if not self.cipher:
             return ""
         return self.cipher.digest(tie(*fields))
 
     def digest(self, text: str) -> str:
-        return (self.cipher.digest(text.encode()) if self.cipher else hashlib.sha256(text.encode()).hexdigest())[:32]
+        """Return a short hash of `text`. In an encrypted store, the hash is keyed."""
+        if self.cipher:
+            return self.cipher.digest(text.encode())[:32]
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     def project_key(self, project: str) -> str:
-        """A digest, since a folder's name is no business of someone who lacks the store's key."""
+        """Return the digest under which a project is stored, so that its folder's name is hidden without the key."""
         return project and self.digest(project)
 
     def scrub(self) -> None:
@@ -105,6 +112,7 @@ class Store:
         self._backend.engine.dispose()
 
     def _unlock(self, connection: Connection, passphrase: str, proven: bytes) -> Cipher | None:
+        """Verify `passphrase` against the stored proof and return the cipher, or None if the store has no key."""
         lock = setting(connection, "key")
         if not lock:
             if passphrase:
@@ -125,27 +133,24 @@ class Store:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn a database or OS error in the block into a `StoreError` that says what to do."""
         try:
             yield
         except (DBAPIError, sqlite3.Error, OSError) as error:
             origin = getattr(error, "orig", None) or error
-            cut_off = getattr(error, "connection_invalidated", False)
-            if cut_off:
-                fault = Fault.DOWN
-            else:
-                fault = self._backend.fault(origin)
             # Python quotes a value that it cannot decode, and that may be a checkpoint's verbatim text.
             cause = shorten(str(getattr(origin, "strerror", origin)).partition(" with text '")[0], 200)
             problem = f"the store {self.name} cannot be used: {cause}"
-            if cut_off:
-                raise CutOff(problem, fault.value) from error
+            if getattr(error, "connection_invalidated", False):
+                raise CutOff(problem, Fault.DOWN.value) from error
+            fault = self._backend.fault(origin)
             if fault.may_pass:
                 raise Unavailable(problem, fault.value) from error
             raise StoreError(f"{problem}; {fault.value}") from error
 
 
 class SchemaStore(Store):
-    """A store of its own within a PostgreSQL database, in the schema `schema`."""
+    """A separate store within a PostgreSQL database, with its tables in `schema`."""
 
     def __init__(self, address: str, schema: str) -> None:
         self._open(Postgres(address, schema))

@@ -12,7 +12,7 @@ _TRIES = 3
 
 
 class Fault(Enum):
-    """A cause, with its fix."""
+    """A kind of store failure. Its value is the advice that the user is given."""
 
     FULL = "make room on its disk, and try again"
     DISK = "check that its disk has room and is sound, and try again"
@@ -26,6 +26,7 @@ class Fault(Enum):
 
     @property
     def may_pass(self) -> bool:
+        """Whether the fault may be temporary, so that a retry is worthwhile."""
         return self in (Fault.FULL, Fault.DISK, Fault.LOCKED, Fault.DOWN)
 
 
@@ -39,7 +40,7 @@ class Damaged(StoreError):
 
 @contextmanager
 def decoding(what: str, fix: str = "restore the store from a backup") -> Iterator[None]:
-    """For a block that only turns stored text into values, so that any error in it is the text's."""
+    """Report any error in the block as `Damaged`. The block must do nothing but turn stored text into values."""
     try:
         yield
     except Exception as error:
@@ -47,7 +48,7 @@ def decoding(what: str, fix: str = "restore the store from a backup") -> Iterato
 
 
 def across_restarts(work: Callable[[], T]) -> T:
-    """Do `work` again if it is cut off. It must do no harm where its write had gone through."""
+    """Call `work`, and retry it if the connection breaks. It must be safe to repeat after a successful write."""
     for _ in range(_TRIES - 1):
         try:
             return work()

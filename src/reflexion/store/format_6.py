@@ -85,7 +85,7 @@ CREATE INDEX reflexion_orders_by_state ON reflexion_orders (batch_id, state, pos
 
 
 def migrate(connection: Connection, cipher: Cipher | None) -> None:
-    """From an empty database."""
+    """Create the tables of format 6 in an empty database."""
     vector = "BLOB"
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector")

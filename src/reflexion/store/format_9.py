@@ -1,6 +1,6 @@
-"""From format 6 to format 9. Once released, this never changes.
+"""The migration from format 6 to format 9. Once released, this never changes.
 
-Format 6 knew some facts only by the wording of a sentence. Those are read here, once, and stored as fields.
+Format 6 recorded some facts only in the wording of a message. They are parsed here, once, and stored as fields.
 """
 
 import json
@@ -14,7 +14,7 @@ from reflexion.store import binding
 from reflexion.store.cipher import Cipher, seal, unseal
 from reflexion.store.rewriting import each_row
 
-# Nothing says where an earlier lesson was learned, so it stays in every project.
+# Format 6 does not record a lesson's project, so its lessons apply to every project.
 _ADDITIONS = """
 ALTER TABLE reflexion_lessons ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE reflexion_outcomes ADD COLUMN chance DOUBLE PRECISION NOT NULL DEFAULT 0;
@@ -75,6 +75,7 @@ def may_return(reason: str) -> bool:
 
 
 def _typed(kind: str, event: dict[str, Any]) -> dict[str, Any]:
+    """Return `event` with the fields that format 6 implied by the wording of its messages."""
     if kind == "ended" and event["detail"] == "the answer is out, and its check follows":
         return event | {"stop_code": "check_pending"}
     if kind == "ended" and event["stop_reason"] == "budget" and event["detail"].endswith(" in all"):
@@ -107,6 +108,7 @@ def _type_the_lessons(connection: Connection, cipher: Cipher | None) -> None:
 
 
 def _split_checkpoints(connection: Connection, cipher: Cipher | None) -> None:
+    """Move the events of each background run out of its checkpoint, into a row for each."""
     for row, update in each_row(connection, "reflexion_checkpoints", ("run_id",)):
         with suppress(*_DAMAGED):
             saved = json.loads(unseal(cipher, row.data, row.run_id))
@@ -117,6 +119,7 @@ def _split_checkpoints(connection: Connection, cipher: Cipher | None) -> None:
 
 
 def _split_work_items(connection: Connection, cipher: Cipher | None) -> None:
+    """Move the events of each fleet work item out of its `progress` column, into a row for each."""
     for row, _ in each_row(connection, "reflexion_orders", ("batch_id", "key"), "progress != ''"):
         with suppress(*_DAMAGED):
             for arm, saved in enumerate(json.loads(unseal(cipher, row.progress))):

@@ -7,7 +7,7 @@ from reflexion.store import tables
 
 
 def find_id(connection: Connection, table: Table, start: str, noun: str) -> str:
-    """The one id in `table` that begins with `start`."""
+    """Return the id in `table` that begins with `start`. It is an error if there is none, or more than one."""
     if start.isascii() and start.isalnum():
         begins = table.c.id.between(start, start + "z") & (func.substr(table.c.id, 1, len(start)) == start)
         found: list[str] = list(connection.scalars(select(table.c.id).where(begins).limit(2)))

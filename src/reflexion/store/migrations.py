@@ -1,4 +1,4 @@
-"""The steps from an empty database to today's tables."""
+"""The migrations that lead from an empty database to the current tables."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from reflexion.core.errors import StoreError
 from reflexion.store import format_6, format_9, tables
 from reflexion.store.cipher import Cipher
 
-# By the format that each leads to. The other numbers were never released.
+# Keyed by the format that each step produces. The other numbers were never released.
 STEPS: dict[int, Callable[[Connection, Cipher | None], object]] = {6: format_6.migrate, 9: format_9.migrate}
 
 
@@ -17,7 +17,7 @@ def latest() -> int:
 
 
 def version(connection: Connection, name: str) -> int:
-    """The store's format, or 0 if the database is empty. One that this release does not know is refused."""
+    """Return the store's format, or 0 if the database is empty. Refuse a format that this release does not know."""
     if not _has_migrations(connection):
         return 0
     found: int = connection.scalar(select(func.max(tables.migrations.c.version))) or 0
@@ -34,7 +34,7 @@ def version(connection: Connection, name: str) -> int:
 
 
 def upgrade(connection: Connection, found: int, cipher: Cipher | None) -> None:
-    """Take the steps after the format `found`, all within the caller's transaction."""
+    """Run the migrations that come after the format `found`, all within the caller's transaction."""
     if not _has_migrations(connection):
         tables.migrations.create(connection)
     for number, step in STEPS.items():
@@ -44,5 +44,8 @@ def upgrade(connection: Connection, found: int, cipher: Cipher | None) -> None:
 
 
 def _has_migrations(connection: Connection) -> bool:
-    """In PostgreSQL, within the first schema of the search path: a later one may hold another store."""
+    """Whether the table of migrations exists.
+
+    On PostgreSQL, only the first schema of the search path counts, since a later one may hold another store.
+    """
     return inspect(connection).has_table(tables.migrations.name, connection.dialect.default_schema_name)

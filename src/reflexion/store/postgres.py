@@ -27,7 +27,7 @@ _FAULTS = {  # by SQLSTATE
 
 
 class Postgres:
-    """With `schema`, the tables are in that one, which is made if need be."""
+    """The PostgreSQL back end. With `schema`, the tables are in that schema, which is created if it is missing."""
 
     def __init__(self, address: str, schema: str | None = None) -> None:
         if not address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
@@ -52,6 +52,7 @@ class Postgres:
 
     @contextmanager
     def setting_up(self) -> Iterator[Connection]:
+        """Open a transaction for migrations, for one process at a time. Require pgvector 0.8 or newer."""
         with self.transaction(writing=True) as connection:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})")
             query = (
@@ -69,19 +70,24 @@ class Postgres:
     def fault(self, error: BaseException) -> Fault:
         from psycopg import OperationalError
 
+        sqlstate = getattr(error, "sqlstate", "")
+        if sqlstate in _FAULTS:
+            return _FAULTS[sqlstate]
         if isinstance(error, OperationalError):
-            otherwise = Fault.DOWN
-        else:
-            otherwise = Fault.OTHER
-        return _FAULTS.get(getattr(error, "sqlstate", ""), otherwise)
+            return Fault.DOWN
+        return Fault.OTHER
 
     def _connect(self) -> Connection:
-        """Waits out a restart. The patience is for one outage, so that a long one does not slow every request."""
+        """Connect, and wait for a server that is restarting.
+
+        The time limit is for the whole outage and not for each call, so that a long outage does not slow every request.
+        """
         while True:
             try:
                 connection = self.engine.connect()
             except OperationalError:
-                self._down_since = since = self._down_since or time.monotonic()
+                since = self._down_since or time.monotonic()
+                self._down_since = since
                 if time.monotonic() - since >= _PATIENCE:
                     raise
                 time.sleep(0.25)

@@ -1,4 +1,4 @@
-"""Going through a table's rows in a migration."""
+"""Rewriting a table's rows in a migration."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Whose a lesson, a run or a token is."""
+"""Scopes, which say which user a lesson, a run or a token belongs to."""
 
 from reflexion.core.errors import InputError
 
@@ -6,7 +6,7 @@ SHARED = "*"
 
 
 def scope_of(user: str | None) -> str:
-    """No user, or a blank one, is a scope of its own."""
+    """Return the scope of `user`. A missing or blank user has the scope "", which is separate from all others."""
     scope = "" if user is None else str(user).strip()
     if not scope.isprintable():
         raise InputError(f"{user!r} cannot be a user's name; it has a control character")

@@ -35,7 +35,7 @@ _OS_FAULTS: dict[int | None, Fault] = {
 
 
 class SQLite:
-    """One connection, which this process's threads take in turn."""
+    """The SQLite back end. It has one connection, which this process's threads use in turn."""
 
     def __init__(self, location: PathLike | None) -> None:
         if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
@@ -43,15 +43,15 @@ class SQLite:
         path = Path(location or folders.home() / _FILE).expanduser()
         self.name = str(path / _FILE if path.is_dir() else path)
         self.engine = create_engine("sqlite://", creator=self._connect, poolclass=StaticPool)
-        self._at_rest = create_engine("sqlite://", creator=self._connect_at_rest, poolclass=NullPool)
+        self._immutable_engine = create_engine("sqlite://", creator=self._connect_immutable, poolclass=NullPool)
         self._lock = threading.RLock()
-        self._has_log = False
+        self._wal_enabled = False
 
     @contextmanager
     def transaction(self, writing: bool) -> Iterator[Connection]:
-        if writing and not self._has_log:  # a new file has none, nor has a restored copy
-            self._persist("PRAGMA journal_mode = WAL")
-            self._has_log = True
+        if writing and not self._wal_enabled:  # neither a new file nor a restored copy is in WAL mode
+            self._execute_when_unlocked("PRAGMA journal_mode = WAL")
+            self._wal_enabled = True
         with self._lock, self._connection(writing) as connection, connection.begin():
             # A transaction that reads first cannot wait for the write lock later, so that is taken at once.
             connection.connection.cursor().execute("BEGIN IMMEDIATE" if writing else "BEGIN")
@@ -61,34 +61,38 @@ class SQLite:
         return self.transaction(writing=True)
 
     def scrub(self) -> None:
-        self._persist("VACUUM")
-        self._persist("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._execute_when_unlocked("VACUUM")
+        self._execute_when_unlocked("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def fault(self, error: BaseException) -> Fault:
         if isinstance(error, OSError):
             return _OS_FAULTS.get(error.errno, Fault.OTHER)
-        if "decode to UTF-8" in str(error):  # Python's own finding, which has no code
+        if "decode to UTF-8" in str(error):  # raised by Python, so it has no SQLite error code
             return Fault.DAMAGED
         return _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, Fault.OTHER)
 
     def _connection(self, writing: bool) -> Connection:
-        """Even a reader makes files beside the store. Where it cannot, a store with an empty log is read as it lies."""
+        """Return a connection, and fall back to an immutable one for reading a store that cannot be opened normally.
+
+        Even a reader creates files beside the store, which a read-only folder prevents. The fallback is taken only if
+        the write-ahead log is empty.
+        """
         try:
             return self.engine.connect()
         except OperationalError as error:
             log = Path(f"{Path(self.name).resolve()}-wal")
             if writing or self.fault(error.orig or error) is Fault.LOCKED or (log.exists() and log.stat().st_size):
                 raise
-            return self._at_rest.connect()
+            return self._immutable_engine.connect()
 
-    def _persist(self, statement: str) -> None:
-        """Run a statement that gives up at a lock, where others would wait."""
+    def _execute_when_unlocked(self, statement: str) -> None:
+        """Run a statement, and retry it while the store is locked. It is for those that ignore the busy timeout."""
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
             with self._lock, self.engine.connect() as connection:
                 try:
                     row = connection.connection.cursor().execute(statement).fetchone()
-                    if not row or row[0] != 1:  # 1 is a checkpoint's word for busy
+                    if not row or row[0] != 1:  # wal_checkpoint returns 1 if the store is busy
                         return
                 except sqlite3.OperationalError as error:
                     if self.fault(error) is not Fault.LOCKED:
@@ -106,5 +110,5 @@ class SQLite:
         connection.execute("PRAGMA secure_delete = ON")
         return connection
 
-    def _connect_at_rest(self) -> sqlite3.Connection:
+    def _connect_immutable(self) -> sqlite3.Connection:
         return sqlite3.connect(f"{Path(self.name).absolute().as_uri()}?immutable=1", uri=True, isolation_level=None)

@@ -1,4 +1,4 @@
-"""The tables as they are today. A change here needs a migration."""
+"""The current tables. A change here needs a migration."""
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 from sqlalchemy.types import NullType
@@ -12,7 +12,7 @@ migrations = Table(
     Column("name", Text, nullable=False),
 )
 
-# One row a run, for listing. The events are the record; only `redacted`, `job` and a dismissal are not in them.
+# A summary of each run, for listings. All of it follows from the events, except `redacted`, `job` and a dismissal.
 runs = Table(
     "reflexion_runs",
     metadata,
@@ -95,7 +95,7 @@ changes = Table(
     Index("reflexion_changes_by_author", "author"),
 )
 
-# `scope` is the run's, which differs from the lesson's where that is shared.
+# How a run went for each lesson that it recalled. `scope` is the run's, which differs from that of a shared lesson.
 outcomes = Table(
     "reflexion_outcomes",
     metadata,
@@ -132,7 +132,7 @@ examples = Table(
     Index("reflexion_examples_by_pool", "pool", "scope", "status", "revision", "expires_at"),
 )
 
-# Whether a run's first attempt was shown examples, and whether it passed. `close`: one was much like its task.
+# Whether a first attempt was shown examples, and whether it passed. `close` means that one resembled the task.
 showings = Table(
     "reflexion_showings",
     metadata,
@@ -158,7 +158,7 @@ complaints = Table(
     Index("reflexion_complaints_by_time", "scope", "at"),
 )
 
-# What `Auto`'s moves came to. `label` tells the situation in words, and `situation` is its digest.
+# The outcomes of `Auto`'s moves. `label` describes the situation in words, and `situation` is its digest.
 moves = Table(
     "reflexion_moves",
     metadata,
@@ -198,8 +198,8 @@ indexes = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-# Sums over the runs that started in an hour, for each scope and under "*" for all. What a reopened run takes back goes
-# to `removed`, so that both columns only ever grow.
+# Sums over the runs that started in an hour, for each scope and under "*" for all. When a reopened run lowers a sum,
+# the difference goes to `removed`, so that both columns only ever grow.
 totals = Table(
     "reflexion_totals",
     metadata,
@@ -223,7 +223,7 @@ checkpoint_events = Table(
     Column("data", Text, nullable=False),
 )
 
-# The background queue. A `holder` has the run until `held_until`; `notes` is feedback that is yet to be heard.
+# The background queue. A `holder` has the run until `held_until`; `notes` is feedback that is not yet applied.
 checkpoints = Table(
     "reflexion_checkpoints",
     metadata,
@@ -300,8 +300,8 @@ batches = Table(
     Column("expires_at", Double, nullable=False),
 )
 
-# A batch's tasks, verbatim. `state` goes from waiting over running and finished to collected. `position` is the
-# place in the task file, and `number` that by which the latest workflow knows the item.
+# A batch's tasks, verbatim. `state` is waiting, running, finished or collected, in that order. `position` is the
+# place in the task file, and `number` identifies the item in the latest workflow.
 work_items = Table(
     "reflexion_orders",
     metadata,
@@ -318,5 +318,5 @@ work_items = Table(
     Index("reflexion_orders_by_number", "batch_id", "stage", "number"),
 )
 
-# The tables whose rows go when the user in their `scope` is forgotten.
+# The tables whose rows are deleted when the user in their `scope` is forgotten.
 personal = (outcomes, showings, moves, totals, checkpoints, checkpoint_events, tokens, audit, alerts, work_items)
