@@ -1,6 +1,6 @@
-"""A run saved so that it can go on: its events, verbatim, a row for each.
+"""Checkpoints: a run's events, saved verbatim in a row for each, so that the run can be resumed.
 
-Background runs, outside agents and the fleet all save through this. Who gets to run it is their own matter.
+Background runs, outside agents and the fleet all save through this. Each decides for itself which process runs a run.
 """
 
 import json
@@ -24,12 +24,16 @@ START_ANEW = "dismiss the run, and start its task anew"
 
 
 class Superseded(StoreError):
-    """Another process has gone on with the run."""
+    """Another process has continued the run."""
 
 
 @dataclass(frozen=True)
 class CheckpointId:
-    """A background run's `key` is its id. In a fleet, `key` is that of the work item, and `arm` counts its runs."""
+    """Identifies a checkpoint.
+
+    For a background run, `key` is the run's id. In a fleet, `key` is the work item's, and `arm` numbers the item's
+    runs.
+    """
 
     key: str
     batch_id: str = ""
@@ -37,19 +41,20 @@ class CheckpointId:
 
     @property
     def rows(self) -> ColumnElement[bool]:
+        """The SQL condition that selects this checkpoint's events."""
         columns = checkpoint_events.c
         return (columns.key == self.key) & (columns.batch_id == self.batch_id) & (columns.arm == self.arm)
 
     def owner(self, position: int) -> tuple[str, ...]:
-        """What an encrypted event is tied to."""
+        """Return the fields that the encrypted event at `position` is bound to."""
         return self.key, self.batch_id, str(self.arm), str(position)
 
 
 class Checkpoint(RunWriter):
     """Appends each event to the checkpoint and, if the run is `journalled`, to the journal in the same transaction.
 
-    Of two processes that go on from the same event, the second to append gets `Superseded`. That the checkpoint has
-    not been erased meanwhile is for the caller to check, by locking its own row.
+    If two processes continue from the same event, the second to append gets `Superseded`. The caller must lock its own
+    row to make sure that the checkpoint has not been erased in the meantime.
     """
 
     def __init__(
@@ -60,7 +65,7 @@ class Checkpoint(RunWriter):
         self._journalled = journalled
 
     def save_history(self, connection: Connection) -> None:
-        """For a run that so far is in the journal alone."""
+        """Save all earlier events, for a run that is in the journal but has no checkpoint yet."""
         for position in range(len(self.history)):
             self._save(connection, position)
 
@@ -96,7 +101,7 @@ def decoding_checkpoint(run_id: str) -> AbstractContextManager[None]:
 
 
 def load(store: Store, connection: Connection, id: CheckpointId, task: Task) -> list[Event]:
-    """The saved events. They are stored without their `task`."""
+    """Return a checkpoint's events. The caller gives `task`, since the events are stored without it."""
     rows = connection.execute(select(checkpoint_events).where(id.rows).order_by(checkpoint_events.c.position)).all()
     if not rows:
         return []

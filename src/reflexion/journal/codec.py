@@ -1,4 +1,4 @@
-"""Events as they are stored: a kind, and redacted JSON."""
+"""Converting events to and from their stored form: a kind, and redacted JSON."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -16,18 +16,19 @@ def encode(event: Event, redact: Callable[[Any], Any]) -> tuple[str, dict[str, A
     data = plain(event)
     del data["run_id"]
     if "brief" in data:
-        del data["brief"]["task"]  # it stands once, in the first event
+        del data["brief"]["task"]  # the task is stored once, in the first event
+    kind = type(event).__name__.lower()
     if not isinstance(event, Started):
-        return type(event).__name__.lower(), redact(data)
-    # A scope is a key, and must stay apart from other scopes.
+        return kind, redact(data)
+    # The user and the parent's id are keys. Redacting them could make two different ones equal.
     data = redact(data | {"task": data["task"] | {"user": None}, "parent_id": None})
     data["task"]["user"] = event.task.user
     data["parent_id"] = event.parent_id
-    return type(event).__name__.lower(), data
+    return kind, data
 
 
 def decode(run_id: str, rows: Iterable[tuple[str, dict[str, Any]]], task: Any = None) -> list[Event]:
-    """`task` is for a first event that was stored without it."""
+    """Rebuild events from their stored form. `task` is used if the rows do not include the task."""
     events = []
     for kind, data in rows:
         if kind == "started":
@@ -39,7 +40,7 @@ def decode(run_id: str, rows: Iterable[tuple[str, dict[str, Any]]], task: Any = 
 
 
 def as_json(event: Event) -> dict[str, Any]:
-    """An event as exports and the API give it."""
+    """Return an event in the form that exports and the API use."""
     return {"kind": type(event).__name__.lower(), **plain(event)}
 
 

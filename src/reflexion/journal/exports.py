@@ -16,7 +16,7 @@ _Record = dict[str, Any]
 
 
 def export(journal: Journal, run_ids: Iterable[str], form: Format) -> Iterator[_Record]:
-    """The records of these runs. Only `events` has the runs within them."""
+    """Yield the records of these runs in the format `form`. Only `events` includes their nested runs."""
     for run_id in run_ids:
         history = journal.events(run_id)
         if form == "events":
@@ -25,12 +25,12 @@ def export(journal: Journal, run_ids: Iterable[str], form: Format) -> Iterator[_
             yield from export(journal, (run.run_id for run in inner), form)
         elif form == "csv":
             yield _row(result_of(history), history[0].at)
-        elif _teaches(result := result_of(history)) and (fixed := result.best):
-            for example, trials in _EXAMPLES[form](result, fixed):
-                yield example | {"provenance": _provenance(result, history[0].at, trials)}
+        else:
+            yield from _training_examples(result_of(history), history[0].at, form)
 
 
 def whole(history: Sequence[Event]) -> _Record:
+    """Return one record with a run's result, its task and all its events."""
     result = result_of(history)
     about = {"task": plain(result.task), "started_at": history[0].at}
     return result.to_dict() | about | {"events": [*map(codec.as_json, history)]}
@@ -46,8 +46,18 @@ def _row(result: Result, started_at: float) -> _Record:
     return row | {"feedback": best and best.verdict.feedback, "reflections": "\n".join(result.reflections)}
 
 
-def _teaches(result: Result) -> bool:
-    """The model's own tests verify nothing, and a task makes no sense without its images, which are not stored."""
+def _training_examples(result: Result, started_at: float, form: Format) -> Iterator[_Record]:
+    if not _is_fit_for_training(result) or not result.best:
+        return
+    for example, trials in _EXAMPLES[form](result, result.best):
+        yield example | {"provenance": _provenance(result, started_at, trials)}
+
+
+def _is_fit_for_training(result: Result) -> bool:
+    """Whether the run passed with an output that a model can be trained on.
+
+    A pass of the model's own tests proves nothing. A task with images is incomplete, since images are not stored.
+    """
     return result.passed and bool(as_text(result.output)) and not result.self_checked and not result.task.images
 
 
@@ -60,7 +70,8 @@ def _chat(result: Result, fixed: Trial) -> _Examples:
 
 def _triples(result: Result, fixed: Trial) -> _Examples:
     for failed in _failures(result, fixed):
-        if failed.brief.attempt + 1 == fixed.brief.attempt and failed.reflection and (advice := failed.reflection.text):
+        if failed.brief.attempt + 1 == fixed.brief.attempt and failed.reflection and failed.reflection.text:
+            advice = failed.reflection.text
             parts = {"failed": failed.attempt.text, "feedback": failed.verdict.feedback, "reflection": advice}
             told = "\n\n".join(dict.fromkeys(filter(None, [failed.verdict.feedback, advice])))
             messages = [*_prompt(result), *_answer(failed), {"role": "user", "content": told}, *_answer(fixed)]
@@ -91,15 +102,19 @@ _EXAMPLES: dict[str, Callable[[Result, Trial], _Examples]] = {
 
 
 def _failures(result: Result, fixed: Trial) -> list[Trial]:
-    """Redaction, or an unsteady check, can leave a failure that reads like the pass."""
+    """Return the failed trials that have an output other than the passing one.
+
+    Redaction or a flaky check can leave a failure with the same text as the pass.
+    """
     return [t for t in result.trials if not t.verdict.passed and t.attempt.text not in ("", fixed.attempt.text)]
 
 
 def _prompt(result: Result) -> list[_Record]:
-    system = []
+    messages = []
     if result.instructions:
-        system = [{"role": "system", "content": result.instructions}]
-    return [*system, {"role": "user", "content": result.task.prompt}]
+        messages.append({"role": "system", "content": result.instructions})
+    messages.append({"role": "user", "content": result.task.prompt})
+    return messages
 
 
 def _answer(trial: Trial) -> list[_Record]:

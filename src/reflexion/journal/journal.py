@@ -28,7 +28,7 @@ _AT_A_TIME = 500  # runs erased in one transaction, so that others need not wait
 class Journal:
     """Stores runs at `location`, by default in `REFLEXION_HOME`. Give it to a loop as one of its `sinks`.
 
-    Each event is committed as it happens, so a killed run can be read up to its last. Text is redacted first.
+    Each event is committed as it happens, so a killed run can be read up to its last event. Text is redacted first.
     """
 
     def __init__(self, location: PathLike | Store | None = None, *, redact: Redactor | None = None) -> None:
@@ -40,7 +40,7 @@ class Journal:
         self._open: dict[str, RunWriter] = {}
 
     def __call__(self, event: Event) -> None:
-        # Taken out first: if this write fails, the loop sends nothing more of the run.
+        # The writer is removed before the write: if that fails, no `Ended` will come to remove it.
         if isinstance(event, Started):
             writer = RunWriter(self.store, self.redact, [])
         else:
@@ -50,7 +50,7 @@ class Journal:
             self._open[event.run_id] = writer
 
     def __eq__(self, other: object) -> bool:
-        """Two journals in one store are one sink, so that a nested run that has both is written once."""
+        """Journals in the same store are equal, so that a nested run that has both as sinks is written once."""
         if not isinstance(other, Journal):
             return NotImplemented
         return self.store is other.store or self.store.name == other.store.name != ":memory:"
@@ -61,18 +61,21 @@ class Journal:
     def runs(
         self, *, user: str | None = None, parent_id: str | None = None, limit: int | None = 20
     ) -> list[RunSummary]:
-        """The latest runs of anyone or of `user`, newest first: the outermost, or those within `parent_id`."""
+        """Return the latest runs, newest first, of `user` or else of anyone.
+
+        These are the top-level runs, or with `parent_id` the runs nested in that one.
+        """
         return listing.latest(self.store, *listing.within(parent_id, user), limit=limit)
 
     def events(self, run_id: str) -> list[Event]:
-        """Everything that happened in a run. The start of its id will do."""
+        """Return all the events of a run. A unique prefix of its id is enough."""
         with self.store.reading() as connection:
             run_id = find_id(connection, runs, run_id, "run")
             rows = event_rows(connection, run_id)
         return decoded(self.store, run_id, rows)
 
     def result(self, run_id: str) -> Result:
-        """The run's result, rebuilt from its events and so redacted."""
+        """Return the run's result. It is rebuilt from the stored events, so it is redacted."""
         return result_of(self.events(run_id))
 
     def prune(self, keep_days: float) -> int:
@@ -101,7 +104,7 @@ class Journal:
 
 
 def events_from(store: Store, started: Started, position: int) -> list[Event]:
-    """The events of a run from `position` on, for a reader who has the earlier ones."""
+    """Return the events of a run from `position` on, for a caller that already has the earlier ones."""
     with store.reading() as connection:
         rows = event_rows(connection, started.run_id, position)
     return _decoded(store, started.run_id, rows, started.task)
@@ -113,7 +116,7 @@ def event_rows(connection: Connection, run_id: str, position: int = 0) -> Sequen
 
 
 def decoded(store: Store, run_id: str, rows: Sequence[Row[Any, Any]]) -> list[Event]:
-    """A whole run's events."""
+    """Decode the rows of a whole run into events."""
     return _decoded(store, run_id, rows, None)
 
 

@@ -1,4 +1,4 @@
-"""Runs as lines of a list: the latest, a page at a time, or those that match a search."""
+"""Listing runs: the latest, a page at a time, or those that match a search."""
 
 import re
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from reflexion.store.tables import runs
 Status = Literal["running", "waiting", "passed", "failed", "dismissed", "stopped", "unchecked"]
 DECIDED = ("passed", "failed", "dismissed")  # the statuses that count towards success
 _Query = TypeVar("_Query", bound=Select[Any])
-SEARCHED = 10_000  # runs for one page. No index holds their words: it could not be encrypted, and would slow each run.
+# The most runs that a search reads for one page. A word index could not be encrypted, and would slow each run.
+SEARCHED = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class Page:
-    """`older` is the `before` of the next page, if there may be one."""
+    """One page of runs. If there may be more, pass `older` as `before` to get the next page."""
 
     runs: list[RunSummary]
     older: str | None
 
 
 def within(parent_id: str | None, user: str | None) -> list[ColumnElement[bool]]:
-    """Conditions for the runs within `parent_id`, or the outermost, of anyone unless `user` is given."""
+    """Return SQL conditions for the runs nested in `parent_id`, or else the top-level runs, of `user` if given."""
     if not user:
         return [runs.c.parent_id == parent_id]
     # Adding "" hides a column's index from the planner, which then takes the narrower one.
@@ -67,7 +68,7 @@ def latest(store: Store, *conditions: ColumnElement[bool], limit: int | None) ->
 
 
 def find(store: Store, run_id: str) -> RunSummary:
-    """The run whose id begins so."""
+    """Return the run whose id begins with `run_id`."""
     with store.reading() as connection:
         row = connection.execute(select(runs).filter_by(id=find_id(connection, runs, run_id, "run"))).one()
     return replace(RunSummary(*row), task=store.unseal(row.task, row.id, row.user))
@@ -76,22 +77,26 @@ def find(store: Store, run_id: str) -> RunSummary:
 def page(
     store: Store, *, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50
 ) -> Page:
-    """Outermost runs, of anyone unless `user` is given. Each of `words` must be in the task's start."""
+    """Return a page of top-level runs, of anyone unless `user` is given.
+
+    Each of `words` must occur in the start of the task. On the first page, `words` may also be a prefix of a run's id.
+    """
     conditions = within(None, user)
-    conditions += [runs.c.status == status] if status else []
-    conditions += _older_than(before) if before else []
+    if status:
+        conditions.append(runs.c.status == status)
+    if before:
+        conditions += _older_than(before)
     if not words.split():
         found = latest(store, *conditions, limit=limit + 1)
-        last = None
-        if found[limit:]:
-            last = found[limit - 1]
-        return Page(found[:limit], _place(last.started_at, last.run_id) if last else None)
+        if len(found) <= limit:
+            return Page(found, None)
+        last = found[limit - 1]
+        return Page(found[:limit], _cursor(last.started_at, last.run_id))
     ids, older = _search(store, conditions, words.casefold().split(), limit)
-    if not before:
-        start = words.strip()
-        if re.fullmatch("[0-9a-f]{6,16}", start):
-            with store.reading() as connection:
-                ids += connection.scalars(select(runs.c.id).where(runs.c.id.between(start, start + "z")).limit(limit))
+    prefix = words.strip()
+    if not before and re.fullmatch("[0-9a-f]{6,16}", prefix):
+        with store.reading() as connection:
+            ids += connection.scalars(select(runs.c.id).where(runs.c.id.between(prefix, prefix + "z")).limit(limit))
     found = latest(store, runs.c.id.in_(ids), limit=None)
     return Page([run for run in found if user in (None, run.user) and status in (None, run.status)], older)
 
@@ -99,6 +104,7 @@ def page(
 def _search(
     store: Store, conditions: list[ColumnElement[bool]], words: list[str], limit: int
 ) -> tuple[list[str], str | None]:
+    """Return the ids of the runs whose task has all `words`, and the cursor of the next page if there is one."""
     with store.reading() as connection:
         query = select(runs.c.started_at, runs.c.id, runs.c.user, runs.c.task).where(*conditions)
         rows = connection.execute(_newest(query, SEARCHED + 1)).all()
@@ -108,7 +114,7 @@ def _search(
         if all(map(task.__contains__, words)):
             ids.append(run_id)
         if (len(ids) == limit or number == SEARCHED) and number < len(rows):
-            return ids, _place(started_at, run_id)
+            return ids, _cursor(started_at, run_id)
     return ids, None
 
 
@@ -116,7 +122,7 @@ def _newest(query: _Query, limit: int | None) -> _Query:
     return query.order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit)
 
 
-def _place(started_at: float, run_id: str) -> str:
+def _cursor(started_at: float, run_id: str) -> str:
     return f"{started_at:.9f}-{run_id}"
 
 
@@ -124,4 +130,6 @@ def _older_than(place: str) -> list[ColumnElement[bool]]:
     found = re.fullmatch(r"(\d{1,12}\.\d{9})-(\w{1,64})", place, re.ASCII)
     if not found:
         raise InputError('"before" is not a place in the list; take it from the link to the next page')
-    return [runs.c.started_at <= float(found[1]), tuple_(runs.c.started_at, runs.c.id) < (float(found[1]), found[2])]
+    started_at = float(found[1])
+    run_id = found[2]
+    return [runs.c.started_at <= started_at, tuple_(runs.c.started_at, runs.c.id) < (started_at, run_id)]

@@ -1,4 +1,4 @@
-"""Writing one run: its events, its line in listings, and its share of the totals."""
+"""Writing one run to the store: its events, its summary row, and its share of the totals."""
 
 import json
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _ADD_EVENT = (
     )
     .execution_options(preserve_rowcount=True)
 )
-_UNDECIDED = {
+_UNDECIDED = {  # the status for each stop reason that is neither a pass nor a failure
     "unfinished": "running",
     "waiting": "waiting",
     "interrupted": "stopped",
@@ -43,7 +43,7 @@ class RunRecord:
         self._store = store
         self._redact = redact
         self._position = 0
-        self._lacks = False
+        self._was_redacted = False
         self._counted: dict[str, float] = {}
         for event in history:
             self._add(event)
@@ -62,21 +62,22 @@ class RunRecord:
             start = shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200)
             task = self._store.seal(start, result.run_id, event.task.user)
             head = {"id": result.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-            connection.execute(_ADD_RUN, head | {"user": event.task.user, "redacted": False, "job": ""} | _line(result))
+            head |= {"user": event.task.user, "redacted": False, "job": ""}
+            connection.execute(_ADD_RUN, head | _summary_columns(result))
         elif isinstance(event, Charged | Judged | Ended | Reopened):
-            connection.execute(_UPDATE_RUN, {"run": result.run_id} | _line(result))
+            connection.execute(_UPDATE_RUN, {"run": result.run_id} | _summary_columns(result))
         sealed = self._store.seal(json.dumps(data), result.run_id)
         row = {"run": result.run_id, "position": position, "kind": kind, "data": sealed}
         if not connection.execute(_ADD_EVENT, row).rowcount:
             raise StoreError("the run was forgotten while it was under way")
-        if self._lacks or (isinstance(event, Started) and event.task.images):
+        if self._was_redacted or (isinstance(event, Started) and event.task.images):
             connection.execute(_UPDATE_RUN, {"run": result.run_id, "redacted": True})
         if self._counted != counted:
             totals.revise(connection, result.task.user, self._started_at, counted, self._counted)
 
     def _redacted(self, data: Any) -> Any:
         safe = self._redact.within(data)
-        self._lacks = safe != data
+        self._was_redacted = safe != data
         return safe
 
     def _add(self, event: Event) -> None:
@@ -87,10 +88,11 @@ class RunRecord:
         self._position += 1
         if isinstance(event, Ended) and not self.result.parent_id:
             self._counted = totals.spending(self.result)
-            self._counted |= {} if event.stop_reason in _UNDECIDED else totals.outcome(self.result)
+            if event.stop_reason not in _UNDECIDED:
+                self._counted |= totals.outcome(self.result)
 
 
-def _line(result: Result) -> dict[str, Any]:
+def _summary_columns(result: Result) -> dict[str, Any]:
     return {
         "status": _UNDECIDED.get(result.stop_reason, "passed" if result.passed else "failed"),
         "stop_reason": result.stop_reason,

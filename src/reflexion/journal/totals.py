@@ -25,25 +25,30 @@ _ADD = text(
 
 
 def spending(result: Result) -> Sums:
+    """Return what a run adds to the sums of tokens, cost and lessons learned."""
     sums: Sums = {"learned": len(result.learned)}
     for role, usage in result.usage.items():
         sums |= {f"tokens {role} input": usage.input_tokens, f"tokens {role} output": usage.output_tokens}
-        sums |= {f"unpriced {role}": usage.calls} if usage.cost is None else {f"cost {role}": usage.cost}
+        if usage.cost is None:
+            sums[f"unpriced {role}"] = usage.calls
+        else:
+            sums[f"cost {role}"] = usage.cost
     return sums
 
 
 def outcome(result: Result) -> Sums:
+    """Return what a run that has passed or failed adds to the sums of stop reasons, attempts and time."""
     sums: Sums = {f"runs {result.stop_reason if result.stop_reason.isidentifier() else 'other'}": 1}
     if result.passed:
         bound = next((bound for bound in SECONDS if result.seconds <= bound), "+Inf")
-        attempts = len(result.trials)  # all that it took, even where a person then accepted an earlier one
+        attempts = len(result.trials)  # all of them count, even if a person then accepted an earlier one
         sums |= {f"passed_at {min(attempts, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
         sums |= {"attempts_to_pass": attempts, "seconds_to_pass": result.seconds}
     return sums
 
 
 def revise(connection: Connection, user: str | None, at: float, old: Mapping[str, float], new: Sums) -> None:
-    """Count `new` in place of `old`. Rows are taken in one order, so that two writers cannot deadlock."""
+    """Replace a run's `old` share of the totals by `new`. Rows are locked in a fixed order, to avoid deadlocks."""
     changes = [(name, new.get(name, 0) - old.get(name, 0)) for name in sorted({*old, *new})]
     rows = [
         {"scope": scope, "hour": int(at // HOUR), "name": name, "added": max(by, 0), "removed": max(-by, 0)}
@@ -56,7 +61,7 @@ def revise(connection: Connection, user: str | None, at: float, old: Mapping[str
 
 
 def by_period(connection: Connection, scope: str, first_hour: int, hours: int) -> dict[int, Sums]:
-    """The sums of each period of `hours` that has any, by its number from `first_hour` on."""
+    """Return the sums for each period of `hours` that has any. Period 0 starts at `first_hour`."""
     period = ((totals.c.hour - first_hour) // hours).label("period")
     query = select(period, totals.c.name, func.sum(totals.c.added - totals.c.removed)).group_by("period", totals.c.name)
     found: dict[int, Sums] = defaultdict(dict)
@@ -66,5 +71,6 @@ def by_period(connection: Connection, scope: str, first_hour: int, hours: int) -
 
 
 def ever_added(connection: Connection, scope: str) -> Sums:
+    """Return the sums over all time, ignoring what reopened runs took back, so that they never decrease."""
     query = select(totals.c.name, func.sum(totals.c.added)).filter_by(scope=scope).group_by(totals.c.name)
     return {name: value for name, value in connection.execute(query)}  # noqa: C416

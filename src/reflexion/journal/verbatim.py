@@ -1,4 +1,4 @@
-"""Tasks and events in JSON's types, unredacted, for work that has to go on in another process."""
+"""Converting tasks and events to and from unredacted JSON, for work that continues in another process."""
 
 import base64
 from collections.abc import Sequence
@@ -23,7 +23,10 @@ def unpack_task(data: dict[str, Any]) -> Task:
 
 
 def pack_event(event: events.Event) -> tuple[str, dict[str, Any]]:
-    """Without the task. Prompts and replies are left out too: they are the bulk of a run, and the journal has them."""
+    """Return an event's kind and unredacted data, without the task.
+
+    Prompts and replies are left out too: they are the bulk of a run, and the journal has them.
+    """
     kind, data = codec.encode(_slim(event), lambda data: data)
     data.pop("task", None)
     return kind, data

@@ -16,7 +16,7 @@ Retry: TypeAlias = Callable[[Callable[[], None]], None]
 
 
 class RunWriter:
-    """Appends to one run, and to `history`, the list of its stored events."""
+    """Appends events to one run in the store, and to `history`, the list of its stored events."""
 
     def __init__(self, store: Store, redact: Redactor, history: list[Event]) -> None:
         self.history = history
