@@ -1,4 +1,4 @@
-"""Runs that go on later: after the answer is out, after a restart, or after a person has had their say."""
+"""Runs that continue later: after the answer is returned, after a restart, or after a person's feedback."""
 
 from reflexion.background.queue import Background
 from reflexion.background.resuming import wait_for_feedback

@@ -1,4 +1,4 @@
-"""The queue of runs that can go on. A process holds one by a lease, and only the holder saves its events."""
+"""The queue of resumable runs. A process holds a run by a lease, and only the holder saves its events."""
 
 import json
 import logging
@@ -35,9 +35,10 @@ _NOTES = TypeAdapter(list[PendingVerdict])
 
 
 class HeldRun:
-    """A run that this process holds, and the sink that saves it.
+    """A run that this process holds the lease on. It is also the sink that saves the run's events.
 
-    `tries` counts the holders that died in a row. `unsaved` is why the store lacks the latest events, if it does.
+    `tries` counts the holders that died in a row. `unsaved` is the error that kept the latest events from being saved,
+    if there was one.
     """
 
     def __init__(self, journal: Journal, run_id: str, job: str, work: SavedRun, days: float, tries: int = 0) -> None:
@@ -50,12 +51,13 @@ class HeldRun:
         self._holder = secrets.token_hex(8)
         self.unsaved: Unavailable | None = None
         self._checkpoint = Checkpoint(journal.store, journal.redact, CheckpointId(run_id), work.history)
-        self._mine = (checkpoints.c.run_id == run_id) & (checkpoints.c.holder == self._holder)
+        self._own_row = (checkpoints.c.run_id == run_id) & (checkpoints.c.holder == self._holder)
 
     @classmethod
     def create(
         cls, journal: Journal, job: str, work: SavedRun, setting: Setting, days: float, *, held: bool
     ) -> "HeldRun":
+        """Start a run and save it. With `held`, this process keeps the lease; otherwise any worker may take it."""
         started = ambient.start(work.task, setting)
         new = cls(journal, started.run_id, job, work, days)
         with journal.store.writing() as connection:
@@ -66,7 +68,10 @@ class HeldRun:
 
     @classmethod
     def adopt(cls, journal: Journal, job: str, run_id: str, days: float) -> None:
-        """Have feedback resume a run as `job`. A missing checkpoint is made from its record, if that is whole."""
+        """Assign a run to the queue `job`, so that feedback resumes it there.
+
+        If the run has no checkpoint, one is made from its journal record, which must not be redacted.
+        """
         run = listing.find(journal.store, run_id)
         history = journal.events(run_id)
         with journal.store.writing() as connection:
@@ -77,22 +82,19 @@ class HeldRun:
             if row:
                 connection.execute(checkpoints.update().filter_by(run_id=run.run_id), {"job": job})
                 return
-            if run.redacted or run.parent_id or run.status == "running":
-                if run.redacted:
-                    why = "only its redacted record is kept"
-                else:
-                    why = "it is under way, or within another"
-                raise Conflict(f"run {run.run_id} cannot be resumed: {why}; start its task anew")
-            new = cls(
-                journal, run.run_id, job, SavedRun(result_of(history).task, history, interactive=run.passed), days
-            )
+            if run.redacted:
+                raise _cannot_resume(run.run_id, "only its redacted record is kept")
+            if run.parent_id or run.status == "running":
+                raise _cannot_resume(run.run_id, "it is under way, or within another")
+            work = SavedRun(result_of(history).task, history, interactive=run.passed)
+            new = cls(journal, run.run_id, job, work, days)
             new._insert(connection, "ended", 0)
             new._checkpoint.save_history(connection)
             new.append(connection, [])
 
     @classmethod
     def take(cls, journal: Journal, connection: Connection, row: Row[Any], days: float) -> "HeldRun":
-        """Hold a row that the transaction has locked."""
+        """Take the lease on the run in `row`, which the transaction must have locked."""
         taken = cls(journal, row.run_id, row.job, _saved_run(journal, connection, row), days, row.tries)
         hold = {"holder": taken._holder, "held_until": time.time() + HOLD, "tries": row.tries + 1}
         connection.execute(checkpoints.update().filter_by(run_id=row.run_id), hold)
@@ -100,9 +102,9 @@ class HeldRun:
 
     def __call__(self, event: events.Event) -> None:
         if event.run_id != self.run_id:
-            self._journal(event)  # of a run within this one
+            self._journal(event)  # it belongs to a nested run
         elif isinstance(event, events.Ended) and event.stop_code == "cancelled":
-            # It was cancelled, perhaps while it learned: the queue takes it up from its last event.
+            # Release a cancelled run, even if it was learning, so that the queue resumes it from its last event.
             self._update(held_until=time.time(), holder="", tries=0)
         elif not isinstance(event, events.Started):
             try:
@@ -112,7 +114,7 @@ class HeldRun:
                 raise
 
     def __eq__(self, other: object) -> bool:
-        """It stands in for its journal, so that a nested run which has that journal is written once."""
+        """A held run equals its journal, so that a nested run that has the journal as a sink is written once."""
         return other is self or other == self._journal
 
     def __hash__(self) -> int:
@@ -122,7 +124,8 @@ class HeldRun:
         self._update(held_until=time.time() + HOLD)
 
     def append(self, connection: Connection, news: Iterable[events.Event]) -> None:
-        notes = connection.scalar(select(checkpoints.c.notes).where(self._mine).with_for_update())
+        """Save events and put off the checkpoint's expiry. If the run has ended, release or erase the checkpoint."""
+        notes = connection.scalar(select(checkpoints.c.notes).where(self._own_row).with_for_update())
         if notes is None:
             raise StoreError("the run was forgotten, or taken over by another process")
         self._checkpoint.append(connection, [replace(event, run_id=self.run_id) for event in news])
@@ -135,10 +138,10 @@ class HeldRun:
             if state == "queued":
                 _mark_running(connection, self.run_id)
             row |= {"state": state, "holder": "", "held_until": time.time(), "tries": 0}
-        connection.execute(checkpoints.update().where(self._mine), row)
+        connection.execute(checkpoints.update().where(self._own_row), row)
 
     def reopen(self, connection: Connection, row: Row[Any]) -> None:
-        """Let a run at rest go on: with the first of its notes, unless its check has yet to run."""
+        """Reopen a run that has ended, and apply its oldest pending verdict, unless its check has yet to run."""
         result = self.work.result
         notes = _notes(self._journal, row)
         if result.stop_reason == "unfinished":
@@ -148,14 +151,14 @@ class HeldRun:
             news = notes[0].applied_to(result)
             self.work.since = len(self.work.history) + len(news)
             rest = _sealed(self._journal, self.run_id, notes[1:])
-            connection.execute(checkpoints.update().where(self._mine), {"notes": rest, "data": self._sealed_data()})
+            connection.execute(checkpoints.update().where(self._own_row), {"notes": rest, "data": self._sealed_data()})
         self.append(connection, news)
 
     def _sealed_data(self) -> str:
         return self._journal.store.seal(self.work.dump(), self.run_id)
 
     def _state_after_ending(self) -> State | None:
-        """None if nothing more can come of the run."""
+        """Return the queue state for a run that has just ended, or None if it can never be resumed."""
         result = self.work.result
         if result.stop_code == "check_pending":
             return "queued"
@@ -176,15 +179,20 @@ class HeldRun:
 
     def _update(self, **values: object) -> None:
         with self._journal.store.writing() as connection:
-            connection.execute(checkpoints.update().where(self._mine), values)
+            connection.execute(checkpoints.update().where(self._own_row), values)
+
+
+def _cannot_resume(run_id: str, why: str) -> Conflict:
+    return Conflict(f"run {run_id} cannot be resumed: {why}; start its task anew")
 
 
 def locked(connection: Connection, run_id: str) -> Row[Any] | None:
+    """Lock and return the run's row in the queue, or None if it has none."""
     return connection.execute(select(checkpoints).filter_by(run_id=run_id).with_for_update()).first()
 
 
 def take_next(journal: Journal, job: str, days: float) -> HeldRun | None:
-    """Hold the job's run that has been due longest."""
+    """Take the lease on the job's run that has been due longest. Return None if there is none to take."""
     due = select(checkpoints).filter_by(state="queued", job=job).where(checkpoints.c.held_until <= time.time())
     with _claiming(journal, due.order_by(checkpoints.c.held_until)) as claim:
         if not claim:
@@ -197,7 +205,7 @@ def take_next(journal: Journal, job: str, days: float) -> HeldRun | None:
 
 
 def expire(journal: Journal) -> None:
-    """Erase the checkpoints that no one has come back to. Queued work waits for its worker however long it takes."""
+    """Erase the checkpoints that have expired. Queued runs never expire, however long they wait for a worker."""
     now = time.time()
     due = select(checkpoints).where(checkpoints.c.expires_at <= now, checkpoints.c.held_until <= now)
     while True:
@@ -231,6 +239,7 @@ def _erase(connection: Connection, run_id: str) -> None:
 
 
 def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: Verdict, attempt: int | None) -> None:
+    """Save a person's verdict on `attempt`, by default the one that they were shown, and queue the run."""
     work = _saved_run(journal, connection, row)
     note = PendingVerdict.on(work.result, work.shown if attempt is None else attempt, verdict)
     notes = _sealed(journal, row.run_id, [*_notes(journal, row), note])
@@ -240,7 +249,10 @@ def add_note(journal: Journal, connection: Connection, row: Row[Any], verdict: V
 
 @contextmanager
 def _claiming(journal: Journal, query: Select[Any]) -> Iterator[tuple[Connection, Row[Any]] | None]:
-    """The first row, locked. Mostly there is none, and then no writer is held up."""
+    """Open a write transaction and lock the first row of `query`. Yield None if there is no such row.
+
+    Usually there is none, so a read comes first, which holds up no writer.
+    """
     with journal.store.reading() as connection:
         anything = connection.execute(query.with_only_columns(checkpoints.c.run_id).limit(1)).first()
     if not anything:
@@ -253,7 +265,10 @@ def _claiming(journal: Journal, query: Select[Any]) -> Iterator[tuple[Connection
 
 @contextmanager
 def _unless_damaged(journal: Journal, connection: Connection, row: Row[Any]) -> Iterator[None]:
-    """A checkpoint that cannot be read would stay first in its queue, so it is erased and its run ends as an error."""
+    """If the block finds the checkpoint damaged, erase it and end its run with an error.
+
+    Otherwise it would stay at the head of its queue.
+    """
     try:
         yield
     except Damaged:

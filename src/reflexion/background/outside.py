@@ -1,4 +1,4 @@
-"""Runs whose agent and check are elsewhere. Between their reports, the usual loop recalls, reflects and learns."""
+"""Runs whose agent and check are in another program. Between its reports, the loop recalls, reflects and learns."""
 
 import time
 from collections.abc import Sequence
@@ -27,13 +27,13 @@ MOST_ATTEMPTS = 50
 
 @dataclass(frozen=True)
 class NextTurn:
-    """The run so far and, if it goes on, what its next attempt is told."""
+    """The run so far, and the brief for its next attempt. `brief` is None if the run has ended."""
 
     result: Result
     brief: Brief | None
 
     def to_dict(self) -> dict[str, Any]:
-        """What the agent is told."""
+        """Return the reply that the agent is sent."""
         brief = self.brief
         last = None
         if self.result.trials:
@@ -50,7 +50,10 @@ class NextTurn:
 
 @dataclass(frozen=True)
 class Outside:
-    """With a name for their `check`, all of these runs are one kind of work."""
+    """Starts runs for an outside agent, and takes its reports of attempts.
+
+    If `check` names the agent's check, all of these runs count as one kind of work.
+    """
 
     journal: Journal
     memory: Memory | None
@@ -77,7 +80,7 @@ class Outside:
         reflection: str = "",
         usage: Usage | None = None,
     ) -> NextTurn:
-        """Add an attempt. A pass or `final` ends the run. The agent's own `reflection` stands in for ours."""
+        """Add an attempt. A pass or `final` ends the run. The agent's own `reflection` replaces the reflector's."""
 
         def take() -> HeldRun:
             run = listing.find(self.journal.store, run_id)
@@ -88,11 +91,11 @@ class Outside:
                 if row.held_until > time.time():
                     raise Conflict(f"run {run.run_id} is busy with another report; wait for its answer")
                 held = HeldRun.take(self.journal, connection, row, self.open_days)
-                charged = []
+                news: list[events.Event] = [events.Reopened(), *_briefing(held.work)]
                 if usage:
-                    charged = [events.Charged("actor", usage)]
-                attempt = [*_briefing(held.work), *charged, events.Acted(output), events.Judged(verdict)]
-                held.append(connection, [events.Reopened(), *attempt])
+                    news.append(events.Charged("actor", usage))
+                news += [events.Acted(output), events.Judged(verdict)]
+                held.append(connection, news)
                 if reflection.strip() and not verdict.passed:
                     advice = advise(reflection.strip(), held.work.result.trials, "agent")
                     held.append(connection, [events.Reflected(advice)])
@@ -107,7 +110,7 @@ class Outside:
 
 
 def _briefing(work: SavedRun) -> list[events.Event]:
-    """An attempt needs a brief, and the agent got none if its last request was cut off."""
+    """Return the `Briefed` event that an attempt needs, if it is missing because the last request was cut off."""
     result = work.result
     if result.waiting:
         return []

@@ -22,7 +22,7 @@ from reflexion.memory import Lessons
 
 _log = logging.getLogger("reflexion")
 _POLL = 0.2  # seconds
-_EXPIRY_CHECK = 60
+_EXPIRY_CHECK = 60  # seconds between looks for expired checkpoints
 _MOST_DEATHS = 5
 
 
@@ -66,14 +66,14 @@ class Background:
     def feedback(
         self, run_id: str, passed: bool, comment: str = "", *, score: float | None = None, attempt: int | None = None
     ) -> bool:
-        """A person's verdict on a run's output. Returns whether the run goes on with it, or it is only recorded."""
+        """Give a person's verdict on a run's output. Return True if the run resumes, False if it is only recorded."""
         lessons = None
         if isinstance(self._loop.memory, Lessons):
             lessons = self._loop.memory
         return review.feedback(self._journal, lessons, run_id, Verdict(passed, score, comment), attempt)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Result:
-        """Block until the queue has nothing more to do for a run. The result is the journal's, and so redacted."""
+        """Block until the queue has nothing more to do for a run, and return its redacted result from the journal."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while listing.find(self._journal.store, run_id).status == "running":
             if time.monotonic() > deadline:
@@ -86,8 +86,9 @@ class Background:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """What is under way goes back into the queue."""
-        for worker in (workers := list(self._workers)):
+        """Stop the workers. The runs that are under way go back into the queue."""
+        workers = list(self._workers)
+        for worker in workers:
             worker.cancel()
         await asyncio.gather(*workers, return_exceptions=True)
 

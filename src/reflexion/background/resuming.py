@@ -1,4 +1,4 @@
-"""Taking a held run as far as it goes, with the one loop that every run uses."""
+"""Resuming a held run with the ordinary loop."""
 
 import asyncio
 from collections.abc import Sequence
@@ -34,25 +34,26 @@ def journal_of(loop: Reflexion) -> Journal:
 
 
 async def resume(loop: Reflexion, held: HeldRun) -> Result:
+    """Continue `held` with `loop` until it ends or waits, and renew its lease meanwhile."""
     work = held.work
     sinks: list[Sink] = [held, *(sink for sink in loop.sinks if not isinstance(sink, Journal))]
     loop = replace(_with_fresh_limits(loop, result_of(work.history[: work.since])), sinks=sinks)
     overruled = [trial for trial in work.result.trials if trial.overruled]
     if overruled:
         loop = replace(loop, evaluator=_UnlessOverruled(loop.evaluator, overruled))
-    renewing = asyncio.create_task(_keep_holding(held))
+    renewing = asyncio.create_task(_keep_renewing_lease(held))
     try:
         result = await loop.resume(work.task, tuple(work.history))
     finally:
         renewing.cancel()
-    if held.unsaved:  # the queue goes on from what was saved, and may come to another result than this
+    if held.unsaved:  # the queue resumes from what was saved, and may reach a different result
         raise held.unsaved
     return result
 
 
 @dataclass(frozen=True)
 class _UnlessOverruled:
-    """The check would pass again the very output that a person has sent back."""
+    """An evaluator that fails any output that a person has rejected, which the wrapped one would pass again."""
 
     evaluator: Evaluator
     overruled: Sequence[Trial]
@@ -67,22 +68,25 @@ class _UnlessOverruled:
         return await judge(self.evaluator, task, attempt)
 
 
-async def _keep_holding(held: HeldRun) -> None:
+async def _keep_renewing_lease(held: HeldRun) -> None:
     while True:
         await asyncio.sleep(checkpoints.HOLD / 5)
-        with suppress(StoreError):  # if it lasts, the next write finds out
+        with suppress(StoreError):  # if the fault lasts, the next write raises it
             await call(held.renew)
 
 
 def _with_fresh_limits(loop: Reflexion, before: Result) -> Reflexion:
-    """A run that a person has sent back gets its attempts, its budget and its patience anew."""
+    """Return `loop` with limits that ignore what was used in `before`.
+
+    So when a person sends a run back, its attempts, budget and stop rules start afresh.
+    """
     done = len(before.trials)
     spent = before.spent.with_replays
     caps = loop.budget or Budget()
 
-    def afresh(rule: StopRule) -> StopRule:
+    def ignoring_old_trials(rule: StopRule) -> StopRule:
         def on_new_trials(trials: Sequence[Trial]) -> str | None:
-            if trials[done:]:
+            if len(trials) > done:
                 return rule(trials[done:])
             return None
 
@@ -94,4 +98,4 @@ def _with_fresh_limits(loop: Reflexion, before: Result) -> Reflexion:
         calls=caps.calls and caps.calls + spent.calls,
         seconds=caps.seconds,
     )
-    return replace(loop, attempts=loop.attempts + done, stop=[*map(afresh, loop.stop)], budget=budget)
+    return replace(loop, attempts=loop.attempts + done, stop=[*map(ignoring_old_trials, loop.stop)], budget=budget)

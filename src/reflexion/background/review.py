@@ -1,4 +1,4 @@
-"""What people say of runs, by their ids."""
+"""People's review of runs: giving feedback, dismissing a run, and listing those that wait for a grade."""
 
 import time
 from dataclasses import replace
@@ -21,7 +21,7 @@ from reflexion.store import tables
 def feedback(
     journal: Journal, lessons: Lessons | None, run_id: str, verdict: Verdict, attempt: int | None, by: str | None = None
 ) -> bool:
-    """Queue the run with `verdict`, and return True. Without a checkpoint it cannot go on, and is only marked."""
+    """Queue the run with `verdict`, and return True. If it has no checkpoint, only record that and return False."""
     if len(verdict.feedback) > LONGEST:
         raise InputError(f"a comment may have {LONGEST:,} characters, and this has {len(verdict.feedback):,}")
     run = listing.find(journal.store, run_id)
@@ -32,7 +32,7 @@ def feedback(
                 raise Conflict(f"run {run.run_id} waits for its agent; report an attempt instead")
             checkpoints.add_note(journal, connection, row, verdict, attempt)
             return True
-    _mark(journal, lessons, run.run_id, verdict, attempt, by)
+    _record_verdict(journal, lessons, run.run_id, verdict, attempt, by)
     return False
 
 
@@ -48,9 +48,10 @@ def dismiss(journal: Journal, run_id: str) -> None:
 
 
 def ungraded(journal: Journal, user: str | None, limit: int) -> list[RunSummary]:
-    """The runs whose output has waited longest for a person's grade: anyone's, unless `user` is given."""
+    """Return the runs that have waited longest for a person's grade, of anyone unless `user` is given."""
     query = select(tables.checkpoints.c.run_id).filter_by(state="ungraded").order_by(tables.checkpoints.c.held_until)
-    query = query.filter_by(scope=user) if user else query
+    if user:
+        query = query.filter_by(scope=user)
     found = listing.latest(journal.store, tables.runs.c.id.in_(query.limit(limit)), limit=None)
     return [run for run in reversed(found) if not user or run.user == user]
 
@@ -61,17 +62,20 @@ class QueueEntry(NamedTuple):
 
 
 def kept(journal: Journal, run_ids: list[str]) -> dict[str, QueueEntry]:
-    """Where each of these runs stands, if it has a checkpoint."""
+    """Return the queue entry of each of these runs that has a checkpoint."""
     columns = tables.checkpoints.c
     query = select(columns.run_id, columns.state, columns.job).where(columns.run_id.in_(run_ids))
     with journal.store.reading() as connection:
         return {run_id: QueueEntry(state, job) for run_id, state, job in connection.execute(query)}
 
 
-def _mark(
+def _record_verdict(
     journal: Journal, lessons: Lessons | None, run_id: str, verdict: Verdict, attempt: int | None, by: str | None
 ) -> None:
-    """The verdict goes on the record and into the lessons' outcomes. Nothing confirms its comment, so that waits."""
+    """Record a verdict on a run that cannot be resumed, in the journal and in the lessons' outcomes.
+
+    No retry can confirm its comment, so that becomes a pending lesson.
+    """
     record = RunRecord(journal.store, journal.redact, journal.events(run_id))
     before = record.result
     if lessons and before.project:
@@ -96,4 +100,4 @@ def _mark(
     if lessons and verdict.feedback.strip() and not record.result.passed:
         task = before.task
         lessons.add(verdict.feedback, task.prompt, task.user, tags=task.tags, pending=True, by=by)
-        dismiss(journal, run_id)  # its lesson takes its place in the queue
+        dismiss(journal, run_id)  # the pending lesson is reviewed instead of the run

@@ -1,4 +1,4 @@
-"""What a checkpoint holds: all that a run needs in order to go on, verbatim."""
+"""What a background run needs in order to be resumed: its task, its events, and people's pending verdicts."""
 
 import json
 from dataclasses import dataclass, field
@@ -14,9 +14,10 @@ from reflexion.journal import verbatim
 
 @dataclass
 class SavedRun:
-    """`since` is how many events came before a person last sent the run back: its limits count from there.
+    """A background run's task and events, verbatim.
 
-    An `interactive` run stays open to feedback even after it has passed.
+    `since` is the number of events before a person last sent the run back; its limits count from there. An
+    `interactive` run stays open to feedback even after it has passed.
     """
 
     task: Task
@@ -30,7 +31,10 @@ class SavedRun:
 
     @property
     def shown(self) -> int:
-        """The attempt that feedback is about by default: one that waits for it, the answer, or the best."""
+        """The attempt that feedback refers to by default.
+
+        That is the one that waits for a grade, or else the one that was returned as the answer, or else the best.
+        """
         result = self.result
         if not result.waiting:
             for position, event in enumerate(self.history):
@@ -39,7 +43,7 @@ class SavedRun:
         return result.attempt
 
     def dump(self) -> str:
-        """All but the events, which have rows of their own."""
+        """Return this as JSON, without the events, which have rows of their own."""
         return json.dumps({"task": verbatim.pack_task(self.task), "since": self.since, "interactive": self.interactive})
 
     @classmethod
@@ -50,13 +54,14 @@ class SavedRun:
 
 @dataclass(frozen=True)
 class PendingVerdict:
-    """A person's verdict on the attempt that they saw. With `attempt` 0 there was none: they ask for a retry."""
+    """A person's verdict that is not yet applied to its run. `attempt` 0 means no attempt, and asks for a retry."""
 
     attempt: int
     verdict: Verdict
 
     @classmethod
     def on(cls, result: Result, attempt: int, verdict: Verdict) -> "PendingVerdict":
+        """Make a verdict on an attempt of `result`, and refuse one that does not fit the state of the run."""
         made = len(result.trials) + bool(result.unjudged)
         if not 0 <= attempt <= made:
             raise InputError(f"run {result.run_id} has {plural(made, 'attempt')}, and no attempt {attempt}")
@@ -72,17 +77,19 @@ class PendingVerdict:
         return cls(attempt, verdict)
 
     def applied_to(self, result: Result) -> list[events.Event]:
-        """What it does to a run at rest: it is a grade, an overruling, or only a hint."""
+        """Return the events that apply this to an ended run: as a grade, to overrule the check, or as a hint."""
         verdict = self.verdict
         trials = result.trials
         news: list[events.Event] = [events.Reopened()]
         if self.attempt > len(trials):
-            news += [events.Judged(verdict)] if result.unjudged else []
+            if result.unjudged:
+                news.append(events.Judged(verdict))
         elif self.attempt and (verdict.passed or result.passed):
             news = [events.Reopened(verdict, self.attempt)]
         elif result.waiting:
-            return news  # it was heard before, and a later output waits for its own grade
+            return news  # this verdict was applied before, and a later output waits for its own grade
         if verdict.feedback and not verdict.passed and (trials or result.unjudged):
             others_pass = any(trial.verdict.passed for trial in trials if trial.brief.attempt != self.attempt)
-            news += [] if others_pass else [events.Reflected(Reflection(verdict.feedback, source="person"))]
+            if not others_pass:
+                news.append(events.Reflected(Reflection(verdict.feedback, source="person")))
         return news
