@@ -1,4 +1,4 @@
-"""One loop over many tasks."""
+"""Running one loop on many tasks."""
 
 from typing import TYPE_CHECKING
 

@@ -11,7 +11,7 @@ from reflexion.core.errors import StoreError
 
 
 class DiskDict:
-    """JSON values by key, in the order in which they were put. Its temporary file has no name, and goes with it."""
+    """JSON values by key, in the order in which they were put. They are in a temporary file that deletes itself."""
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
@@ -33,7 +33,7 @@ class DiskDict:
         return int(self._execute("SELECT count(*) FROM entries")[0][0])
 
     def values(self) -> Iterator[Any]:
-        """One at a time, since each may be as large as a task."""
+        """Yield the values. They are read one at a time, since each may be as large as a task."""
         last = 0
         while rows := self._execute("SELECT rowid, value FROM entries WHERE rowid > ? LIMIT 1", last):
             last, value = rows[0]

@@ -1,4 +1,4 @@
-"""Telling whether a result came from the same job and the same task."""
+"""Fingerprints, which tell whether a result came from the same job and the same task."""
 
 import dataclasses
 import hashlib
@@ -17,14 +17,15 @@ from reflexion.core.values import Task
 from reflexion.loop import Reflexion
 
 _PARTS = ("actor", "check", "reflector", "limits or playbook", "task")
-# They say where or how patiently the same work is done.
-_BESIDE_THE_POINT = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
+# These fields say where the work is done or how long it may take, and not what the work is.
+_IGNORED_FIELDS = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
 _SCRIPT = re.compile(r"\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)$")
 _DEEPEST = 12
 
 
 def of_job(loop: Reflexion) -> str:
-    memory = getattr(loop.memory, "digest", loop.memory is not None)  # a playbook's text counts; a store's changes
+    # A playbook's text is part of the job. A store's lessons are not, since they change as the batch runs.
+    memory = getattr(loop.memory, "digest", loop.memory is not None)
     limits = (loop.attempts, loop.window, loop.stop, loop.budget, memory)
     return ".".join(_digest(_described(part)) for part in (loop.actor, loop.evaluator, loop.reflector, limits))
 
@@ -35,8 +36,9 @@ def of_task(job: str, task: Task) -> str:
 
 
 def changed(old: str, new: str) -> list[str]:
-    """The parts in which two fingerprints differ."""
-    return [part for part, *pair in zip(_PARTS, old.split("."), new.split("."), strict=False) if len(set(pair)) > 1]
+    """Return the names of the parts in which two fingerprints differ."""
+    digests = zip(_PARTS, old.split("."), new.split("."), strict=False)
+    return [part for part, before, after in digests if before != after]
 
 
 def _digest(value: Any) -> str:
@@ -44,12 +46,15 @@ def _digest(value: Any) -> str:
 
 
 def _described(value: Any, depth: int = 0) -> Any:
-    """A part's settings. Those left at their defaults are left out, so that a new version's new ones change nothing."""
+    """Return a part's settings as JSON values.
+
+    Settings at their defaults are left out, so that a release that adds a setting does not change the fingerprint.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, bytes | os.PathLike):
-        if isinstance(value, bytes):
-            return value.hex()
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, os.PathLike):
         return Path(value).name
     if depth > _DEEPEST:
         return None
@@ -69,12 +74,12 @@ def _described(value: Any, depth: int = 0) -> Any:
         return _described(getattr(value, "name", None), depth + 1)
     if not dataclasses.is_dataclass(value) or not getattr(value, "__dataclass_params__").frozen:  # noqa: B009
         return type(value).__qualname__  # what it holds may be state, not settings
-    settings = {
-        field.name: _described(one, depth + 1)
-        for field in dataclasses.fields(value)
-        if field.compare and field.name not in _BESIDE_THE_POINT
-        if not _is_default(one := getattr(value, field.name), field)
-    }
+    settings = {}
+    for field in dataclasses.fields(value):
+        if field.compare and field.name not in _IGNORED_FIELDS:
+            setting = getattr(value, field.name)
+            if not _is_default(setting, field):
+                settings[field.name] = _described(setting, depth + 1)
     known = {name: _described(getattr(value, name, None), depth + 1) for name in ("resolved", "json_schema")}
     return [type(value).__qualname__, settings, known, *_scripts(value)]
 
@@ -84,10 +89,12 @@ def _is_default(value: Any, field: "dataclasses.Field[Any]") -> bool:
 
 
 def _scripts(part: Any) -> Iterator[str]:
-    """The scripts that a part's command names. Other files, such as its log, may change as they like."""
+    """Yield the contents of the scripts that a part's command names. Other files, such as its log, are ignored."""
     command = getattr(part, "command", None)
+    if not isinstance(command, str):
+        return
     folder = getattr(part, "cwd", None) or ""
-    for word in re.findall(r"[\w./~-]+", command) if isinstance(command, str) else ():
+    for word in re.findall(r"[\w./~-]+", command):
         with suppress(OSError, RuntimeError):
             path = Path(folder, Path(word).expanduser())
             if path.is_file():

@@ -1,4 +1,4 @@
-"""Batches with a job's settings."""
+"""Reading a batch's tasks and options from a job's settings."""
 
 import re
 from typing import Any
@@ -22,7 +22,10 @@ def tasks(job: Job, path: PathLike) -> TaskFile:
 
 
 def pacing(job: Job, *, in_order: bool = False) -> dict[str, Any]:
-    """The embedded model and a person each take one thing at a time."""
+    """Return the job's concurrency, rate and total budget, as options for a batch.
+
+    The concurrency defaults to 1 with `in_order`, and for the embedded model or a person, who do one thing at a time.
+    """
     one_at_a_time = in_order or job.human or is_local(job.model or "")
     concurrency = job.batch.concurrency or (1 if one_at_a_time else BatchOptions.concurrency)
     return {"concurrency": concurrency, "rate": job.batch.rate, "budget": Budget(**job.total.model_dump())}

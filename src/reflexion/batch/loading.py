@@ -1,4 +1,4 @@
-"""From whatever holds the tasks to tasks with ids of their own, which the loop has accepted."""
+"""Loading tasks from a file or an iterable, giving each an id, and letting the loop check them."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ def open_tasks(tasks: Tasks) -> Iterable[str | Task]:
 
 
 def with_places(tasks: Iterable[str | Task]) -> Iterator[tuple[str, Task]]:
-    """Each task after the place by which a message names it. One without an id gets its number."""
+    """Yield `(place, task)`, where `place` names the task in messages. A task without an id gets its number."""
     if isinstance(tasks, TaskFile):
         yield from tasks.placed()
         return

@@ -25,17 +25,20 @@ from reflexion.parsing.files import PathLike
 
 
 def line_of(result: Result, fingerprint: str, earlier: ResultEntry | None) -> dict[str, Any]:
-    """A run that an error or the total budget ended is not `done`, and is run again when the batch resumes."""
+    """Return the line of the results file for `result`. `earlier` is the task's previous entry, if any.
+
+    A run that an error or the total budget ended is not `done`, and is run again when the batch resumes.
+    """
     done = is_settled(result)
     before = plain(earlier and earlier.spent)
-    if earlier and earlier.run_id == result.run_id:  # a fleet takes the same run up again, with what it has spent
+    if earlier and earlier.run_id == result.run_id:  # a fleet resumed this run, so its usage includes the earlier one
         before = earlier.spent_before
     return {"id": result.task.id, **result.to_dict(), "done": done, "fingerprint": fingerprint, "spent_before": before}
 
 
 @dataclass(frozen=True)
 class ResultEntry:
-    """What a batch needs to know of a line. `spent` includes the task's earlier runs."""
+    """What a batch needs to know of a line of the results file. `spent` includes the task's earlier runs."""
 
     fingerprint: str
     done: bool
@@ -51,13 +54,23 @@ class ResultEntry:
     @classmethod
     def of(cls, line: Mapping[str, Any]) -> ResultEntry:
         spent = sum((usage_of(usage) for usage in (*line["usage"].values(), line["spent_before"]) if usage), NOTHING)
-        error = line["stop_reason"] == "error"
-        outcome = (line["done"], line["passed"], len(line["trials"]), error)
-        origin = (line["stop_reason"] == UNCHECKED, line.get("source") == "memory")
-        return cls(str(line["fingerprint"]), *outcome, spent, line["run_id"], line["spent_before"], *origin)
+        return cls(
+            fingerprint=str(line["fingerprint"]),
+            done=line["done"],
+            passed=line["passed"],
+            attempts=len(line["trials"]),
+            error=line["stop_reason"] == "error",
+            spent=spent,
+            run_id=line["run_id"],
+            spent_before=line["spent_before"],
+            unchecked=line["stop_reason"] == UNCHECKED,
+            from_memory=line.get("source") == "memory",
+        )
 
 
 class ResultsFile:
+    """An open results file, with an index of the offset and the entry of each task's latest line."""
+
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self.path = path
         self._file = file
@@ -81,10 +94,10 @@ class ResultsFile:
         return dict(json.loads(self._file.readline()))
 
     def add(self, line: Mapping[str, Any]) -> None:
-        self._note(self._append(_encoded(line)), line)
+        self._add_to_index(self._append(_encoded(line)), line)
 
     def read(self) -> None:
-        """A last line that a kill has cut off is dropped."""
+        """Index the lines that the file already has. Drop a last line that a killed process left incomplete."""
         start = 0
         self._file.seek(start)
         for number, raw in enumerate(iter(lambda: self._file.readline(RESULT_LINE_BYTES + 1), b""), start=1):
@@ -94,7 +107,7 @@ class ResultsFile:
                 )
             try:
                 if raw.strip():
-                    self._note(start, json.loads(raw))
+                    self._add_to_index(start, json.loads(raw))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError, MemoryError) as error:
                 ours = b'{"id": '.startswith(raw[:7]) and (number > 1 or b'"passed": ' in raw or len(raw) < 30)
                 if raw.endswith(b"\n") or not isinstance(error, json.JSONDecodeError) or not ours:
@@ -110,7 +123,7 @@ class ResultsFile:
                 return
 
     def compact(self) -> None:
-        """Drop the lines of tasks that were run again."""
+        """Rewrite the file without the older lines of tasks that were run again."""
         if not self._outdated:
             return
         draft = self.path.with_name(f".{self.path.name}.new")
@@ -127,7 +140,10 @@ class ResultsFile:
             draft.unlink(missing_ok=True)  # the file is whole as it is, and a task's last line counts
 
     def _append(self, data: bytes) -> int:
-        """Where `data` starts. It bypasses the buffer, which after a failure would fail again as the file closes."""
+        """Append `data`, and return its offset.
+
+        This bypasses the file's buffer, which after a failed write would fail again when the file is closed.
+        """
         start = self._file.seek(0, os.SEEK_END)
         rest = memoryview(data)
         try:
@@ -135,18 +151,18 @@ class ResultsFile:
                 rest = rest[os.write(self._file.fileno(), rest) :]
         except OSError as error:
             with suppress(OSError):
-                self._file.truncate(start)  # or a later line that finds room would be joined to this piece
+                self._file.truncate(start)  # otherwise a later line would be joined to this fragment
             raise StoreError(f"{self.path} cannot be written: {error.strerror}; make room, and run again") from None
         return start
 
-    def _note(self, start: int, line: Mapping[str, Any]) -> None:
+    def _add_to_index(self, start: int, line: Mapping[str, Any]) -> None:
         task_id = str(line["id"])
         self._outdated |= self._index.get(task_id) is not None
         self._index.put(task_id, (start, plain(ResultEntry.of(line))))
 
 
 def _encoded(line: Mapping[str, Any]) -> bytes:
-    """A line that could not be read again loses its trials' contents, and then its other texts."""
+    """Encode a line. If it is too long to be read back, drop its trials' contents, and then its other texts."""
     trials: dict[str, Any] = {"trials": [{}] * len(line["trials"])}
     texts: dict[str, Any] = {"output": None, "detail": "", "escalation": None, "reflections": []}
     for dropped in ({}, trials, trials | texts):
@@ -163,7 +179,7 @@ def _encoded(line: Mapping[str, Any]) -> bytes:
 
 @contextmanager
 def open_results(location: PathLike) -> Iterator[ResultsFile]:
-    """The file, private to its owner if it is new, and locked against a second batch."""
+    """Open and index a results file, and lock it against a second batch. A new file is private to its owner."""
     path = Path(location).expanduser()
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise InputError(

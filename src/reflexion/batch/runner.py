@@ -1,4 +1,4 @@
-"""One loop over many tasks."""
+"""`Batch`, which runs one loop on many tasks, and its `Summary`."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from reflexion.parsing.files import PathLike
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """How a batch stands. The counts and `spent` include the tasks that were `resumed`: done before this call.
+    """The progress of a batch. The counts and `spent` include the `resumed` tasks, which were done before this call.
 
     `tasks` is None while a generator is still giving them. `stopped` says why any were left undone. `unchecked` tasks
     were answered with no check, and have neither passed nor failed. `from_memory` counts those that no agent saw.
@@ -61,17 +61,18 @@ class Batch(BatchOptions):
         on_result: Callable[[Result], object] | None = None,
         on_progress: Callable[[Summary], object] | None = None,
     ) -> Summary:
-        """`tasks` is a task file's path, or any iterable of texts or `Task`s. Results are not kept in memory.
+        """Run the loop on `tasks`: the path of a task file, or any iterable of texts or `Task`s.
 
-        Each is passed to `on_result`, and added to the file `out`, from which the same call resumes. Results there
-        from a job or a task that has changed are refused. With `accept_changes`, only changed tasks run again.
+        Results are not kept in memory. Each is passed to `on_result`, and added to the file `out`, from which the same
+        call resumes. That file is refused if the job or a task has changed since it was written. With `accept_changes`,
+        it is accepted, and only the changed tasks run again.
         """
         tasks = await call(loading.open_tasks, tasks)
         with open_results(out) if out is not None else nullcontext() as results:
             return await _BatchRun(self, results, accept_changes, on_result, on_progress).run(tasks)
 
     def run_sync(self, tasks: loading.Tasks, **options: Any) -> Summary:
-        """`run`, from ordinary code or from under a running event loop."""
+        """Call `run` and block until it ends. This works under a running event loop too."""
         return wait_for(self.run(tasks, **options))
 
 
@@ -105,7 +106,8 @@ class _BatchRun:
                 for place, task in self._pending(tasks, count=True):
                     await loading.check_task(self._loop, place, task)
         self._report()
-        await self._executor.do((self._item(task) for _, task in self._pending(tasks, count=once_only)), self._take)
+        items = (self._item(task) for _, task in self._pending(tasks, count=once_only))
+        await self._executor.do(items, self._record_result)
         if self._summary.finished != self._summary.tasks:
             self._summary = replace(self._summary, stopped=self._executor.stopped)
         elif not self._summary.errors:
@@ -116,10 +118,11 @@ class _BatchRun:
         return self._summary
 
     def _pending(self, tasks: Iterable[str | Task], *, count: bool) -> Iterator[tuple[str, Task]]:
+        """Yield the tasks that still need a run. With `count`, add the others to the summary."""
         total = 0
         for total, (place, task) in enumerate(loading.with_places(tasks), start=1):  # noqa: B007
             entry = self._entry(task)
-            if not entry or not entry.done or not self._stands(entry, place, task):
+            if not entry or not entry.done or not self._is_still_valid(entry, place, task):
                 yield place, task
             elif count:
                 self._count(entry, resumed=True)
@@ -130,7 +133,7 @@ class _BatchRun:
             return None
         return self._results.get(str(task.id))
 
-    def _stands(self, entry: ResultEntry, place: str, task: Task) -> bool:
+    def _is_still_valid(self, entry: ResultEntry, place: str, task: Task) -> bool:
         """Whether an earlier result may be kept."""
         changed = fingerprint.changed(entry.fingerprint, fingerprint.of_task(self._job, task))
         if changed and self._results and not self._accept_changes:
@@ -148,8 +151,9 @@ class _BatchRun:
         earlier = self._entry(task)
         return WorkItem(task, suspect=bool(earlier and earlier.error))
 
-    async def _take(self, item: WorkItem, histories: Sequence[History]) -> None:
-        result = replace(result_of(histories[0]), task=(task := item.task))
+    async def _record_result(self, item: WorkItem, histories: Sequence[History]) -> None:
+        task = item.task
+        result = replace(result_of(histories[0]), task=task)
         line = line_of(result, fingerprint.of_task(self._job, task), self._entry(task))
         entry = ResultEntry.of(line)
         if not (entry.done or entry.error or result.trials or result.spent.calls):

@@ -1,4 +1,4 @@
-"""Working through tasks a few at a time, until they run out or going on is pointless."""
+"""Running tasks a few at a time, until they are all done, the budget is spent or an error is fatal."""
 
 import asyncio
 import sys
@@ -18,12 +18,15 @@ from reflexion.loop import Reflexion
 
 T = TypeVar("T")
 
-_IN_A_ROW = 10
+_MOST_ERRORS_IN_A_ROW = 10
 
 
 @dataclass(frozen=True)
 class BatchOptions:
-    """`concurrency` tasks are under way at once. `rate` is the most model calls a minute, and `budget` is for all."""
+    """The options that batches and comparisons share.
+
+    `concurrency` tasks run at once. `rate` is the most model calls a minute, and `budget` is for all tasks together.
+    """
 
     loop: Reflexion
     _: KW_ONLY
@@ -50,7 +53,10 @@ ExecutorFactory: TypeAlias = Callable[[BatchOptions, Mapping[str, Reflexion], Us
 
 
 class Scheduler:
-    """Once the pool is spent or an error is `fatal`, nothing new starts. What is under way is left to finish."""
+    """The `Executor` that runs work items in this process.
+
+    Once the pool is spent or an error is `fatal`, nothing new starts. What is under way is left to finish.
+    """
 
     def __init__(
         self,
@@ -81,16 +87,16 @@ class Scheduler:
         await self.each(items, work)
 
     async def clean_up(self) -> None:
-        """It keeps nothing."""
+        """Do nothing, since a scheduler stores nothing."""
 
     async def run_item(self, item: WorkItem, log: EventLog) -> None:
-        """Go on from the events that `log` holds."""
+        """Run each of the item's arms in turn, continuing from the events that `log` already holds."""
         attempts = SharedAttempts(item.earlier)
         suspect = item.suspect
         for number, arm in enumerate(item.arms):
             loop = self._loops[arm]
             so_far = []
-            if log.histories[number:]:
+            if number < len(log.histories):
                 so_far = log.histories[number]
             loop = replace(loop, attempts=item.attempts or loop.attempts)
             if arm != ONLY_ARM:
@@ -105,6 +111,7 @@ class Scheduler:
                 return
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[None]]) -> None:
+        """Call `work` on each item, `concurrency` at a time, until none is left or the scheduler has stopped."""
         waiting = iter(items)
 
         async def worker() -> None:
@@ -127,15 +134,20 @@ class Scheduler:
     async def run(
         self, loop: Reflexion, task: Task, history: Sequence[events.Event] = (), *, suspect: bool = False
     ) -> Result:
-        """The run's result, after an error too."""
+        """Run or resume one task, and return its result even if it ends in an error.
+
+        An error counts towards the limit on errors in a row, unless the task is `suspect`.
+        """
         try:
             result = await (loop.resume(task, history) if history else loop.run(task))
         except Exception as error:
             self._errors_in_a_row += not suspect
             if is_fatal(error):
                 self.fatal = self.fatal or error
-            elif self._errors_in_a_row >= _IN_A_ROW and not self.fatal:
-                self.fatal = ModelError(f"{_IN_A_ROW} runs in a row ended in an error, the last: {describe(error)}")
+            elif self._errors_in_a_row >= _MOST_ERRORS_IN_A_ROW and not self.fatal:
+                self.fatal = ModelError(
+                    f"{_MOST_ERRORS_IN_A_ROW} runs in a row ended in an error, the last: {describe(error)}"
+                )
                 self.fatal.__cause__ = error
             result = vars(error)["result"]
         else:
@@ -144,13 +156,16 @@ class Scheduler:
 
 
 def ends_the_item(result: Result, executor: Executor) -> bool:
+    """Whether the item's remaining arms are skipped, because of the total budget or a fatal error."""
     return cut_short(result) or bool(executor.fatal and result.stop_reason == "error")
 
 
 def is_fatal(error: Exception) -> bool:
-    """Whether every other task would meet it too: a dead key, no credit, no such model, or no sandbox."""
+    """Whether every other task would get this error too: a dead key, no credit, no such model, or no sandbox."""
     quota = getattr(sys.modules.get("pydantic_ai.exceptions"), "ModelQuotaExceededError", SandboxError)
-    statuses = (401, 402, 404) if isinstance(error, ModelError) else (401, 402)
+    statuses = [401, 402]
+    if isinstance(error, ModelError):
+        statuses.append(404)
     return any(
         isinstance(cause, SandboxError | quota) or getattr(cause, "status_code", None) in statuses
         for cause in _causes(error)

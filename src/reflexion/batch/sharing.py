@@ -1,4 +1,4 @@
-"""An attempt that one arm has paid for serves every arm that reaches the same brief."""
+"""Sharing attempts between the arms of a comparison: an arm replays any attempt made earlier for the same brief."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ from reflexion.loop import Reflexion
 
 @dataclass
 class _SharedAttempt:
-    """One attempt: what happened while it was made and while it was checked, and what came of each."""
+    """One recorded attempt: the actor's events and output, and the evaluator's events and verdict."""
 
     acting: list[events.Stepped | events.Charged] = field(default_factory=list)
     acted: events.Acted | None = None
@@ -23,24 +23,24 @@ class _SharedAttempt:
 
 
 class SharedAttempts:
-    """The attempts at one task, starting with those of the run `earlier`. The arms must take their turns in order."""
+    """The attempts at one task, starting with those of the run `earlier`. The arms must run one after another."""
 
     def __init__(self, earlier: Sequence[events.Event] = ()) -> None:
         self._kept: dict[object, _SharedAttempt] = {}
         self._earlier = earlier
 
     def shared_by(self, loop: Reflexion, so_far: Sequence[events.Event]) -> Reflexion:
-        """`loop` for one run, of which the events `so_far` have happened."""
+        """Return a copy of `loop` that records and replays attempts, for one run whose earlier events are `so_far`."""
         for history in (self._earlier, so_far):
-            turn = _ReplayingActor(loop, self._kept)
+            actor = _ReplayingActor(loop, self._kept)
             for event in history:
-                turn.hear(event)
+                actor.hear(event)
         self._earlier = ()
-        return replace(loop, actor=turn, evaluator=_ReplayingEvaluator(turn, loop.evaluator), sinks=[turn.hear])
+        return replace(loop, actor=actor, evaluator=_ReplayingEvaluator(actor, loop.evaluator), sinks=[actor.hear])
 
 
 class _ReplayingActor:
-    """One run's actor and sink. `now` is the attempt under way, which is a replay if it has its verdict."""
+    """The actor and the sink of one run. `now` is the current attempt, which is replayed if it has a verdict."""
 
     def __init__(self, loop: Reflexion, kept: dict[object, _SharedAttempt]) -> None:
         self._loop = loop
@@ -63,7 +63,7 @@ class _ReplayingActor:
     def hear(self, event: events.Event) -> None:
         self._run_id = self._run_id or event.run_id
         if event.run_id != self._run_id:
-            return  # a nested run's spending is told again by the run around it
+            return  # the outer run reports a nested run's spending too
         if isinstance(event, events.Briefed):
             key = _key(event.brief)
             if key not in self._kept or self._kept[key].verdict is None:
@@ -71,8 +71,10 @@ class _ReplayingActor:
             self.now = self._kept[key]
         elif self.now.verdict is None:
             match event:
+                case events.Stepped() | events.Charged() if self.now.acted:
+                    self.now.checking.append(event)
                 case events.Stepped() | events.Charged():
-                    (self.now.checking if self.now.acted else self.now.acting).append(event)
+                    self.now.acting.append(event)
                 case events.Acted():
                     self.now.acted = event
                 case events.Judged(verdict):
@@ -81,7 +83,7 @@ class _ReplayingActor:
 
 @dataclass(frozen=True)
 class _ReplayingEvaluator:
-    turn: _ReplayingActor
+    actor: _ReplayingActor
     evaluator: Evaluator
 
     @property
@@ -92,10 +94,10 @@ class _ReplayingEvaluator:
         await prepare(task, self.evaluator)
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
-        verdict = self.turn.now.verdict
+        verdict = self.actor.now.verdict
         if verdict is None:
             return await judge(self.evaluator, task, attempt)
-        _replay(self.turn.now.checking)
+        _replay(self.actor.now.checking)
         return verdict
 
 

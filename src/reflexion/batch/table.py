@@ -8,27 +8,34 @@ from typing import Any
 from reflexion.batch.results import ResultEntry, ResultsFile
 from reflexion.core.values import Task
 
-_FIELDS = 200  # past these, an output stays whole in one cell
+_FIELDS = 200  # the most output columns; an output that would add more stays whole in one cell
 
 
 def rows(results: ResultsFile, tasks: Iterable[Task]) -> Iterator[dict[str, Any]]:
-    """A row for each task, in their order. The fields of outputs that are JSON objects get columns of their own."""
+    """Yield a row for each task, in order. The fields of outputs that are JSON objects get columns of their own."""
     columns: dict[str, None] = {}
     for task in tasks:
         line = results.line(str(task.id))
         if line:
             cells = _cells(line["output"])
-            columns |= dict.fromkeys(cells if len(columns.keys() | cells) <= _FIELDS else ["output"])
+            if len(columns.keys() | cells) <= _FIELDS:
+                columns |= dict.fromkeys(cells)
+            else:
+                columns["output"] = None
     blank = dict.fromkeys(("passed", *columns, "feedback", "attempts", "tokens"), "")
     for task in tasks:
         line = results.line(str(task.id))
-        outcome = _outcome(line, columns) if line else {}
-        yield {"id": task.id, "prompt": task.prompt, **blank, **outcome}
+        row = {"id": task.id, "prompt": task.prompt, **blank}
+        if line:
+            row |= _outcome(line, columns)
+        yield row
 
 
 def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, Any]:
     entry = ResultEntry.of(line)
     cells = _cells(line["output"])
+    if not cells.keys() <= columns.keys():
+        cells = {"output": line["output"]}
     best = {}
     if line.get("attempt") and not entry.unchecked:
         best = line["trials"][line["attempt"] - 1]
@@ -38,7 +45,7 @@ def _outcome(line: Mapping[str, Any], columns: Mapping[str, None]) -> dict[str, 
         feedback = line["detail"]
     return {
         "passed": "" if entry.unchecked else entry.passed,
-        **(cells if cells.keys() <= columns.keys() else {"output": line["output"]}),
+        **cells,
         "feedback": "" if entry.passed else feedback,
         "attempts": entry.attempts + entry.unchecked,
         "tokens": entry.spent.tokens,

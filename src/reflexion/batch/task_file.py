@@ -1,4 +1,4 @@
-"""Tasks from a file, all checked before the first is run."""
+"""Reading tasks from a file. All of them are validated before the first is run."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ _MAPPING = "name the column of the tasks, as in --column prompt=question"
 
 
 class TaskFile:
-    """The tasks of a file as they were when it was read. They wait on disk, and can be gone through again and again."""
+    """The tasks of a file as they were when it was read. They are kept on disk, and can be iterated many times."""
 
     def __init__(self, rows: DiskDict) -> None:
         self._rows = rows
@@ -31,6 +31,7 @@ class TaskFile:
         return (task for _, task in self.placed())
 
     def placed(self) -> Iterator[tuple[str, Task]]:
+        """Yield `(place, task)`, where `place` names the task's file and line in messages."""
         return ((row["place"], Task(**row["fields"])) for row in self._rows.values())
 
 
@@ -43,11 +44,11 @@ def read_tasks(
     images: Sequence[PathLike] = (),
     reshape: Callable[[Any], Any] = lambda record: record,
 ) -> TaskFile:
-    """The tasks in a JSONL, JSON, CSV or TSV file, or one on each line of a text file. A bad row is named by its line.
+    """Read the tasks in a JSONL, JSON, CSV or TSV file, or one from each line of a text file.
 
     A row has `prompt`, and may have `id` (by default its number), `target`, `user`, `tags`, `images` and `metadata`,
     which takes the other columns too. `columns` maps those names to the file's own. `user` is for rows that have none;
-    `tags` and `images` are added to each. `reshape` is given each record first.
+    `tags` and `images` are added to each. `reshape` is applied to each record first. An error names the bad row's line.
     """
     names = _names(columns or {})
     rows = DiskDict()
@@ -60,7 +61,7 @@ def read_tasks(
                 fields["id"] = fields["id"] or str(number)
                 fields["user"] = fields["user"] or user
                 fields["tags"] = [*dict.fromkeys((*tags, *fields["tags"]))]
-                fields["images"] = [*map(str, images), *(_beside(path, image) for image in fields["images"])]
+                fields["images"] = [*map(str, images), *(_image_path(path, image) for image in fields["images"])]
                 task_id = str(Task(**fields).id)
                 earlier = rows.get(task_id)
                 if earlier:
@@ -79,11 +80,12 @@ def read_tasks(
 
 
 def taken(task_id: str, where: str) -> InputError:
+    """Return the error for an id that the task at `where` already has."""
     return InputError(f'the id "{shorten(task_id, 80)}" is that of {where} already; give each task an id of its own')
 
 
 def _names(columns: Mapping[str, str]) -> dict[str, str]:
-    """The file's name for each field. A column that is mapped to another field is not read under its own name too."""
+    """Return the column name for each field. A column that is mapped to one field is not also read as another."""
     mapped = {fold(field): fold(column) for field, column in columns.items()}
     unknown = [field for field in mapped if field not in _FIELDS]
     if unknown:
@@ -93,16 +95,20 @@ def _names(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str, Any]:
+    """Return the arguments for a `Task` from one record, and add the record's column names to `found`."""
     if isinstance(record, str):
         record = {names["prompt"]: record}
     if not isinstance(record, dict):
         raise InputError(f'a task is a text or an object such as {{"prompt": "..."}}, not {_quoted(record)}')
     cells = {fold(key): value for key, value in record.items()}
     if len(cells) < len(record):
-        twice = _doubled(record, names.values())
+        twice = _duplicate_key(record, names.values())
         if twice:
             raise InputError(f'two keys are called "{twice}"; rename one')
-    found.update(cells if len(found) < 1000 else cells.keys() & names.values())
+    if len(found) < 1000:
+        found.update(cells)
+    else:
+        found.update(cells.keys() & names.values())
     if names["prompt"] not in cells and not isinstance(record, Row):
         raise InputError(f'there is no "{names["prompt"]}", only {shorten(", ".join(record), 100)}; {_MAPPING}')
     given = {field: cells.get(name) for field, name in names.items()}
@@ -119,7 +125,7 @@ def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str,
     }
 
 
-def _doubled(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
+def _duplicate_key(keys: Iterable[str], wanted: Iterable[str]) -> str | None:
     folded = [fold(key) for key in keys]
     return next((name for name in wanted if folded.count(name) > 1), None)
 
@@ -133,7 +139,9 @@ def _text(value: Any, field: str) -> str:
 
 
 def _texts(values: Any, field: str) -> list[str]:
-    return [_text(value, field) for value in (values if isinstance(values, list | tuple) else [values])]
+    if not isinstance(values, list | tuple):
+        values = [values]
+    return [_text(value, field) for value in values]
 
 
 def _metadata(value: Any) -> dict[str, Any]:
@@ -148,12 +156,13 @@ def _metadata(value: Any) -> dict[str, Any]:
     return {"metadata": value}
 
 
-def _beside(task_file: PathLike, image: str) -> str:
+def _image_path(task_file: PathLike, image: str) -> str:
+    """Resolve an image's path against the folder of the task file. A URL is returned as it is."""
+    if "://" in image:
+        return image
     path = Path(image)
     with suppress(RuntimeError, ValueError):  # "~a.png" names no user's home
         path = path.expanduser()
-    if "://" in image:
-        return image
     return str((Path(task_file).parent / path).absolute())
 
 

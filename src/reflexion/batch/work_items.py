@@ -15,9 +15,10 @@ ONLY_ARM = ""  # the arm of a batch, which has one loop and shares no attempts
 
 @dataclass(frozen=True)
 class WorkItem:
-    """A run of `task` in each of `arms`, in turn. They replay the attempts of each other and of the run `earlier`.
+    """One task, to be run in each of `arms` in turn. The arms replay each other's attempts and those in `earlier`.
 
-    `attempts` overrides the arms' own. A task that is `suspect` had an error before, so another says little.
+    `attempts` overrides the arms' own limit. A `suspect` task had an error before, so another error does not count
+    towards ending the batch.
     """
 
     task: Task
@@ -31,7 +32,10 @@ OnFinished: TypeAlias = Callable[[WorkItem, Sequence[History]], Awaitable[None]]
 
 
 class Executor(Protocol):
-    """Runs work items, drawing on `pool`, until none is left or it has `stopped`. An error may be `fatal` to all."""
+    """Runs work items within the budget and rate of `pool`, until none is left or it has `stopped`.
+
+    `fatal` is the error that ended all the work, if there was one.
+    """
 
     pool: Pool
     fatal: Exception | None
@@ -40,14 +44,14 @@ class Executor(Protocol):
     def stopped(self) -> str: ...
 
     async def do(self, items: Iterable[WorkItem], take: OnFinished) -> None:
-        """Give `take` each item with the events of its runs. Those of a run that was cut short come last."""
+        """Run `items`, and call `take` with each one and the events of its runs. A run that was cut short is last."""
 
     async def clean_up(self) -> None:
-        """Every item is settled, so nothing need be kept."""
+        """Delete what was stored for resuming. It is called once every item is settled."""
 
 
 class EventLog:
-    """A sink that keeps the events of an item's runs, without those of runs within them."""
+    """A sink that keeps the events of an item's runs, and ignores those of nested runs."""
 
     def __init__(self, histories: Iterable[History] = ()) -> None:
         self.histories = list(histories)
@@ -57,7 +61,7 @@ class EventLog:
         if self.histories:
             last = self.histories[-1]
         if last and event.run_id == last[0].run_id:
-            if not isinstance(event, events.Started):  # a run that is resumed tells its start again
+            if not isinstance(event, events.Started):  # a resumed run sends `Started` again
                 self.add(event)
         elif isinstance(event, events.Started) and not (last and is_open(last)):
             self.histories.append([])
@@ -68,10 +72,11 @@ class EventLog:
 
 
 def is_open(history: History) -> bool:
+    """Whether the run has not ended yet, or was reopened after it last ended."""
     marks = (event for event in reversed(history) if isinstance(event, events.Ended | events.Reopened))
     return not isinstance(next(marks, None), events.Ended)
 
 
 def is_settled(result: Result) -> bool:
-    """Whether the run ended for reasons of its own, so that there is no cause to take it up again."""
+    """Whether the run needs no retry: it was not ended by an error, an interruption or the total budget."""
     return result.stop_reason not in ("error", "interrupted", "unfinished") and not cut_short(result)
