@@ -1,4 +1,4 @@
-"""One budget and one rate limit for all workers, in the batch's row."""
+"""One budget and one rate limit for all workers, kept in the batch's row."""
 
 import asyncio
 import json
@@ -18,22 +18,24 @@ from reflexion.store.tables import batches
 
 
 class SharedPool(Pool):
+    """A `Pool` whose spending and rate limit are shared with other workers through the store."""
+
     def __init__(self, store: Store, batch: BatchRow) -> None:
         caps = json.loads(batch.caps)
         super().__init__(Budget(**caps["budget"]), is_fatal=is_fatal)
         self._store = store
-        self._standing = select(batches.c.spent, NOW - batches.c.attached_at).filter_by(id=batch.id)
+        self._spent_and_elapsed = select(batches.c.spent, NOW - batches.c.attached_at).filter_by(id=batch.id)
         self.calls = _SharedPacer(caps["rate"], store, batch.id, batches.c.calls_free_at, self.refresh)
         self.starts = _SharedPacer(caps["rate"], store, batch.id, batches.c.starts_free_at, self.refresh)
 
     def add(self, usage: Usage) -> None:
-        """Spending counts once it is saved with its run, by `spend`, and so exactly once."""
+        """Do nothing. `spend` counts usage when it is saved with its run, so that it counts exactly once."""
 
     def refresh(self) -> None:
-        """Read what all workers have spent. That is done before each model call, and after each save."""
+        """Read what all workers have spent. This is called before each model call, and after each save."""
         if self.budget == Budget():
             return
-        row = transact(self._store, lambda connection: connection.execute(self._standing).first())
+        row = transact(self._store, lambda connection: connection.execute(self._spent_and_elapsed).first())
         if row:
             spent, seconds = row
             self.spent = usage_of(json.loads(spent))
@@ -60,6 +62,7 @@ class _SharedPacer(Pacer):
 
 
 def spend(connection: Connection, batch: str, usages: Iterable[Usage]) -> None:
+    """Add `usages` to what the batch has spent, and put off its expiry."""
     before = connection.scalar(select(batches.c.spent).filter_by(id=batch).with_for_update())
     if before:
         spent = json.dumps(plain(sum(usages, usage_of(json.loads(before)))))

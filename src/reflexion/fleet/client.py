@@ -1,4 +1,4 @@
-"""A fleet as the executor of a batch or a comparison."""
+"""The client of a fleet, which acts as the executor of a batch or a comparison."""
 
 import asyncio
 import hashlib
@@ -32,12 +32,15 @@ from reflexion.loop import Reflexion
 _log = logging.getLogger("reflexion")
 _Status = WorkflowExecutionStatus
 _POLL = 0.25  # seconds
-_IDLE = 20  # seconds without a worker before the user is told, and that the last steps get to end
+_IDLE = 20  # seconds without activity, after which the user is warned or a workflow with no work left is ended
 _RPC = timedelta(seconds=10)
 
 
 class Fleet:
-    """The same job, tasks and `name` are the same batch, so a client that comes again attaches to it."""
+    """Sends a job's tasks to the workers.
+
+    The job, the tasks and `name` identify the batch, so a client that is started again attaches to the same one.
+    """
 
     def __init__(self, temporal: Temporal, job: Job, tasks: Iterable[Task], name: str = "") -> None:
         self._temporal = temporal
@@ -57,7 +60,7 @@ class Fleet:
 
 
 class _FleetExecutor:
-    """Each call of `do` is a stage, with a workflow of its own."""
+    """The `Executor` that runs work items on a fleet. Each call of `do` is a stage, with its own workflow."""
 
     def __init__(
         self,
@@ -105,7 +108,7 @@ class _FleetExecutor:
         await call(self._batch_store.erase)
 
     async def _follow(self, take: OnFinished) -> None:
-        """Collect until nothing is left, or the batch has stopped and its workflow has ended."""
+        """Collect results until nothing is left, or until the batch has stopped and its workflow has ended."""
         watched = False
         busy_at = time.monotonic()
         while True:
@@ -133,7 +136,8 @@ class _FleetExecutor:
 
     async def _collect(self, take: OnFinished) -> BatchStatus:
         status = await call(self._batch_store.status, self._stage)
-        self.pool.spent, self.fatal = status.spent, self.fatal or status.fault
+        self.pool.spent = status.spent
+        self.fatal = self.fatal or status.fault
         for row in status.finished:
             item, histories = await call(rows.load_item, self._batch_store.store, row)
             await take(item, histories)
@@ -142,7 +146,10 @@ class _FleetExecutor:
         return status
 
     async def _is_running(self, watched: bool) -> bool | None:
-        """None if Temporal does not say. The ending of a workflow that was `watched` is taken note of."""
+        """Whether the stage's workflow is running, or None if Temporal does not answer.
+
+        If this client has `watched` the workflow run, and it has since failed or been cancelled, that is recorded.
+        """
         handle = self._client.get_workflow_handle(self._workflow)
         try:
             status = (await handle.describe(rpc_timeout=_RPC)).status
@@ -161,9 +168,8 @@ class _FleetExecutor:
             return None
         return status == _Status.RUNNING
 
-    async def _start(
-        self,
-    ) -> bool:
+    async def _start(self) -> bool:
+        """Start a workflow for the unfinished items. Return False if Temporal does not answer."""
         count = await call(self._batch_store.number_the_unfinished, self._stage)
         at_once = min(count, self._options.concurrency)
         whole = Share(self._batch_store.batch, self._stage, count, at_once, self._takeover)
@@ -183,7 +189,7 @@ class _FleetExecutor:
         return True
 
     async def _terminate(self, why: str) -> None:
-        """Unlike a cancellation, this needs no worker. A task under way hears of it at its next heartbeat."""
+        """End the workflow. Unlike cancelling, this needs no worker. A running task stops at its next heartbeat."""
         with suppress(RPCError):
             await self._client.get_workflow_handle(self._workflow).terminate(reason=why, rpc_timeout=_RPC)
 

@@ -1,4 +1,4 @@
-"""Reaching Temporal."""
+"""Connecting to Temporal."""
 
 import asyncio
 import atexit
@@ -24,7 +24,8 @@ _FIXES = {
     RPCStatusCode.PERMISSION_DENIED: f"{_KEY} and TEMPORAL_NAMESPACE",
 }
 
-# A thread of the SDK that still needs the interpreter as it ends aborts the process, and a client cannot be closed.
+# The process aborts if a thread of the SDK needs the interpreter during shutdown. A client cannot be closed, so the
+# threads are given a moment to finish.
 atexit.register(time.sleep, 0.2)
 
 

@@ -1,4 +1,4 @@
-"""A job on its way to the workers, with the files that it names."""
+"""Packing a job with the files that it names, and rebuilding it on a worker."""
 
 import base64
 import tempfile
@@ -18,13 +18,16 @@ from reflexion.loop import Reflexion
 from reflexion.store import Store
 
 _MEGABYTES = 50
-# Each task has its own user, tags and images by now, and a worker has its own way to the store.
-_STAYS = {"store", "task", "user", "tags", "images", "batch", "total"}
+# Each task already carries its user, tags and images, and a worker has its own address for the store.
+_NOT_SENT = {"store", "task", "user", "tags", "images", "batch", "total"}
 
 
 @dataclass(frozen=True)
 class PackedJob:
-    """`files` are by their path on the client. `fingerprints` are those of its loops, by arm."""
+    """A job in a form that can be sent to workers.
+
+    `files` are keyed by their path on the client. `fingerprints` pairs each arm with the fingerprint of its loop.
+    """
 
     settings: dict[str, Any]
     files: dict[str, dict[str, str]]
@@ -35,7 +38,7 @@ class PackedJob:
     def of(cls, job: Job, loops: Mapping[str, Reflexion]) -> "PackedJob":
         if job.human:
             raise InputError("a worker has no terminal for --human; leave out one or the other")
-        settings = job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_STAYS)
+        settings = job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_NOT_SENT)
         settings["check_folder"] = str(job.check_folder.absolute())
         named = [*job.tests, *job.test_files, *filter(None, (job.schema_, job.playbook, *dict(job.prompts).values()))]
         found = {str(path): dict(_files_of(path, is_test=path in job.tests)) for path in named}
@@ -48,7 +51,7 @@ class PackedJob:
         return cls(settings, files, str(Path.cwd()), [(arm, fingerprint.of_job(one)) for arm, one in loops.items()])
 
     def build(self, store: Store) -> tuple[Job, dict[str, Reflexion]]:
-        """The job and its loops on this machine. Commands run in the client's folders if those are here too."""
+        """Build the job and its loops on this machine. Commands run in the client's folders if those exist here."""
         arms = [arm for arm, _ in self.fingerprints]
         with tempfile.TemporaryDirectory(prefix="reflexion-") as folder:  # parts read their files when they are made
             job = self._unpacked(Path(folder))
@@ -58,7 +61,7 @@ class PackedJob:
             else:
                 loop = jobs.build(job)
             if isinstance(loop.actor, Shell):
-                loop = replace(loop, actor=replace(loop.actor, cwd=_if_here(self.folder)))
+                loop = replace(loop, actor=replace(loop.actor, cwd=_folder_or_cwd(self.folder)))
             if arms == [ONLY_ARM]:
                 loops = {ONLY_ARM: loop}
             else:
@@ -73,6 +76,7 @@ class PackedJob:
         return job, dict(loops)
 
     def _unpacked(self, folder: Path) -> Job:
+        """Write the files into `folder`, and return the job with its paths pointing there."""
         places = {}
         for number, (path, files) in enumerate(self.files.items()):
             places[path] = folder / str(number) / (Path(next(iter(files), "empty")).parts[0])
@@ -89,12 +93,13 @@ class PackedJob:
         job = jobs.load(None, self.settings)
         prompts = job.prompts.model_copy(update={role: places[str(path)] for role, path in job.prompts if path})
         here = {"tests": moved(job.tests), "test_files": moved(job.test_files), "prompts": prompts}
-        here |= {"schema_": job.schema_ and places[str(job.schema_)], "check_folder": _if_here(job.check_folder)}
+        here |= {"schema_": job.schema_ and places[str(job.schema_)], "check_folder": _folder_or_cwd(job.check_folder)}
         here["playbook"] = job.playbook and places[str(job.playbook)]
         return job.model_copy(update=here)
 
 
 def _files_of(path: Path, *, is_test: bool) -> Iterator[tuple[str, Path]]:
+    """Yield `(relative name, file)` for a file or for all in a folder. A test file brings its conftest.py."""
     if path.is_dir():
         yield from ((str(path.resolve().name / one.relative_to(path)), one) for one in path.rglob("*") if one.is_file())
         return
@@ -105,7 +110,7 @@ def _files_of(path: Path, *, is_test: bool) -> Iterator[tuple[str, Path]]:
             yield conftest.name, conftest
 
 
-def _if_here(folder: str | Path) -> Path:
+def _folder_or_cwd(folder: str | Path) -> Path:
     if Path(folder).is_dir():
         return Path(folder)
     return Path()

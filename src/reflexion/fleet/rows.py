@@ -1,4 +1,4 @@
-"""What client and workers share: a batch and its work items as rows."""
+"""Reading and writing the rows of a batch and its work items, for both the client and the workers."""
 
 import json
 import logging
@@ -40,7 +40,7 @@ def open_store(location: str | None) -> Store:
 
 
 def retry_while_unavailable(work: Callable[[], T]) -> T:
-    """Call `work` again and again while the store is down. Calling it twice must do no harm."""
+    """Call `work`, and retry it until the store is available again. It must be safe to call twice."""
     while True:
         try:
             return work()
@@ -50,6 +50,8 @@ def retry_while_unavailable(work: Callable[[], T]) -> T:
 
 
 def transact(store: Store, work: Callable[[Connection], T]) -> T:
+    """Call `work` in a write transaction, and retry it until the store is available again."""
+
     def once() -> T:
         with store.writing() as connection:
             return work(connection)
@@ -64,12 +66,14 @@ def find_batch(store: Store, batch: str) -> BatchRow | None:
 
 
 def seal_item(store: Store, item: WorkItem) -> str:
-    earlier = verbatim.pack_events(item.earlier) if item.earlier else None
+    earlier = None
+    if item.earlier:
+        earlier = verbatim.pack_events(item.earlier)
     return store.seal(json.dumps(vars(item) | {"task": verbatim.pack_task(item.task), "earlier": earlier}))
 
 
 def load_item(store: Store, row: Row[Any]) -> tuple[WorkItem, list[History]]:
-    """A row's work item, with the saved events of each run that it has had."""
+    """Return a row's work item, and the saved events of each run that it has had."""
     data = json.loads(store.unseal(row.data))
     item = WorkItem(**data | {"task": verbatim.unpack_task(data["task"])})
     earlier = verbatim.unpack_events(data["earlier"], item.task) if data["earlier"] else ()
@@ -83,7 +87,7 @@ def load_item(store: Store, row: Row[Any]) -> tuple[WorkItem, list[History]]:
 
 
 def schema_of_arm(batch: str, arm: int | str = "") -> str:
-    """The schema in which an arm of a comparison keeps what it learns."""
+    """Return the name of the schema in which an arm of a comparison keeps what it learns."""
     return f"reflexion_{batch}_{arm}"
 
 
@@ -97,6 +101,6 @@ def erase(connection: Connection, batch: str) -> None:
 
 
 def expire(connection: Connection) -> None:
-    """Erase the batches on which nothing has happened for long."""
+    """Erase the batches that have been idle for `OPEN_DAYS`."""
     for batch in connection.scalars(select(batches.c.id).where(batches.c.expires_at < NOW)).all():
         erase(connection, batch)

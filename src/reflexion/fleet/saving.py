@@ -1,4 +1,4 @@
-"""A work item on a worker. Each step of its runs is saved once: to its checkpoint, the journal and the batch's bill."""
+"""Saving a work item's runs on a worker. Each event goes once to the checkpoint, the journal and the batch's usage."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,18 +16,21 @@ from reflexion.redact import Redactor
 from reflexion.store import Store
 from reflexion.store.tables import work_items
 
-# A run can go on from each of these. What comes between them is saved with the next.
+# A run can be resumed from each of these. Other events are saved with the next milestone.
 _MILESTONES = (events.Started, events.Acted, events.Judged, events.Reflected, events.Ended)
 _UNFINISHED = work_items.c.state.in_(("waiting", "running"))
 _REDACT = Redactor()
 
 
 class Unsaved(BaseException):
-    """The run must stop, since nothing more of it can be kept. As an `Exception`, it would only cost the sink."""
+    """Stops a run whose events can no longer be saved.
+
+    It is not an `Exception`, since the run would then drop the sink and carry on.
+    """
 
 
 class SavingLog(EventLog):
-    """The events of a work item's runs, which it saves as they come."""
+    """An `EventLog` that saves a work item's events to the store as they come."""
 
     def __init__(self, store: Store, pool: caps.SharedPool, row: Row[Any]) -> None:
         self.item, histories = rows.load_item(store, row)
@@ -52,7 +55,7 @@ class SavingLog(EventLog):
                 raise Unsaved from error
 
     def finish(self) -> None:
-        """Hand the item to the client."""
+        """Mark the item as finished, so that the client collects it."""
         done = len(self.histories) == len(self.item.arms) and is_settled(result_of(self.histories[-1]))
         ending = work_items.update().where(self._its_row, _UNFINISHED).values(state="finished", done=done)
         rows.transact(self._store, lambda connection: connection.execute(ending))
@@ -81,7 +84,7 @@ class SavingLog(EventLog):
 
 
 def open_item(store: Store, pool: caps.SharedPool, step: Step) -> SavingLog | None:
-    """The item of a step, unless it is finished or gone. The client is shown that it is under way."""
+    """Mark the step's item as running, and return its log. Return None if it is finished or deleted."""
     its_row = work_items.update().filter_by(batch_id=step.batch, stage=step.stage, number=step.number)
     start = its_row.where(_UNFINISHED).values(state="running").returning(work_items)
     row = rows.transact(store, lambda connection: connection.execute(start).first())

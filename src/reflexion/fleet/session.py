@@ -27,7 +27,7 @@ from reflexion.store.tables import batches
 
 
 class WorkerSession:
-    """The loops and the caps of a batch, as its latest client has set it up."""
+    """A batch's loops and caps on a worker, as the batch's latest client set them up."""
 
     def __init__(self, store: Store, address: str, batch: BatchRow) -> None:
         with store.reading() as connection:
@@ -47,7 +47,7 @@ class WorkerSession:
         self.scheduler.pool = self.pool
 
     def giving_up(self) -> Scheduler:
-        """A scheduler whose runs end in an error at once."""
+        """Return a scheduler whose runs end in an error at once."""
         loops = {arm: replace(loop, actor=_FailingActor()) for arm, loop in self._loops.items()}
         return Scheduler(1, None, None, loops=loops)
 
@@ -57,7 +57,10 @@ class WorkerSession:
 
 
 def _learning_in(store: Store, loop: Reflexion, job: Job) -> Reflexion:
-    """An arm learns from all workers' runs, apart from the other arms and from the user's own lessons."""
+    """Return `loop` with its lessons and `Auto`'s history kept in `store`.
+
+    So an arm learns from all workers' runs, but separately from the other arms and from the user's own lessons.
+    """
     if isinstance(loop.reflector, Auto):
         loop = replace(loop, reflector=replace(loop.reflector, store=store))
     if isinstance(loop.memory, Lessons):
@@ -67,7 +70,7 @@ def _learning_in(store: Store, loop: Reflexion, job: Job) -> Reflexion:
 
 @dataclass(frozen=True)
 class _LessonsThatWait:
-    """Waits for a store that is down, where the loop would go on without lessons."""
+    """A memory that waits for a store that is down. Without it, the loop would carry on without lessons."""
 
     lessons: Lessons
 
@@ -83,10 +86,10 @@ class _LessonsThatWait:
 
 
 class _FailingActor:
-    """Ends a run in an error, before it can take down one more worker."""
+    """An actor that ends its run in an error, before the task can kill one more worker."""
 
     def prepare(self, task: Task) -> NoReturn:
         raise ReflexionError(f"its worker died {MOST_TRIES} times; it may need more memory")
 
     def __call__(self, brief: Brief) -> None:
-        """Never reached."""
+        """This is never reached, since `prepare` raises."""

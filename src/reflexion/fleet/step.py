@@ -1,4 +1,4 @@
-"""What a worker does with a step: it runs one work item, from wherever that was left."""
+"""Running one step on a worker: a work item, resumed from its last saved event."""
 
 import json
 import socket
@@ -26,7 +26,7 @@ class StepRunner:
         self._lock = threading.Lock()
 
     async def run(self, step: Step) -> bool:
-        """Returns whether the batch goes on. A fault goes into the batch's row, where the client finds it."""
+        """Run a step, and return whether the batch continues. An error goes into the batch's row, for the client."""
         batch = await call(rows.find_batch, self.store, step.batch)
         if not batch:
             raise NotFound(
@@ -43,9 +43,10 @@ class StepRunner:
             return False
 
     def tidy(self) -> None:
+        """Erase expired batches, and close all sessions."""
         rows.transact(self.store, rows.expire)
         with self._lock:
-            self._keep(0)
+            self._close_old_sessions(0)
 
     async def _run_item(self, step: Step, batch: BatchRow) -> bool:
         session = await call(lambda: rows.retry_while_unavailable(lambda: self._session(batch)))
@@ -70,6 +71,7 @@ class StepRunner:
         return True
 
     def _stop(self, batch: BatchRow, error: Exception, lead: str = "") -> None:
+        """Record `error` as the batch's fault, unless it has one already or another client has attached."""
         fault = self.store.seal(json.dumps([isinstance(error, InputError), lead + describe(error)]))
         first = batches.update().filter_by(id=batch.id, client=batch.client, fault="").values(fault=fault)
         rows.transact(self.store, lambda connection: connection.execute(first))
@@ -78,12 +80,12 @@ class StepRunner:
         with self._lock:
             session = self._sessions.pop(batch.client, None)
             if not session:
-                self._keep(_KEPT_BATCHES - 1)
+                self._close_old_sessions(_KEPT_BATCHES - 1)
                 session = WorkerSession(self.store, self._address, batch)
             self._sessions[batch.client] = session
             return session
 
-    def _keep(self, count: int) -> None:
+    def _close_old_sessions(self, count: int) -> None:
         """Close all but the `count` sessions that were used last."""
         while len(self._sessions) > count:
             self._sessions.pop(next(iter(self._sessions))).close()

@@ -26,7 +26,7 @@ async def work(
 
     @activity.defn(name=STEP)
     async def run_step(step: Step) -> bool:
-        beating = asyncio.create_task(_beat(step.takeover / 10))
+        beating = asyncio.create_task(_send_heartbeats(step.takeover / 10))
         try:
             return await on_shared_loop(steps.run(step))
         except NotFound as error:
@@ -53,7 +53,7 @@ async def work(
             await asyncio.sleep(_TIDY_EVERY)
 
 
-async def _beat(seconds: float) -> None:
+async def _send_heartbeats(seconds: float) -> None:
     while True:
         activity.heartbeat()
         await asyncio.sleep(seconds)

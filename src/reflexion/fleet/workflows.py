@@ -1,4 +1,4 @@
-"""What Temporal runs. A history that is under way is replayed with this code, so its order of calls must not change."""
+"""The Temporal workflows. Running workflows are replayed with this code, so the order of its calls must not change."""
 
 import asyncio
 import math
@@ -44,7 +44,7 @@ class Share:
 
     @property
     def task_timeout(self) -> timedelta:
-        """A dead worker may hold a step of the workflow too."""
+        """The timeout of a workflow task. It is short, since a worker that dies may be holding one."""
         return timedelta(seconds=min(self.takeover, 10))
 
 
@@ -74,7 +74,7 @@ class ShareWorkflow:
         numbers = iter(range(share.first, share.end, share.stride))
 
         async def one_after_another() -> bool:
-            """Returns whether the batch goes on."""
+            """Run items one at a time, and return whether the batch continues."""
             for number in numbers:
                 if not await _run_or_give_up(Step(share.batch, share.stage, number, share.takeover)):
                     return False
