@@ -1,4 +1,4 @@
-"""A failed verdict as separate complaints, each with marks by which it is known when it comes again."""
+"""Splitting a failed verdict into complaints, each with digests by which it is recognised when it comes again."""
 
 import hashlib
 import re
@@ -16,7 +16,7 @@ _MOST_LINES = 400
 
 @dataclass(frozen=True)
 class Complaint:
-    """A failed `check`, or else one line of the feedback.
+    """One thing that a verdict objects to: a failed `check`, or else one line of the feedback.
 
     `shape` is the same for complaints that differ only in their values. `topic` is narrower: it also holds the values
     that the check asks for.
@@ -29,17 +29,19 @@ class Complaint:
 
     @property
     def is_finding(self) -> bool:
+        """Whether this comes from a check that names its rule."""
         return bool(self.check and self.check.rule)
 
 
 def complaints_of(trial: Trial, answers: Answers | None = None) -> list[Complaint]:
-    """An attempt without an output broke no rule of the check's."""
+    """Return the check's complaints about this attempt. An attempt without an output has none."""
     if trial.attempt.output is None:
         return []
     return complaints_in(trial.verdict, answers or Answers(trial.task.prompt, trial.attempt.text))
 
 
 def complaints_in(verdict: Verdict, answers: Answers) -> list[Complaint]:
+    """Return a verdict's complaints, one for each topic: from its failed checks, or else from its feedback."""
     failed = [check for check in verdict.checks if not check.passed][:_MOST_LINES]
     found = []
     for check in failed:
@@ -53,12 +55,13 @@ def complaints_in(verdict: Verdict, answers: Answers) -> list[Complaint]:
 
 
 def lines_of(text: str, answers: Answers) -> list[str]:
-    """The lines that have words of their own."""
+    """Return the lines of `text` that have letters, and do not merely echo a line of an answer."""
     lines = (line[:_LONGEST_LINE].strip() for line in text.splitlines()[:_MOST_LINES])
     return [line for line in lines if re.search(r"[^\W\d_]", line) and not answers.is_echoed_by(line)]
 
 
 def shape_of(line: str, answers: Answers) -> str:
+    """Return a digest of `line` that does not depend on the values in it."""
     return _digest(_masked(line, answers, keep_wanted=False))
 
 
@@ -82,7 +85,10 @@ def _of_check(check: Check, answers: Answers) -> list[Complaint]:
 
 
 def _of_finding(check: Check) -> Complaint:
-    """A code is one rule wherever it is found. A rule in words may differ from field to field."""
+    """Return the complaint for a check that names its rule.
+
+    A code is the same rule wherever it is found. A rule in words may differ from field to field, so its path counts.
+    """
     place = ""
     if in_words(check.rule):
         place = re.sub(r"\[\d+\]", "[]", check.path)
@@ -102,6 +108,11 @@ def _of_line(line: str, answers: Answers, check: Check | None = None) -> Complai
 
 
 def _masked(line: str, answers: Answers, *, keep_wanted: bool) -> str:
+    """Return the words of `line` with each value replaced by 0.
+
+    With `keep_wanted`, a quoted value stays if it is in neither the task nor the answer, since the check asks for it.
+    """
+
     def quotation(match: re.Match[str]) -> str:
         value = match[0][1:-1]
         is_wanted = not pieces.count(value, answers.rejected) and not pieces.count(value, answers.task)

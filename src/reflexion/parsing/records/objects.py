@@ -1,4 +1,4 @@
-"""JSON values one after another, or in one list, with no more than one of them in memory."""
+"""Reading JSON values that follow one another or are in one list, with only one of them in memory at a time."""
 
 import json
 import re
@@ -19,8 +19,8 @@ _DEPTH_CHANGE = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")  # as signed 
 _NO_MARK = bytes(set(range(256)) - set(b"[{]},"))
 
 
-class _Typed(float):
-    """A number whose `str` is what was typed, so that 1.10 does not become 1.1."""
+class _FloatAsWritten(float):
+    """A number whose `str` is its text in the file, so that 1.10 does not become 1.1."""
 
     __slots__ = ("text",)
     text: str
@@ -29,16 +29,17 @@ class _Typed(float):
         return self.text
 
 
-def _typed(text: str) -> float:
-    number = _Typed(text)
+def _float_as_written(text: str) -> float:
+    number = _FloatAsWritten(text)
     number.text = text
     return number
 
 
-_DECODER = json.JSONDecoder(parse_float=_typed, strict=False)
+_DECODER = json.JSONDecoder(parse_float=_float_as_written, strict=False)
 
 
 def read(text: IO[str], main: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """Yield `(place, record)` for each JSON record in `text`. A record is known by one of the keys `main`."""
     window = _Window(text, main)
     in_list = False
     item = 0
@@ -67,7 +68,7 @@ def read(text: IO[str], main: Sequence[str]) -> Iterator[tuple[str, Any]]:
 
 
 def _wrapped(value: Any, main: Sequence[str]) -> list[Any] | None:
-    """The records in an object such as `{"tasks": [...]}`."""
+    """Return the records in a wrapper such as `{"tasks": [...]}`, or None if `value` is not one."""
     if not isinstance(value, dict) or any(fold(key) in main for key in value):
         return None
     lists = [one for one in value.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
@@ -77,61 +78,64 @@ def _wrapped(value: Any, main: Sequence[str]) -> list[Any] | None:
 
 
 class _Window:
+    """A buffer over a stream of JSON, which grows until it holds the next value."""
+
     def __init__(self, text: IO[str], main: Sequence[str]) -> None:
         self._text = text
         self._main = main
-        self._held = ""
+        self._buffer = ""
         self.at = 0
         self.line = 1
 
     def next_character(self) -> str:
-        """Skip what stands between values. The end of the file gives nothing."""
+        """Skip what stands between values, and return the next character, or "" at the end of the file."""
         while True:
-            between = _BETWEEN.match(self._held, self.at)
+            between = _BETWEEN.match(self._buffer, self.at)
             assert between
-            if between.end() < len(self._held) - 3 or not self._widen():
+            if between.end() < len(self._buffer) - 3 or not self._read_more():
                 self.advance(between.end())
-                return self._held[self.at : self.at + 1]
+                return self._buffer[self.at : self.at + 1]
 
     def value(self) -> Any:
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._held, self.at)
+                value, end = _DECODER.raw_decode(self._buffer, self.at)
             except json.JSONDecodeError as error:
-                unfinished = error.pos > len(self._held) - 20 or error.msg.startswith("Unterminated")
-                if not unfinished or not self._widen():
+                unfinished = error.pos > len(self._buffer) - 20 or error.msg.startswith("Unterminated")
+                if not unfinished or not self._read_more():
                     raise InputError(f"line {self.line}: not JSON ({error.msg.removesuffix(' at')})") from None
             except RecursionError:
                 raise TooDeep(f"line {self.line}: the record") from None
             except ValueError:
                 raise InputError(f"line {self.line}: a number has too many digits; put it in quotes") from None
             else:
-                if end < len(self._held) - 3 or not self._widen():  # a number may go on
+                if end < len(self._buffer) - 3 or not self._read_more():  # a number may go on
                     self.advance(end)
                     return value
 
     def advance(self, to: int) -> None:
-        self.line += self._held.count("\n", self.at, to)
+        self.line += self._buffer.count("\n", self.at, to)
         self.at = to
 
-    def _widen(self) -> bool:
-        held = len(self._held) - self.at
+    def _read_more(self) -> bool:
+        held = len(self._buffer) - self.at
         if held > RECORD_CHARACTERS:
             raise too_long(self.line)
         more = self._text.read(min(max(7 * held, _PIECE), RECORD_CHARACTERS + 4 - held))
         if more:
-            self._held = self._held[self.at :] + more
+            self._buffer = self._buffer[self.at :] + more
             self.at = 0
-            if _is_one_record_of_too_many_values(self._held, self._main):
+            if _is_one_record_of_too_many_values(self._buffer, self._main):
                 problem = f"the record is over the limit of {TASK_VALUES:,} values"
                 raise InputError(f"line {self.line}: {problem}; make it smaller")
         return bool(more)
 
 
 def _is_one_record_of_too_many_values(text: str, main: Sequence[str]) -> bool:
-    """Counts the commas of the value that `text` starts with, which is far quicker than parsing it.
+    """Whether `text` starts with a single record that has too many values.
 
-    An object that wraps a list of records has their main key many times, and may hold more.
+    This counts commas, which is far quicker than parsing. An object that wraps a list of records has their main key
+    many times, and is allowed more values.
     """
     if text.count(",") <= TASK_VALUES or sum(text.lower().count(f'"{key}"') for key in main) != 1:
         return False

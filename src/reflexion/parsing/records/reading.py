@@ -1,4 +1,4 @@
-"""Telling which form a file of records has."""
+"""Detecting the format of a file of records, and reading it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -52,7 +52,7 @@ def read_records(
 
 
 def all_records(path: PathLike, what: str, main: Sequence[str], others: Sequence[str]) -> list[tuple[Place, Any]]:
-    """`read_records` for a caller that keeps them all in memory, and so within lower limits."""
+    """Return what `read_records` yields as a list. The limits are lower, since all of it is kept in memory."""
     records = list(islice(read_records(path, what, main, others, HELD_FILE_BYTES), HELD_RECORDS + 1))
     if len(records) > HELD_RECORDS:
         raise InputError(f"{what} {path} is over the limit of {HELD_RECORDS:,} records; split it")
@@ -60,10 +60,10 @@ def all_records(path: PathLike, what: str, main: Sequence[str], others: Sequence
 
 
 def listed(value: Any, separators: str = ",;|") -> Any:
-    """A cell such as "a, b" as a list. What is no text stays as it is."""
+    """Split a cell such as "a, b" into a list. Any other value is returned as it is, or as `()` if it is empty."""
     if not isinstance(value, str):
         return value or ()
-    return [item for part in re.split(f"[{separators}]", value) if (item := part.strip())]
+    return [part.strip() for part in re.split(f"[{separators}]", value) if part.strip()]
 
 
 def _records(text: IO[str], suffix: str, main: Sequence[str], others: Sequence[str]) -> Iterator[tuple[str, Any]]:
@@ -84,7 +84,7 @@ def _records(text: IO[str], suffix: str, main: Sequence[str], others: Sequence[s
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
-    """The lines of `text`. The fences around what was pasted from a chat become blank ones."""
+    """Yield the lines of `text`. Code fences around it, as in text pasted from a chat, become blank lines."""
     fenced = None
     line = text.readline(RECORD_CHARACTERS + 1)
     for number in count(1):
@@ -97,5 +97,7 @@ def _lines(text: IO[str]) -> Iterator[str]:
         opens = fenced is None and bool(line.strip())
         if opens:
             fenced = bool(_FENCE.fullmatch(line))
-        yield "\n" if fenced and (opens or not following.strip()) and _FENCE.fullmatch(line) else line
+        if fenced and (opens or not following.strip()) and _FENCE.fullmatch(line):
+            line = "\n"
+        yield line
         line = following

@@ -1,4 +1,4 @@
-"""CSV and its kin, as people and spreadsheets save them."""
+"""Reading CSV and similar tables, as people and spreadsheets save them."""
 
 import csv
 import re
@@ -11,7 +11,7 @@ from reflexion.core.limits import RECORD_CHARACTERS, too_long
 from reflexion.core.text import shorten
 
 _SEPARATORS = ",;\t|"
-_REREADS = 16  # how often the text may be gone through after stray quotes; a bound keeps reading linear
+_REREADS = 16  # how often the text may be read again after stray quotes; the bound keeps reading linear
 
 
 class Row(dict[str, str]):
@@ -19,6 +19,8 @@ class Row(dict[str, str]):
 
 
 class NoHeader(InputError):
+    """A table has no column of the name that is needed."""
+
     def __init__(self, column: str, lines: Sequence[str]) -> None:
         rows = [(number, _cells(line, one)) for number, line in enumerate(lines[:5], 1) for one in _SEPARATORS]
         widest = max(len([cell for cell in cells if cell.strip()]) for _, cells in rows)
@@ -28,7 +30,7 @@ class NoHeader(InputError):
 
 @dataclass(frozen=True)
 class Header:
-    """`padded` says that spaces are there to line the columns up, and so belong to no value."""
+    """A table's header row. `padded` means that spaces line the columns up, and so are not part of any value."""
 
     line: int
     separator: str
@@ -37,11 +39,12 @@ class Header:
 
 
 def fold(name: str) -> str:
-    """A column's name as it is matched."""
+    """Normalise a column's name for matching, so that case and spacing do not count."""
     return " ".join(name.casefold().split())
 
 
 def find_header(lines: Sequence[str], main: Sequence[str], others: Sequence[str], usual: str) -> Header | None:
+    """Find the line that has one of the columns `main` and the most of `others`. `usual` is the likely separator."""
     best = None
     most = (0, 0)
     for number, line in enumerate(lines, 1):
@@ -66,19 +69,22 @@ def find_header(lines: Sequence[str], main: Sequence[str], others: Sequence[str]
 def is_table(lines: Sequence[str]) -> bool:
     """Whether the first line is a row of short names, and the next has as many cells."""
     rows = [line for line in lines if line.strip()][:2]
-    return len(rows) == 2 and any(
-        len(names := _cells(rows[0], one)) == len(_cells(rows[1], one)) > 1
-        and f"{one} " not in rows[0]
-        and all(re.fullmatch(r"[^\W\d]\w*(?: \w+)?", name[:100]) for name in names)
-        for one in _SEPARATORS
-    )
+    if len(rows) < 2:
+        return False
+    for separator in _SEPARATORS:
+        names = _cells(rows[0], separator)
+        if len(names) < 2 or len(names) != len(_cells(rows[1], separator)) or f"{separator} " in rows[0]:
+            continue
+        if all(re.fullmatch(r"[^\W\d]\w*(?: \w+)?", name[:100]) for name in names):
+            return True
+    return False
 
 
 def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
-    """The rows of `lines`, which follow the header. Empty ones are skipped, and so is the header where it recurs."""
+    """Yield `(place, row)` for the `lines` after the header. Empty rows and repeats of the header are skipped."""
     csv.field_size_limit(max(csv.field_size_limit(), RECORD_CHARACTERS + 1))
     names = header.names
-    rest = _Rest(lines, header.line)
+    rest = _RemainingLines(lines, header.line)
     heading = [fold(name) for name in names]
     while (cells := _next_cells(rest, header)) is not None:
         if header.padded:
@@ -89,14 +95,15 @@ def read(lines: Iterator[str], header: Header) -> Iterator[tuple[str, Row]]:
             raise InputError(
                 f'line {rest.start}: more cells than the header has; put a text that has "{header.separator}" in quotes'
             )
-        if not all(re.fullmatch(r"\s*(?::?-{3,}:?)?\s*", cell[:200]) for cell in cells) and (
-            len(names) == 1 or [fold(cell[:200]) for cell in cells] != heading
-        ):
-            yield f"line {rest.start}", Row((name, cell) for name, cell in zip(names, cells, strict=False) if name)
+        if all(re.fullmatch(r"\s*(?::?-{3,}:?)?\s*", cell[:200]) for cell in cells):
+            continue  # an empty row, or the dashes under a Markdown header
+        if len(names) > 1 and [fold(cell[:200]) for cell in cells] == heading:
+            continue
+        yield f"line {rest.start}", Row((name, cell) for name, cell in zip(names, cells, strict=False) if name)
 
 
-class _Rest:
-    """The lines still to be read. Those of the row under way can be given back."""
+class _RemainingLines:
+    """The lines still to be read. The lines `taken` for the current row can be put back."""
 
     def __init__(self, lines: Iterator[str], before: int) -> None:
         self._lines = lines
@@ -106,10 +113,11 @@ class _Rest:
         self._may_reread = 0
 
     def row(self) -> Iterator[str]:
-        self.start = self.start + len(self.taken)
+        """Start a new row, and yield as many lines as the CSV reader asks for."""
+        self.start += len(self.taken)
         self.taken = []
         size = 0
-        while (line := self._again.popleft() if self._again else self._next()) is not None:
+        while (line := self._next()) is not None:
             self.taken.append(line)
             size += len(line)
             if size > RECORD_CHARACTERS:
@@ -117,6 +125,7 @@ class _Rest:
             yield line
 
     def keep_first(self) -> None:
+        """Put back all lines of the current row but its first."""
         self._may_reread -= sum(map(len, self.taken[1:]))
         if self._may_reread < 0:
             raise self.stray_quote()
@@ -127,12 +136,15 @@ class _Rest:
         return InputError(f"line {self.start}: a quote is not closed, or not doubled within quotes")
 
     def _next(self) -> str | None:
+        if self._again:
+            return self._again.popleft()
         line = next(self._lines, None)
         self._may_reread += _REREADS * len(line or "")
         return line
 
 
-def _next_cells(rest: _Rest, header: Header) -> list[str] | None:
+def _next_cells(rest: _RemainingLines, header: Header) -> list[str] | None:
+    """Return the next row's cells, or None at the end. A row with bad quoting is split plainly, if that is safe."""
     try:
         dialect = csv.reader((), delimiter=header.separator, skipinitialspace=header.padded, strict=True).dialect
         row = next(csv.reader(rest.row(), dialect), None)
@@ -144,11 +156,12 @@ def _next_cells(rest: _Rest, header: Header) -> list[str] | None:
     line = rest.taken[0].rstrip("\n")
     # Programs write tab-separated files without quoting, and people type single columns so.
     plain = line.split(header.separator)
-    if line.count('"') % 2 == 0 and header.padded and len(cells := _cells(line, header.separator)) == len(header.names):
-        plain = cells  # spaces after a closing quote
-    elif not (header.separator == "\t" and len(plain) == len(header.names)) and (
-        len(header.names) > 1 or line.count('"') % 2
-    ):
+    quotes_pair_up = line.count('"') % 2 == 0
+    is_unquoted_tsv = header.separator == "\t" and len(plain) == len(header.names)
+    is_single_column = len(header.names) == 1 and quotes_pair_up
+    if quotes_pair_up and header.padded and len(_cells(line, header.separator)) == len(header.names):
+        plain = _cells(line, header.separator)  # the fault was only spaces after a closing quote
+    elif not is_unquoted_tsv and not is_single_column:
         raise rest.stray_quote()
     rest.keep_first()
     return plain

@@ -1,4 +1,4 @@
-"""Records as lines of a file."""
+"""Writing records as JSON Lines or CSV."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from reflexion.core.text import as_text, clip, encodable, harmless
 
 _CELL = 32_000  # characters; Excel holds 32,767
 # A formula starts with one of four signs or its full-width form. A spreadsheet that splits at semicolons also starts
-# cells within our text; there, an item of a list is let be unless it could call something.
+# cells within our text; there, an item of a list is left alone unless it could call something.
 _FORMULA = re.compile(
     r"(?:^|(?<=[;\t\n])(?! *[+-] [^(|!;\t\n]*(?:[;\t\n]|$)))(?= *[=+@\uff1d\uff0b\uff0d\uff20-])|^(?=[\t\n])"
 )
@@ -22,7 +22,10 @@ def json_lines(records: Iterable[Any]) -> Iterator[str]:
 
 
 def csv_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """For a spreadsheet: a byte-order mark, the first record's keys as the header, and no cell that is a formula."""
+    """Yield CSV for a spreadsheet, with a byte-order mark and the first record's keys as the header.
+
+    Text that a spreadsheet would take for a formula is escaped.
+    """
     for number, record in enumerate(records):
         if number == 0:
             yield "\ufeff" + _line(record)
