@@ -27,7 +27,10 @@ Mask = NDArray[np.bool_]
 
 
 class LessonIndex:
-    """An entry is one text of one active lesson. A lesson that changes gets new entries, and its old ones expire."""
+    """An index of the active lessons in `scopes`, by keywords and by vectors.
+
+    An entry is one text of one lesson. A lesson that changes gets new entries, and its old ones expire.
+    """
 
     def __init__(self, scopes: Sequence[str], with_vectors: bool) -> None:
         self.scopes = scopes
@@ -44,11 +47,15 @@ class LessonIndex:
 
     @property
     def mostly_dead(self) -> bool:
+        """Whether so many entries are outdated that the index should be built anew."""
         return len(self.ids) > 1000 + 8 * len(self._entries)
 
     @property
     def is_worth_saving(self) -> bool:
-        """Shared lessons do not count, or each user would get a copy of them."""
+        """Whether enough has changed for a new snapshot.
+
+        Changes to shared lessons do not count, or each user would get a snapshot with a copy of them.
+        """
         return self.unsaved >= max(_WORTH_SAVING, len(self._entries) // 50)
 
     def to_arrays(self) -> Arrays:
@@ -71,6 +78,7 @@ class LessonIndex:
         self._matrix = arrays["vectors"].astype(np.float32)
 
     def catch_up(self, rows: LessonRows, revision: int) -> None:
+        """Index the lessons that have changed since the last call, and note that the index is at `revision`."""
         changed = (_lessons.c.scope.in_(self.scopes), _lessons.c.revision > self.revision)
         query = select(*_lessons.c["id", "scope", "status", "embedded", "expires_at", "data"])
         before = len(self.ids)
@@ -92,11 +100,11 @@ class LessonIndex:
             found = found.join(_lessons, _lessons.c.id == _vectors.c.lesson_id).where(*changed)
             for lesson_id, part, stored in rows.connection.execute(found):
                 if lesson_id in self._entries:
-                    self._place(self._entries[lesson_id][part], vectors.unpack(rows.store, stored))
+                    self._set_vector(self._entries[lesson_id][part], vectors.unpack(rows.store, stored))
         self.revision = revision
 
     def allowed(self, project: str, facets: Sequence[str]) -> Mask:
-        """The entries of the project's lessons that have not expired and have all of `facets`."""
+        """Return a mask of the project's entries that have not expired and have all of `facets`."""
         mask: Mask = np.array(self._expiry) > time.time()
         if project:
             mask &= self.having(project_facet(project), project_facet(""))
@@ -105,14 +113,14 @@ class LessonIndex:
         return mask
 
     def having(self, *facets: str) -> Mask:
-        """The entries that have any of `facets`."""
+        """Return a mask of the entries that have any of `facets`."""
         mask = np.zeros(len(self.ids), dtype=bool)
         for facet in facets:
             mask[np.array(self._facets.get(facet, ()), dtype=int)] = True
         return mask
 
     def cosines(self, rows: LessonRows, query: vectors.Matrix, allowed: Mask, limit: int) -> Scores:
-        """Each entry's cosine with `query`. On PostgreSQL, all but the nearest `limit` that are allowed get 0."""
+        """Return each entry's cosine with `query`. On PostgreSQL, all but the nearest `limit` allowed ones get 0."""
         scores = np.zeros(len(self.ids))
         if not rows.store.is_postgres:
             matrix = self._matrix[: len(scores)]
@@ -132,7 +140,8 @@ class LessonIndex:
         return scores
 
     def _add(self, lesson_id: str, texts: list[str], facets: list[str], expires_at: float | None) -> None:
-        entries = self._entries[lesson_id] = range(len(self.ids), len(self.ids) + len(texts))
+        entries = range(len(self.ids), len(self.ids) + len(texts))
+        self._entries[lesson_id] = entries
         for text in texts:
             self.ids.append(lesson_id)
             self.keywords.add(text)
@@ -142,7 +151,7 @@ class LessonIndex:
         if any(map(is_kind, facets)):
             self._facets[OF_SOME_KIND].extend(entries)
 
-    def _place(self, entry: int, vector: vectors.Matrix) -> None:
+    def _set_vector(self, entry: int, vector: vectors.Matrix) -> None:
         if entry >= len(self._matrix):
             grown = np.zeros((len(self.ids) * 5 // 4 + 16, len(vector)), dtype=np.float32)
             grown[: len(self._matrix), : self._matrix.shape[1]] = self._matrix

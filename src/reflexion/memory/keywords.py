@@ -12,8 +12,8 @@ from reflexion.parsing.feedback import pieces
 from reflexion.parsing.terms import COMMON, is_english_prose, terms
 
 Scores = NDArray[np.float64]
-_WHOLE_QUERY = 0.6
-_OTHER_LANGUAGE = 0.5  # its common words are not known, so they count as if they said something
+_WHOLE_QUERY = 0.6  # the least score of an entry that has every word of the query
+_OTHER_LANGUAGE = 0.5  # scales scores down, since we do not know its common words and they inflate a match
 _SLIGHT = 0.05  # the weight of a word that says next to nothing; it can still be searched for
 _LONG_WORD = 5  # letters
 _LONGEST = 4000  # characters; a task's kind shows in its start
@@ -23,13 +23,17 @@ _HIRAGANA = re.compile("[\u3040-\u309f]")
 
 
 class Keywords:
-    """Scores texts by the cosine of IDF weights. Unlike BM25's, that score has a fixed scale from 0
-    to 1, so that a threshold can tell related from unrelated."""
+    """Scores texts by the cosine of IDF weights.
+
+    Unlike BM25's, that score has a fixed scale from 0 to 1, so that a threshold can tell related from unrelated.
+    """
 
     def __init__(self) -> None:
         self._ids: dict[str, int] = {}
         self._worth = array("d")
-        self._entry_of, self._term_of = array("i"), array("i")  # one pair for each term of each entry
+        # These two are parallel, with one element for each term of each entry.
+        self._entry_of = array("i")
+        self._term_of = array("i")
         self._entries = 0
         self._weights: tuple[Scores, Scores] | None = None
 
@@ -59,8 +63,9 @@ class Keywords:
         self._weights = None
 
     def similarity(self, query: str) -> Scores:
-        """The similarity of `query` to each entry. One that has every word of the query is always similar."""
-        weights, lengths = self._weights = self._weights or self._weigh()
+        """Return the similarity of `query` to each entry. One that has every word of the query always scores high."""
+        self._weights = self._weights or self._weigh()
+        weights, lengths = self._weights
         asked = np.zeros(len(weights))
         whole = 0.0
         for term in _terms(query):
@@ -79,6 +84,7 @@ class Keywords:
         return np.asarray(np.maximum(cosines, (shared > whole * 0.9999) * _WHOLE_QUERY))
 
     def _weigh(self) -> tuple[Scores, Scores]:
+        """Return the squared weight of each term, and the length of each entry's vector."""
         counts = np.bincount(np.array(self._term_of), minlength=len(self._ids))
         weights = self._weight(counts, np.array(self._worth))
         lengths = np.sqrt(self._sum_for_each_entry(weights))
@@ -89,24 +95,30 @@ class Keywords:
         return np.bincount(np.array(self._entry_of), values, minlength=self._entries).astype(np.float64)
 
     def _weight(self, counts: NDArray[np.number], worth: Scores) -> Scores:
-        """A term's squared weight. The constants keep it steady in a store of one lesson, or of many alike."""
+        """Return terms' squared weights. The constants keep them steady in a store of one lesson, or of many alike."""
         return np.asarray(worth * (1 + np.log((self._entries + 50) / (counts + 5))))
 
 
 def _terms(text: str) -> set[str]:
-    """Stems and words. Thai gives each run of four characters, and ideographs each one and each pair."""
+    """Return the stems and words of `text`.
+
+    Thai is split into all runs of four characters, and ideographs into single characters and pairs.
+    """
     text = unicodedata.normalize("NFKC", text[:_LONGEST])
     found = {run[at : at + 4] for run in _THAI.findall(text) for at in range(max(len(run) - 3, 1))}
     found |= {run[at : at + size] for run in _IDEOGRAPHS.findall(text) for size in (1, 2) for at in range(len(run))}
     spaced = _IDEOGRAPHS.sub(" ", _THAI.sub(" ", text)).replace("’", "'").split()
     found |= terms(" ".join(word for word in spaced if word.isascii()))
     for word in pieces.words(" ".join(word for word in spaced if not word.isascii())):
-        found |= terms(word) if word.isascii() else {word.casefold()}
+        if word.isascii():
+            found |= terms(word)
+        else:
+            found.add(word.casefold())
     return found
 
 
 def _worth(term: str) -> float:
-    """In every language, the words that all texts share are the short ones."""
+    """Return how much a term tells, up to 1. Short words count less, since in any language they are the common ones."""
     if _IDEOGRAPHS.match(term):
         if len(term) == 1 or _HIRAGANA.search(term):
             return _SLIGHT

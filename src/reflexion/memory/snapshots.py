@@ -1,6 +1,6 @@
-"""A large index of lessons, kept in the store so that a new process need not build it again.
+"""Snapshots of large indexes of lessons, kept in the store so that a new process need not build them again.
 
-It only saves time: one that is missing, outdated or damaged is built anew from the lessons.
+A snapshot only saves time: one that is missing, outdated or damaged is built anew from the lessons.
 """
 
 import io
@@ -37,6 +37,7 @@ def load(store: Store, connection: Connection, scope: str, with_vectors: bool, e
 
 
 def save(store: Store, scope: str, with_vectors: bool, epoch: int, arrays: Arrays) -> None:
+    """Store a snapshot, unless it is too large or the store's `epoch` has changed since the index was built."""
     if sum(array.nbytes for array in arrays.values()) > _LARGEST:
         return
     key = _key(scope, with_vectors)
@@ -46,7 +47,7 @@ def save(store: Store, scope: str, with_vectors: bool, epoch: int, arrays: Array
     if store.cipher:
         data = store.cipher.encrypt(data, tie(*key.values(), epoch))
     with store.writing() as connection:
-        if connection.scalar(select(clock.c.epoch).with_for_update()) == epoch:  # or it may hold forgotten words
+        if connection.scalar(select(clock.c.epoch).with_for_update()) == epoch:  # or else it may hold erased words
             connection.execute(indexes.delete().filter_by(scope=scope, with_vectors=with_vectors))
             connection.execute(indexes.insert(), key | {"data": data})
 

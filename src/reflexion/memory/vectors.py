@@ -23,12 +23,12 @@ _INDEX = "reflexion_vectors_nearest"
 
 
 def parts_of(lesson: StoredLesson) -> list[str]:
-    """The texts by which a lesson is found."""
+    """Return the texts by which a lesson is found: its rule and its tasks."""
     return [lesson.rule, *lesson.tasks]
 
 
 def embed(embedder: Embedder, texts: list[str]) -> Matrix:
-    """One row of length 1 for each text."""
+    """Return a matrix with one unit vector for each text."""
     matrix = np.asarray(embedder(texts), dtype=np.float32)
     if matrix.ndim != 2 or len(matrix) != len(texts) or not matrix.size or not np.isfinite(matrix).all():
         raise InputError(f"the embedder {name_of(embedder)} must return one vector of numbers for each text")
@@ -37,7 +37,10 @@ def embed(embedder: Embedder, texts: list[str]) -> Matrix:
 
 
 def require_same(connection: Connection, embedder: Embedder, width: int | None = None) -> bool:
-    """Whether the store has vectors. Those of another embedder are refused: they would match at random."""
+    """Refuse a store whose vectors are from another embedder, and return whether it has any vectors.
+
+    Another embedder's vectors would match at random.
+    """
     stored = setting(connection, "embedder")
     if stored is None:
         return False
@@ -51,7 +54,10 @@ def require_same(connection: Connection, embedder: Embedder, width: int | None =
 
 
 def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[bool]) -> int:
-    """Give vectors to the lessons that lack them, a batch to a transaction, so that it can be stopped and resumed."""
+    """Embed the lessons that have no vectors, and return how many there were.
+
+    Each batch has its own transaction, so that the work can be stopped and resumed.
+    """
     with store.reading() as connection:
         require_same(connection, embedder)
         ids = connection.scalars(select(lessons.c.id).where(~lessons.c.embedded, *conditions)).all()
@@ -69,7 +75,7 @@ def embed_missing(store: Store, embedder: Embedder, *conditions: ColumnElement[b
 
 
 def _ensure_index(store: Store) -> None:
-    """Made after the vectors, because one build is far quicker than as many inserts."""
+    """Create pgvector's index if it is missing. This follows the vectors, as one build is quicker than many inserts."""
     with lesson_rows.writing(store) as rows:
         execute = rows.connection.exec_driver_sql
         width = int((setting(rows.connection, "embedder") or "0").split()[0])
@@ -119,7 +125,9 @@ def drop_all(rows: lesson_rows.LessonRows) -> None:
 
 
 def unpack(store: Store, stored: bytes) -> Matrix:
-    return np.frombuffer(store.cipher.decrypt(stored) if store.cipher else stored, dtype="<f4")
+    if store.cipher:
+        stored = store.cipher.decrypt(stored)
+    return np.frombuffer(stored, dtype="<f4")
 
 
 def _pack(store: Store, vector: Matrix) -> str | bytes:
@@ -134,7 +142,10 @@ def _pack(store: Store, vector: Matrix) -> str | bytes:
 def nearest_in_postgres(
     rows: lesson_rows.LessonRows, query: Matrix, scopes: Sequence[str], ids: list[str], *, exclude: bool, limit: int
 ) -> list[tuple[str, int, float]]:
-    """The nearest parts with their cosines, among the lessons of `scopes` that are (or are not) in `ids`."""
+    """Return `(lesson id, part, cosine)` for the vectors nearest to `query` among the lessons of `scopes`.
+
+    Only the lessons in `ids` are searched, or with `exclude` only the others.
+    """
     # Without an iterative scan, the index returns its first few and the filter then throws most of them away. The
     # plan is made anew each time, since the best one depends on how much the filter lets through.
     rows.connection.exec_driver_sql(
