@@ -1,4 +1,4 @@
-"""What is worth a person's attention now. A message holds figures and ids, and no one's text."""
+"""Alerts: changes that need a person's attention. A message holds figures and ids, and never a user's text."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -25,7 +25,7 @@ _Raised = Collection[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Alert:
-    """`subject` is a lesson's id, or the measure that grew. `user` is that lesson's, and `*` for all users."""
+    """One alert. `subject` is a lesson's id, or the measure that grew. `user` is the lesson's, or `*` for all."""
 
     kind: str
     subject: str
@@ -36,7 +36,7 @@ class Alert:
 
 
 def due(store: Store) -> list[Alert]:
-    """The alerts whose conditions hold now."""
+    """Return the alerts whose conditions hold now."""
     with store.reading() as connection:
         rows = connection.execute(select(alerts).filter_by(cleared_at=None))
         raised = {(row.kind, row.subject): row.raised_at for row in rows}
@@ -49,7 +49,7 @@ def due(store: Store) -> list[Alert]:
 
 
 def update(store: Store) -> None:
-    """Put on record the alerts that are due, and clear the others."""
+    """Record the alerts that are due, and clear the others."""
     current = {(alert.kind, alert.subject): alert for alert in due(store)}
     with store.writing() as connection:
         for row in connection.execute(select(alerts).filter_by(cleared_at=None).with_for_update()).all():
@@ -63,11 +63,13 @@ def update(store: Store) -> None:
 
 
 def recorded(store: Store, user: str | None) -> list[Alert]:
-    """The open alerts and those that cleared lately, newest first. A user has those on their own lessons."""
+    """Return the open and recently cleared alerts, newest first. With `user`, only those on that user's lessons."""
     lately = alerts.c.cleared_at.is_(None) | (alerts.c.cleared_at > time.time() - _SHOWN_DAYS * DAY)
     query = select(alerts).where(lately).order_by(alerts.c.raised_at.desc())
+    if user:
+        query = query.filter_by(scope=user)
     with store.reading() as connection:
-        rows = connection.execute(query.filter_by(scope=user) if user else query)
+        rows = connection.execute(query)
         return [Alert(r.kind, r.subject, r.scope or None, r.message, r.raised_at, r.cleared_at) for r in rows]
 
 
@@ -79,11 +81,11 @@ def _of_runs(connection: Connection, raised: _Raised) -> Iterator[tuple[str, str
     if shift:
         yield "success", "", totals.EVERYONE, f"Success has dropped: {_compared(shift, '{:.0%}', 'runs')}."
     for measure, form in (("tokens", "{:,.0f} tokens"), ("cost", "${:.4f}")):
-        amounts = [amount for run in ended if (amount := getattr(run, measure)) is not None]
+        amounts = [getattr(run, measure) for run in ended if getattr(run, measure) is not None]
         shift = shifts.growth(amounts, raised=("cost", measure) in raised)
         if shift:
             yield "cost", measure, totals.EVERYONE, f"A run costs more: {_compared(shift, form, 'runs')}."
-            return  # money mostly follows tokens
+            return  # money mostly follows tokens, so one alert is enough
 
 
 def _of_spending(connection: Connection) -> Iterator[tuple[str, str, str, str]]:

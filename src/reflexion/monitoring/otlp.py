@@ -1,4 +1,4 @@
-"""Tracing for the commands, where OpenTelemetry's own variables ask for it."""
+"""Exporting the commands' traces, if OpenTelemetry's environment variables ask for it."""
 
 import os
 from functools import cache
@@ -10,7 +10,7 @@ from reflexion.monitoring.spans import Spans
 
 @cache
 def sinks() -> tuple[Spans, ...]:
-    """Nothing, unless the environment names a collector."""
+    """Return the sink that exports traces, or no sinks if the environment names no collector."""
     named = any(os.environ.get(f"OTEL_EXPORTER_OTLP_{kind}ENDPOINT") for kind in ("", "TRACES_"))
     if not named or _is_true("OTEL_SDK_DISABLED") or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return ()

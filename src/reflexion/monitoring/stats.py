@@ -19,7 +19,7 @@ from reflexion.store.tables import lessons
 
 @dataclass(frozen=True)
 class Spending:
-    """`cost` is in US dollars, and leaves out the `unpriced_calls`."""
+    """What one role has spent. `cost` is in US dollars, and leaves out the `unpriced_calls`."""
 
     input_tokens: int
     output_tokens: int
@@ -33,7 +33,10 @@ class Spending:
 
 @dataclass(frozen=True)
 class Figures:
-    """Of the outermost runs that started from `since` on. Errors count as not passed. `to_pass` figures are means."""
+    """The figures for the top-level runs of a period that starts at `since`.
+
+    Errors count as not passed. The `to_pass` figures are means.
+    """
 
     since: float
     runs: int
@@ -61,27 +64,30 @@ class Figures:
         usage = {role: _spending(sums, role) for role in roles}
         tokens = sum(spent.tokens for spent in usage.values())
         return cls(
-            since,
-            sum(endings.values()),
-            passed,
-            first,
-            passed - first,
-            sums["attempts_to_pass"] / passed if passed else None,
-            sums.get("seconds_to_pass", 0) / passed if passed else None,
-            tokens,
-            tokens / passed if passed else None,
-            sum(spent.cost for spent in usage.values()),
-            endings,
-            _by_number(passed_at),
-            _by_number(_labelled(sums, "passed_within")),
-            usage,
-            int(sums.get("learned", 0)),
+            since=since,
+            runs=sum(endings.values()),
+            passed=passed,
+            passed_first_try=first,
+            passed_later=passed - first,
+            attempts_to_pass=sums["attempts_to_pass"] / passed if passed else None,
+            seconds_to_pass=sums.get("seconds_to_pass", 0) / passed if passed else None,
+            tokens=tokens,
+            tokens_per_solved=tokens / passed if passed else None,
+            cost=sum(spent.cost for spent in usage.values()),
+            stop_reasons=endings,
+            passed_at_attempt=_by_number(passed_at),
+            passed_within_seconds=_by_number(_labelled(sums, "passed_within")),
+            usage=usage,
+            lessons_learned=int(sums.get("learned", 0)),
         )
 
 
 @dataclass(frozen=True)
 class Stats:
-    """`periods` cover the span without gaps. `lessons` counts today's lessons by status."""
+    """The figures for a span of time, in `total` and by `periods` without gaps.
+
+    `lessons` counts the lessons that exist now, by status.
+    """
 
     total: Figures
     period_hours: int
@@ -90,7 +96,7 @@ class Stats:
 
 
 def stats(store: Store, user: str | None, days: float) -> Stats:
-    """Of everyone, unless `user` is given. Periods are aligned to UTC."""
+    """Return the statistics of the last `days`, for everyone unless `user` is given. Periods are aligned to UTC."""
     if not 0 < days <= 36_500:
         raise InputError(f"the days must be above 0 and at most 36,500, not {days!r}")
     if days <= 2:
@@ -109,8 +115,10 @@ def stats(store: Store, user: str | None, days: float) -> Stats:
 
 def lesson_counts(store: Store, user: str | None) -> dict[str, int]:
     query = select(lessons.c.status, func.count()).group_by(lessons.c.status)
+    if user:
+        query = query.where(lessons.c.scope.in_((user, SHARED)))
     with store.reading() as connection:
-        rows = connection.execute(query.where(lessons.c.scope.in_((user, SHARED))) if user else query)
+        rows = connection.execute(query)
         return {"active": 0, "pending": 0, "retired": 0} | {status: count for status, count in rows}  # noqa: C416
 
 
@@ -130,5 +138,9 @@ def _by_number(counts: dict[str, int]) -> dict[str, int]:
 
 
 def _spending(sums: Sums, role: str) -> Spending:
-    tokens = (round(sums.get(f"tokens {role} {kind}", 0)) for kind in ("input", "output"))
-    return Spending(next(tokens), next(tokens), sums.get(f"cost {role}", 0.0), round(sums.get(f"unpriced {role}", 0)))
+    return Spending(
+        input_tokens=round(sums.get(f"tokens {role} input", 0)),
+        output_tokens=round(sums.get(f"tokens {role} output", 0)),
+        cost=sums.get(f"cost {role}", 0.0),
+        unpriced_calls=round(sums.get(f"unpriced {role}", 0)),
+    )

@@ -1,4 +1,4 @@
-"""Sending alerts to the owner's address, once each, or again until it answers."""
+"""Posting alerts to a webhook. Each is sent once, or repeatedly until the webhook accepts it."""
 
 import json
 import urllib.request
@@ -17,7 +17,7 @@ _TIMEOUT = 10
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *_: object) -> None:
-        """The owner chose one address."""
+        """Refuse the redirect, so that alerts go only to the address that the owner chose."""
 
 
 def require_address(url: str) -> None:
