@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from reflexion.batch import Summary
     from reflexion.jobs import Job
 
-_EXPLAINED = 3  # failures whose reasons are told as they come
+_EXPLAINED = 3  # how many failures have their reason printed while the batch runs
 
 
 @takes_a_job(also=(*MANY, *PRODUCTION, "column"), expect='Check against this answer; "{target}" is each task\'s own.')
@@ -49,7 +49,8 @@ def batch(
     from reflexion.batch.results import open_results
     from reflexion.cli.progress import progress
 
-    out = None if out == Path("-") else out
+    if out == Path("-"):
+        out = None
     if csv:
         _require_a_table(out, csv)
     tasks = from_job.tasks(job, file)

@@ -70,11 +70,11 @@ def _add(name: str, purpose: str, signals: str, actors: str) -> None:
         result = wait_for(scoring.score(suite, score, job.batch.concurrency or 2))
         if as_json:
             print_json(plain(result))
-        else:
-            rest = ""
-            if result.unanswered:
-                rest = f" The set has {plural(result.unanswered, 'other task')}."
-            out.print(f"Passed {rate(result.passed, result.total)}: {result.passed / result.total:.1%}.{rest}")
+            return
+        message = f"Passed {rate(result.passed, result.total)}: {result.passed / result.total:.1%}."
+        if result.unanswered:
+            message += f" The set has {plural(result.unanswered, 'other task')}."
+        out.print(message)
 
     app.command(name, help=purpose)(bench)
 

@@ -124,7 +124,7 @@ def _print_reflections(report: Mapping[str, Any]) -> None:
                 among = "all sources"
             else:
                 among = f"the {name}'s reflections"
-            print_prose(f"Among {among}, the score {_foretells(order, 'whether a retry passes')}.")
+            print_prose(f"Among {among}, the score {_how_well_it_predicts(order, 'whether a retry passes')}.")
 
 
 def _print_calibration(report: Mapping[str, Any]) -> None:
@@ -143,7 +143,7 @@ def _print_calibration(report: Mapping[str, Any]) -> None:
     errors = [one["reason"] for one in report["by_output"] if one["score"] is None]
     if errors:
         print_prose(f"{plural(len(errors), 'output')} got no score, the first: {shorten(errors[0], 200)}", "yellow")
-    print_prose(f"The judge's score {_foretells(report['ranking'], 'whether an output is right')}.")
+    print_prose(f"The judge's score {_how_well_it_predicts(report['ranking'], 'whether an output is right')}.")
     suggested = report["suggested"]
     if suggested:
         print_prose("In the suggested row, each output is judged at the threshold that the others suggest.", "dim")
@@ -152,7 +152,7 @@ def _print_calibration(report: Mapping[str, Any]) -> None:
         print_prose("No threshold is suggested: try a stronger judge, sharper criteria or more examples.", "bold")
 
 
-def _foretells(order: Mapping[str, float] | None, what: str) -> str:
+def _how_well_it_predicts(order: Mapping[str, float] | None, what: str) -> str:
     if not order:
         return f"cannot be held against {what}: that takes three successes and three failures"
     if order["low"] > 0.5:

@@ -32,7 +32,10 @@ def run_comparison(
 
     guess = compare.estimate(tasks)
     if estimate:
-        print_json(plain(guess)) if as_json else out.print(f"Estimate for {guess}")
+        if as_json:
+            print_json(plain(guess))
+        else:
+            out.print(f"Estimate for {guess}")
         return
     if html:
         require_writable(html)
@@ -55,7 +58,11 @@ def run_comparison(
             _show(replace(latest, about=about), html, as_json)
         raise
     _show(replace(report, about=about), html, as_json)
-    raise Exit(3 if report.all_errors else 1 if report.stopped else 0)
+    if report.all_errors:
+        raise Exit(3)
+    if report.stopped:
+        raise Exit(1)
+    raise Exit(0)
 
 
 def _show(report: Report, html: Path | None, as_json: bool) -> None:
@@ -65,7 +72,10 @@ def _show(report: Report, html: Path | None, as_json: bool) -> None:
             write_file(html, report.to_html())
             err.print(styled(f"Wrote {html}.", "dim"))
     finally:
-        print_json(report.to_dict()) if as_json else _print(report)
+        if as_json:
+            print_json(report.to_dict())
+        else:
+            _print(report)
 
 
 def _print(report: Report) -> None:

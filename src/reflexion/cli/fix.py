@@ -46,9 +46,11 @@ def fix(
             print_json(result.to_dict())
         elif result.output:
             _print_diff(result.output)
-        elif made := [event.output for event in heard if isinstance(event, events.Acted)]:
-            err.print("The diff is the last attempt, which got no verdict.")
-            _print_diff(made[-1])
+        else:
+            outputs = [event.output for event in heard if isinstance(event, events.Acted)]
+            if outputs:
+                err.print("The diff is the last attempt, which got no verdict.")
+                _print_diff(outputs[-1])
 
     given = read_task(request, job, REQUEST)
     if job.check:
@@ -78,7 +80,7 @@ def fix(
 
 
 def _show_the_failure(event: events.Event) -> None:
-    """A check that fails for want of its set-up should show before a model is paid to look at it."""
+    """Print the task with the check's failure, so that a broken set-up shows before a model is paid for."""
     if isinstance(event, events.Started) and event.parent_id is None:
         print_block(err, "task", "bold", clip(event.task.prompt, 1200))
 
@@ -102,10 +104,11 @@ def _ending(patch: "Patch", applied: bool) -> str:
 
 
 def _rights(job: "Job") -> str:
+    """Return a notice of what runs in the sandbox, and what with the user's own rights."""
+    if job.boxes_fix and job.agent:
+        return "Working in a copy. The check runs in the sandbox, the agent with your rights."
     if job.boxes_fix:
-        return "Working in a copy. The check runs in the sandbox" + (
-            ", the agent with your rights." if job.agent else "."
-        )
+        return "Working in a copy. The check runs in the sandbox."
     if job.agent:
         who = "The agent and the check run"
     else:

@@ -51,7 +51,7 @@ def worker(
 
 
 def sent(runner: M, address: str | None, queue: str | None, job: Job, tasks: Iterable[Task], name: str = "") -> M:
-    """`runner` with the fleet at `address` as its executor, if one is given."""
+    """Return `runner` with the fleet at `address` as its executor, or unchanged if there is no address."""
     if address is None:
         if queue is not None:
             raise InputError("--queue is for a fleet; add --temporal ADDRESS")

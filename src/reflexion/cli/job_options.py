@@ -59,7 +59,7 @@ def _settings(table: type[BaseModel] = Job, table_name: str = "") -> Iterator[_S
 
 
 def _kind_of(annotation: Any) -> Any:
-    """What the command line parses a value as. The job checks it further."""
+    """Return the type that the command line parses a setting's value as. The job validates it further."""
     if get_origin(annotation) is list:
         return list[str]
     if annotation in (int, float):
@@ -89,13 +89,17 @@ _SPECIAL = (*FIX, *MANY, *PRODUCTION, "column")
 
 
 def all_but(*names: str) -> tuple[str, ...]:
+    """Return the names of all job options except `names`."""
     return tuple(name for name in _OPTIONS if name not in names)
 
 
 def takes_a_job(
     *, also: tuple[str, ...] = (), without: tuple[str, ...] = (), **helps: str
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Gives a command the job's options in place of its parameter `job`. `helps` rewords some for that command."""
+    """Decorate a command, so that it takes the job's options and is passed a `Job` as its parameter `job`.
+
+    `also` adds options that most commands lack, and `without` removes options. `helps` replaces options' help texts.
+    """
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         own = [one for one in inspect.signature(command).parameters.values() if one.name != "job"]

@@ -62,10 +62,13 @@ def learn(
     require_apart({**written, "--html": html}, [], file)
     study = Study(job, read_rows(file, job.batch.columns), folder, holdout)
     if estimate:
-        print_json(plain(study.estimate())) if as_json else out.print(_estimate(study.estimate()))
+        if as_json:
+            print_json(plain(study.estimate()))
+        else:
+            out.print(_estimate(study.estimate()))
         return
     confirm_replacing(folder, yes)
-    if html.parent != folder.parent or html.parent.exists():  # or else it is made with the playbook
+    if html.parent != folder.parent or html.parent.exists():  # or else its folder is made with the playbook
         require_writable(html)
     err.print(styled(_estimate(study.estimate()), "dim"))
     for doubt in study.doubts():
@@ -79,12 +82,14 @@ def learn(
     try:
         write_file(html, page(report))
     finally:
-        print_json(report.to_dict()) if as_json else _print(report)
+        if as_json:
+            print_json(report.to_dict())
+        else:
+            _print(report)
+    bill = f"Learning took {report.spent} in {plural(report.spent.calls, 'call')}"
     if report.resumed:
-        resumed = f", of which {report.resumed:,} were paid for earlier"
-    else:
-        resumed = ""
-    err.print(styled(f"Learning took {report.spent} in {plural(report.spent.calls, 'call')}{resumed}.", "dim"))
+        bill += f", of which {report.resumed:,} were paid for earlier"
+    err.print(styled(f"{bill}.", "dim"))
     use = f"reflexion run TASK --playbook {shlex.quote(str(folder))} --no-check"
     err.print(styled(f"The report is in {html}. To use the playbook, add your model and instructions to: {use}", "dim"))
 

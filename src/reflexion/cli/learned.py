@@ -1,4 +1,4 @@
-"""Telling what one run, or a batch of them, has learned, and what it has not and why."""
+"""Printing what a run or a batch has learned, and why any rule was not learned."""
 
 from collections import Counter
 
@@ -14,6 +14,8 @@ _MOST_KEPT = 1000  # so that a batch of any length takes the same memory
 
 
 class Learned:
+    """Collects what runs have learned, and prints a summary of it."""
+
     def __init__(self) -> None:
         self._lessons: dict[str, str] = {}
         self._reasons: Counter[str] = Counter()

@@ -58,16 +58,15 @@ def print_example(example: StoredExample, as_json: bool) -> None:
 def print_change(verb: str, lesson: StoredLesson, as_json: bool) -> None:
     if as_json:
         print_json(plain(lesson))
-    else:
-        if lesson.status == "active":
-            state = ""
-        else:
-            state = f" ({_status(lesson)})"
-        out.print(styled(f"{verb} {lesson.id}{state}: {shorten(lesson.text, 200)}"))
+        return
+    heading = f"{verb} {lesson.id}"
+    if lesson.status != "active":
+        heading += f" ({_status(lesson)})"
+    out.print(styled(f"{heading}: {shorten(lesson.text, 200)}"))
 
 
 def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
-    """Where a lesson came from, and what it has done."""
+    """Print where a lesson came from, how it has performed, and its history."""
     out.print(styled(f"Lesson {lesson.id}", "bold"))
     scope = {None: "runs without a user", "*": "everyone"}.get(lesson.user, lesson.user)
     likes = [f'tasks like "{shorten(task, 100)}"' for task in lesson.tasks] or ["tasks like its own text"]
@@ -98,7 +97,10 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
             detail = f'was "{text}"'
         else:
             detail = change.detail
-        entries.append(f"{date(change.at)} {change.action} by {change.author}" + (f": {detail}" if detail else ""))
+        entry = f"{date(change.at)} {change.action} by {change.author}"
+        if detail:
+            entry += f": {detail}"
+        entries.append(entry)
         text = change.text
     facts["history"] = "\n".join(entries)
     for label, value in facts.items():

@@ -40,7 +40,6 @@ Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or 
 def _open(
     store: str | None, job: Path | None, project: str | None = None, *, create: bool = False, **settings: object
 ) -> Lessons:
-
     given = {name: value for name, value in settings.items() if value is not None}
     places = {name: value for name, value in (("store", store), ("project", project)) if value is not None}
     plan = jobs.load(job, {"lessons": given, **places})
@@ -55,7 +54,7 @@ def _pick(lessons: Lessons, lesson_id: str, user: str | None) -> StoredLesson:
 
 
 def _example(lessons: Lessons, given_id: str, user: str | None) -> StoredExample | None:
-    """The example with that id, unless a lesson has it."""
+    """Return the example with that id, or None if there is none or a lesson has the id."""
     with suppress(NotFound):
         lessons.get(given_id)
         return None
@@ -140,12 +139,12 @@ def show(
         if example:
             print_example(example, as_json)
             return
-    if lesson_id:
         lesson = _pick(lessons, lesson_id, user)
-    elif found := lessons.list(user, everyone=user is None):
-        lesson = max(found, key=lambda lesson: lesson.used_at)
     else:
-        raise InputError("there are no lessons yet; a run that fails and then recovers leaves some")
+        found = lessons.list(user, everyone=user is None)
+        if not found:
+            raise InputError("there are no lessons yet; a run that fails and then recovers leaves some")
+        lesson = max(found, key=lambda lesson: lesson.used_at)
     if as_json:
         print_json(
             plain(lesson) | plain({"history": lessons.history(lesson.id), "outcomes": lessons.outcomes(lesson.id)})
@@ -262,13 +261,13 @@ def import_lessons(
     before = len(lessons.within("").examples.list(everyone=True))
     count = lessons.import_(file, user, before_sharing=None if yes else confirm_sharing)
     examples = len(lessons.within("").examples.list(everyone=True)) - before
-    also = ""
+    message = f"Imported {plural(count - examples, 'new lesson')}"
     if examples:
-        also = f" and {plural(examples, 'new example')}"
-    waiting = ""
+        message += f" and {plural(examples, 'new example')}"
+    message += "."
     if lessons.needs_approval:
-        waiting = " Under approval they wait: reflexion lessons list --status pending"
-    tell(f"Imported {plural(count - examples, 'new lesson')}{also}.{waiting}", as_json, lessons=count - examples)
+        message += " Under approval they wait: reflexion lessons list --status pending"
+    tell(message, as_json, lessons=count - examples)
 
 
 @app.command()
@@ -289,7 +288,7 @@ def export(
     lessons = _open(store, job, project)
     records = lessons.export(user, everyone=user is None)
     if playbook:
-        _freeze(lessons, playbook, user, yes)
+        _export_playbook(lessons, playbook, user, yes)
     elif options.is_csv(file):
         write_records(map(_row, records), file, "lesson", as_list=as_json, as_csv=True)
     else:
@@ -310,8 +309,11 @@ def reindex(
     tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
 
 
-def _freeze(lessons: Lessons, folder: Path, user: str | None, yes: bool) -> None:
-    """A playbook is shown to every user's runs, so it gets one user's lessons only where that user is named."""
+def _export_playbook(lessons: Lessons, folder: Path, user: str | None, yes: bool) -> None:
+    """Write the active lessons and examples as a playbook.
+
+    A playbook is shown to every user's runs, so a user's own lessons are included only if that user is named.
+    """
     from reflexion.memory.playbook import freezing, writing
     from reflexion.memory.playbook.contents import counted
 
@@ -328,7 +330,7 @@ def _freeze(lessons: Lessons, folder: Path, user: str | None, yes: bool) -> None
 
 
 def _name_other_projects(lessons: Lessons) -> None:
-    """Or else a list or an export would seem to be the whole store."""
+    """Name the store's other projects, so that a list or an export is not taken for the whole store."""
     others = [project for project in lessons.projects() if project != lessons.project]
     if lessons.project and others:
         names = shorten(", ".join(others), 300)

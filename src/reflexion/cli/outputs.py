@@ -14,7 +14,10 @@ _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def require_apart(outputs: Mapping[str, Path | None], inputs: Any, task_file: str | None = None) -> None:
-    """`outputs` are by option. `inputs` are settings of any shape; each path or word of a command in them counts."""
+    """Refuse an output file that is a database, an input or another output.
+
+    `outputs` are keyed by option. `inputs` are settings of any shape; each path or word of a command in them counts.
+    """
     named = {option: path for option, path in outputs.items() if path and path != Path("-")}
     if not named:
         return
@@ -40,8 +43,10 @@ def _paths_in(value: Any) -> Iterator[Path]:
         yield Path(value.removeprefix("local:"))
         with suppress(ValueError):
             yield from (Path(word) for word in shlex.split(value[:2000]) if _is_script(word, value))
+    elif isinstance(value, Mapping):
+        yield from _paths_in(value.values())
     elif isinstance(value, Iterable):
-        for item in value.values() if isinstance(value, Mapping) else value:
+        for item in value:
             yield from _paths_in(item)
 
 
@@ -63,7 +68,7 @@ def _is_a_database(path: Path) -> bool:
 
 
 def _same(one: Path, other: Path) -> bool:
-    """Also through a link, and for a store that is yet to be made."""
+    """Whether two paths name the same file, also through a link or if the file does not exist yet."""
     with suppress(OSError, ValueError, RuntimeError):
         other = other.expanduser()
         if one.exists() and other.exists():

@@ -1,4 +1,4 @@
-"""How far a long command has come."""
+"""Showing the progress of a long command."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ _QUIET = 10  # seconds between lines
 
 @contextmanager
 def progress(*, bar: bool = True) -> Iterator[Show]:
-    """Gives a function of the count done, the total and a remark. It draws a bar on a terminal, or else lines."""
+    """Yield a function `show(done, total, remark)`. It draws a bar on a terminal, and otherwise prints lines."""
     if not (bar and err.is_terminal):
         yield _Lines().show
         return

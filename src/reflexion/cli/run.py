@@ -30,7 +30,7 @@ def run(
         print_ending(err, result, escalate=True, learns=job.learns)
         if as_json:
             print_json(result.to_dict())
-        elif result.output is not None and (not result.escalation or not sys.stdout.isatty()):  # that has shown it
+        elif result.output is not None and not (result.escalation and sys.stdout.isatty()):  # an escalation shows it
             print_result(as_text(result.output))
 
     given = read_task(task, job)

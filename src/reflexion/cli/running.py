@@ -32,7 +32,7 @@ def read_task(argument: str | None, job: Job, default: str | None = None) -> Tas
 
 
 def display(job: Job) -> list[Sink]:
-    """The sinks that show a run at the terminal."""
+    """Return the sinks that show a run at the terminal."""
     if job.human:
         return [Story(err)]  # a status line would write over the person's answer
     return [Story(err), Status(err)]
@@ -40,7 +40,7 @@ def display(job: Job) -> list[Sink]:
 
 @contextmanager
 def reporting_a_partial_result(report: Callable[[Result], None]) -> Iterator[None]:
-    """What was paid for is shown, even when an error or Ctrl-C ends the run."""
+    """If an error or Ctrl-C ends the run in the block, call `report` with what it has done so far."""
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:

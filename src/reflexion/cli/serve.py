@@ -59,7 +59,7 @@ def serve(
         raise InputError("--tls-key needs its certificate; add --tls-cert FILE")
     named = _load(job or [], playbook)
     settings = Settings(
-        hosts=[*(allow_host or ()), *([] if host in ("0.0.0.0", "::") else [f"[{host}]" if ":" in host else host])],
+        hosts=[*(allow_host or ()), *_host_names(host)],
         rate=rate,
         webhook=webhook,
         keep_days=keep_days,
@@ -68,7 +68,7 @@ def serve(
         project=project,
         playbook=playbook,
     )
-    location = store or _their_store(named)
+    location = store or _store_of_jobs(named)
     service = Service(Store(location), named, settings)
     server = Server(service, host, port, tls_cert, tls_key)
     headline = f"Serving {service.store.name} at {server.url}"
@@ -79,25 +79,33 @@ def serve(
     if code:
         out.print(styled(f"Sign in as the owner, once: {server.url}/login?code={code}", "bold"))
     else:
-        where = ""
+        command = "reflexion token create --admin"
         if location:
-            where = f" --store {shlex.quote(service.store.name)}"
-        out.print(styled(f"To sign in anew, make a token: reflexion token create --admin{where}", "dim"))
+            command += f" --store {shlex.quote(service.store.name)}"
+        out.print(styled(f"To sign in anew, make a token: {command}", "dim"))
     if not (tls_cert or host.startswith("127.") or host in ("localhost", "::1")):
         complain("warning", "other machines can reach this server, and it has no TLS; add --tls-cert, or use a proxy")
     with suppress(KeyboardInterrupt):
         server.listen()
 
 
-def _load(files: list[Path], playbook: Path | None) -> dict[str, Job]:
+def _host_names(address: str) -> list[str]:
+    """Return the name under which clients reach a server that listens at `address`. A wildcard gives none."""
+    if address in ("0.0.0.0", "::"):
+        return []
+    if ":" in address:
+        return [f"[{address}]"]
+    return [address]
 
+
+def _load(files: list[Path], playbook: Path | None) -> dict[str, Job]:
     named = {file.stem: jobs.load(file, {"playbook": playbook} if playbook else None) for file in files}
     if len(named) < len(files):
         raise InputError("two jobs' files have the same name, by which clients choose one; rename one of them")
     return named
 
 
-def _their_store(named: dict[str, Job]) -> str | None:
+def _store_of_jobs(named: dict[str, Job]) -> str | None:
     stores = {job.store for job in named.values() if job.store}
     if len(stores) > 1:
         raise InputError("the jobs name different stores, and a server has one; choose it with --store")

@@ -23,13 +23,14 @@ if TYPE_CHECKING:
 
 
 def no_room(error: BaseException, what: object) -> StoreError | None:
-    """The error to tell, if `error` comes of a full disk."""
+    """Return the error to report if `error` is caused by a full disk, or else None."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return StoreError(f"{error.filename or what} cannot be written: {error.strerror}; make room, and run again")
     return None
 
 
 def named_store(location: str | None, job: Path | None) -> str | None:
+    """Return `location`, or else the store that the job file names."""
     if location or not job:
         return location
 
@@ -37,7 +38,7 @@ def named_store(location: str | None, job: Path | None) -> str | None:
 
 
 def existing_store(location: str | None, job: Path | None = None) -> Store:
-    """A mistyped path should be an error, not a new and empty store."""
+    """Open a store that must exist already, so that a mistyped path does not create an empty one."""
     from reflexion.store import Store
 
     location = named_store(location, job)
@@ -47,10 +48,11 @@ def existing_store(location: str | None, job: Path | None = None) -> Store:
 
 
 def confirm_erasing(what: str, yes: bool) -> None:
-    if not yes:
-        if not sys.stdin.isatty():
-            raise InputError("this erases for good, and there is no terminal to ask at; add --yes")
-        confirm(harmless(f"Erase {what} for good?"), abort=True, err=True)
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InputError("this erases for good, and there is no terminal to ask at; add --yes")
+    confirm(harmless(f"Erase {what} for good?"), abort=True, err=True)
 
 
 def confirm_sharing(count: int) -> None:
@@ -83,8 +85,9 @@ def write_records(
             everything = list(records)
             print(json.dumps(everything), file=stream)
             return len(everything)
-        lines = sum(bool(stream.write(line)) for line in (csv_lines if as_csv else json_lines)(records))
-        return max(lines - as_csv, 0)
+        if as_csv:
+            return max(_write_lines(stream, csv_lines(records)) - 1, 0)  # the header is not a record
+        return _write_lines(stream, json_lines(records))
 
     if file is None:
         write(sys.stdout)
@@ -99,7 +102,16 @@ def write_records(
     err.print(styled(f"Wrote {plural(count, noun)} to {file}."))
 
 
+def _write_lines(stream: TextIO, lines: Iterable[str]) -> int:
+    count = 0
+    for line in lines:
+        stream.write(line)
+        count += 1
+    return count
+
+
 def tell(sentence: str, as_json: bool, **counts: int) -> None:
+    """Print `sentence`, or with `as_json` print `counts` as JSON."""
     if as_json:
         print_json(counts)
     else:

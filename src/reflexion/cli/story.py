@@ -1,4 +1,4 @@
-"""A run told as text, event by event: while it goes, and afterwards from the journal."""
+"""Printing a run event by event, either live or afterwards from the journal."""
 
 from collections.abc import Iterator
 
@@ -47,23 +47,22 @@ class Story:
                 for example in brief.examples:
                     yield "example", "magenta", f"{shorten(example.prompt, 70)} -> {shorten(example.answer, 70)}"
             case events.Stepped(step):
-                if self._whole or step.kind != "action":
-                    text = step.text
-                else:
-                    text = shorten(step.text, 160)
+                text = step.text
+                if step.kind == "action" and not self._whole:
+                    text = shorten(text, 160)
                 yield step.kind.replace("observation", "observed"), "dim", text
             case events.Charged(role, usage, call) if call and self._prompts:
                 yield role, "blue", f"{call.model}, {usage}, {call.seconds:.1f} s"
-                yield from (
-                    (name, "dim", text) for name in ("system", "prompt", "reply") if (text := getattr(call, name))
-                )
+                for name, text in (("system", call.system), ("prompt", call.prompt), ("reply", call.reply)):
+                    if text:
+                        yield name, "dim", text
             case events.Acted(output):
                 yield "output", "dim", as_text(output)
             case events.Judged(verdict) if verdict.passed:
-                caveat = ""
+                text = f"score {verdict.score:.2f}"
                 if verdict.self_checked:
-                    caveat = " (self-checked)"
-                yield "passed", "bold green", f"score {verdict.score:.2f}{caveat}"
+                    text += " (self-checked)"
+                yield "passed", "bold green", text
             case events.Judged(verdict):
                 yield "failed", "bold red", f"score {verdict.score:.2f}\n{verdict.feedback}"
             case events.Reflected(reflection):
@@ -75,7 +74,7 @@ class Story:
                     yield "reflection", "cyan", reflection.text
             case events.Reopened(said, number) if said:
                 yield "person", "bold", f"{'passed' if said.passed else 'failed'} attempt {number}\n{said.feedback}"
-            case events.Learned(lesson) if self._whole:  # a live run tells these at its end
+            case events.Learned(lesson) if self._whole:  # a live run prints these at its end
                 yield "learned", "magenta", lesson.text
             case events.NotLearned(reason, text) if self._whole:
                 yield "not learned", "dim", f"{text}\n{reason}".strip()
@@ -90,12 +89,13 @@ class Status:
         self._spinner = Spinner("dots")
         self._live = Live(self._spinner, console=console, transient=True, refresh_per_second=4)
         self._spent = NOTHING
-        self._doing = self._run_id = ""
+        self._doing = ""
+        self._run_id = ""
 
     def __call__(self, event: events.Event) -> None:
         self._run_id = self._run_id or event.run_id
         if event.run_id != self._run_id:
-            return  # a nested run's spending is told again by the run around it
+            return  # the outer run reports a nested run's spending too
         doing = {events.Briefed: "acting", events.Acted: "checking", events.Judged: "reflecting"}
         self._doing = doing.get(type(event), self._doing)
         if isinstance(event, events.Charged):
@@ -108,7 +108,11 @@ class Status:
 
 
 def print_ending(console: Console, result: Result, *, escalate: bool, learns: bool = False) -> None:
-    """If the run had a memory that `learns`, this also tells what came of that."""
+    """Print how the run ended and what it cost.
+
+    With `escalate`, a failed run is shown with what a person needs to take over. With `learns`, what it learned is
+    shown.
+    """
     headline, _, rest = ((escalate and result.escalation) or result.summary).partition("\n")
     console.print()
     console.print(styled(headline, "bold green" if result.passed or result.unchecked else "bold red"))

@@ -18,6 +18,7 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def styled(text: str, style: str = "") -> Text:
+    """Return `text` ready for printing, with its control characters made harmless."""
     return Text(harmless(text), style)
 
 
@@ -43,7 +44,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, cut: bool = True) -> None:
-    """Aligned columns. With `cut`, the last one ends at the edge of a terminal."""
+    """Print aligned columns. With `cut`, each line is cut off at the edge of a terminal."""
     for number, row in enumerate(aligned((headings, *rows))):
         line = Text(row, "" if number else "bold")
         if cut and out.is_terminal:
@@ -52,7 +53,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[object]], *, cu
 
 
 def print_block(console: Console, label: str, style: str, text: str) -> None:
-    """A label in the margin, and text beside it."""
+    """Print a label in the margin, and `text` beside it."""
     body = styled(text.rstrip())
     width = max(console.width - _INDENT, 20)
     if console.is_terminal:
