@@ -51,7 +51,7 @@ class Reflexion(Nestable):
         return await self.resume(task if isinstance(task, Task) else Task(task), history=())
 
     async def resume(self, task: Task, history: Sequence[events.Event]) -> Result:
-        """Go on with the run whose events so far are `history`."""
+        """Continue the run whose events so far are `history`."""
         async with Run(task, self.setting, self.budget, self.sinks, history) as run:
             await self.prepare(task)
             async with run.until_halted():
@@ -63,11 +63,11 @@ class Reflexion(Nestable):
         return run.result
 
     def run_sync(self, task: str | Task) -> Result:
-        """`run`, from ordinary code or from under a running event loop."""
+        """Call `run` and block until it ends. This works under a running event loop too."""
         return wait_for(self.run(task))
 
     async def _solve(self, task: Task, run: Run) -> str:
-        """Each step follows from the run so far, so a run can be taken up wherever it was left."""
+        """Return the stop reason once the run ends. Each step follows from the run so far, so it resumes anywhere."""
         while True:
             if run.trials and not run.result.unjudged:
                 reason = await self._reflect(run)
@@ -99,10 +99,10 @@ class Reflexion(Nestable):
         return ()
 
     async def _reflect(self, run: Run) -> str | None:
-        """Why the run ends here, or None once the next attempt has its advice."""
+        """Return why the run ends here, or else get advice for the next attempt and return None."""
         if run.result.passed:
             return "passed"
-        reason = self._ruled_out(run)
+        reason = self._stop_reason(run)
         if reason or len(run.trials) >= self.attempts:
             return reason or "attempts"
         run.check_budget()
@@ -112,10 +112,10 @@ class Reflexion(Nestable):
                 if reflection:
                     await run.tell(events.Reflected(reflection))
         if run.trials[-1].reflection:
-            return self._ruled_out(run)
+            return self._stop_reason(run)
         return None
 
-    def _ruled_out(self, run: Run) -> str | None:
+    def _stop_reason(self, run: Run) -> str | None:
         for rule in self.stop:
             reason = rule(run.trials)
             if reason:
