@@ -12,9 +12,10 @@ from reflexion.core.text import plural
 
 @dataclass(frozen=True)
 class Usage:
-    """What model calls took. `cached_tokens` are part of `input_tokens`; `cost` is in US dollars, None if unknown.
+    """The tokens and cost of model calls.
 
-    `replayed` is what was not paid again, because a reply was at hand. It is no part of the other fields.
+    `cached_tokens` are part of `input_tokens`. `cost` is in US dollars, or None if it is unknown. `replayed` is the
+    usage of replies that were reused and not paid for again; it is not included in the other fields.
     """
 
     input_tokens: int = 0
@@ -30,29 +31,37 @@ class Usage:
 
     @property
     def with_replays(self) -> Usage:
-        """What it would have taken if nothing had been replayed."""
+        """The usage as it would be if nothing had been replayed."""
         if self.replayed:
             return replace(self, replayed=None) + self.replayed
         return self
 
     def as_replay(self) -> Usage:
+        """Return this usage as a replay, for which nothing is paid."""
         return replace(NOTHING, replayed=self.with_replays)
 
     def __str__(self) -> str:
+        text = plural(self.tokens, "token")
         if self.replayed and self.replayed.tokens:
-            replayed = f" (and {self.replayed.tokens:,} replayed)"
-        else:
-            replayed = ""
-        return plural(self.tokens, "token") + replayed + (f", ${self.cost:.4f}" if self.cost else "")
+            text += f" (and {self.replayed.tokens:,} replayed)"
+        if self.cost:
+            text += f", ${self.cost:.4f}"
+        return text
 
     def __add__(self, other: Usage) -> Usage:
+        cost = None
+        if self.cost is not None and other.cost is not None:
+            cost = self.cost + other.cost
+        replayed = self.replayed or other.replayed
+        if self.replayed and other.replayed:
+            replayed = self.replayed + other.replayed
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            cost,
             self.calls + other.calls,
-            self.replayed + other.replayed if self.replayed and other.replayed else self.replayed or other.replayed,
+            replayed,
         )
 
 
@@ -60,7 +69,7 @@ NOTHING = Usage(cost=0.0, calls=0)
 
 
 def usage_of(fields: Mapping[str, Any]) -> Usage:
-    """A `Usage` from its JSON form."""
+    """Rebuild a `Usage` from its JSON form."""
     replayed = fields.get("replayed")
     return Usage(**{**fields, "replayed": replayed and usage_of(replayed)})
 
@@ -84,7 +93,7 @@ class Budget:
                 raise InputError(f"a budget's {name} must be a number above 0, not {cap!r}")
 
     def reached(self, spent: Usage) -> str | None:
-        """Which cap `spent` has reached, in words, or None."""
+        """Describe the cap that `spent` has reached, or return None. `seconds` is not checked here."""
         if self.tokens is not None and spent.tokens >= self.tokens:
             return f"{spent.tokens:,} of {self.tokens:,} tokens are spent"
         if self.calls is not None and spent.calls >= self.calls:

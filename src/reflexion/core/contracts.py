@@ -25,10 +25,13 @@ class Memory(Protocol):
     """Keeps what runs have taught. Either method may be async."""
 
     def recall(self, so_far: Result) -> Sequence[Lesson | Example] | Awaitable[Sequence[Lesson | Example]]:
-        """What to show in the next attempt, given the run so far: its `task`, and its `trials` with feedback."""
+        """Return what to show in the next attempt, given the run so far: its `task` and its `trials`."""
 
     def learn(self, result: Result) -> Sequence[Lesson] | Awaitable[Sequence[Lesson] | None] | None:
-        """Called after a run that did not end in an error, and again if it is reopened. It may return what it kept."""
+        """Learn from a run, and optionally return the lessons that were kept.
+
+        This is called after a run that did not end in an error, and again if the run is reopened.
+        """
 
 
 def expect(part: Any, role: str, *arguments: str) -> None:
@@ -58,7 +61,7 @@ async def act(actor: Actor, brief: Brief) -> Any:
 
 
 async def judge(evaluator: Evaluator, task: Task, attempt: Attempt) -> Verdict:
-    """Call an evaluator, and give its answer as a `Verdict` that holds no secret variable's value."""
+    """Call an evaluator, and return its answer as a `Verdict` with the values of secret variables masked."""
     answer: object = await call(evaluator, task, attempt)
     if isinstance(answer, Verdict):
         return _without_secrets(answer)
@@ -70,7 +73,7 @@ async def judge(evaluator: Evaluator, task: Task, attempt: Attempt) -> Verdict:
 
 
 def _without_secrets(verdict: Verdict) -> Verdict:
-    """Feedback goes to a model, and a check may have printed a variable."""
+    """Mask secrets in a verdict. A check may have printed a variable, and its feedback goes to a model."""
     failed = [check for check in verdict.checks if not check.passed]
     said = "\n".join([verdict.feedback, *(f"{check.feedback}\n{check.found}" for check in failed)])
     if masked(said) == said:

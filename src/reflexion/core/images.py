@@ -52,6 +52,7 @@ def load_all(sources: Sequence[ImageLike]) -> tuple[Image, ...]:
 
 
 def load(source: ImageLike) -> Image:
+    """Load an image from a path or from bytes. Refuse one that is too large or of an unsupported type."""
     if isinstance(source, Image):
         _require_small(source.data, f"the image {source.name}")
         return source

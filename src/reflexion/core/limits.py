@@ -49,7 +49,7 @@ def too_long(line: int) -> InputError:
 
 
 def require_shallow(value: Any, what: str) -> None:
-    """Refuse what recursive code would not survive, which includes a value that holds itself."""
+    """Refuse a value that is nested too deeply for recursive code, such as one that contains itself."""
     level: Iterable[Any] = [value]
     for _ in range(NESTING + 1):
         containers = {id(one): one for one in _containers(level)}
@@ -60,7 +60,10 @@ def require_shallow(value: Any, what: str) -> None:
 
 
 def require_task_size(*fields: Any) -> None:
-    """A value that is held in several places counts for each, as it does once it is written out."""
+    """Refuse a task whose fields are too large or too deep.
+
+    A value that is held in several places counts for each, as it does once it is written out.
+    """
     level = list(fields)
     characters = 0
     values = 0
@@ -89,7 +92,7 @@ def _has_keys(container: Any) -> bool:
 
 
 def parse_json(text: str | bytes, what: str = "it", **options: Any) -> Any:
-    """`json.loads`, which raises `TooDeep` past the limit."""
+    """Parse JSON like `json.loads`, but raise `TooDeep` if it is nested past the limit."""
     try:
         value = json.loads(text, **options)
     except RecursionError:

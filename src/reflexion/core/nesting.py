@@ -1,4 +1,4 @@
-"""A loop as the actor of another."""
+"""Using one loop as the actor of another."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -35,9 +35,12 @@ class Nestable(ABC):
         result = await self.run(replace(brief.task, prompt=str(brief)))
         if result.stop_reason == "guardrail":
             raise Halt(result.detail, reason="guardrail")
-        for step in result.best.attempt.steps if result.best else ():
-            record(step)
-        ending = f"{result.summary} {result.best.verdict.feedback if result.best and not result.passed else ''}".strip()
+        ending = result.summary
+        if result.best:
+            for step in result.best.attempt.steps:
+                record(step)
+            if not result.passed:
+                ending = f"{ending} {result.best.verdict.feedback}".strip()
         if result.output is None and not result.passed:
             check_budget()  # if it was the outer budget that ended the inner run, the outer run ends too
             raise AttemptFailed(ending)

@@ -11,7 +11,7 @@ from reflexion.core.threads import in_thread, running_loop
 
 
 class Outbox:
-    """Makes deliveries one at a time, in the order in which they were put. A run shares it with the runs within it."""
+    """Makes deliveries one at a time, in the order in which they were put. Nested runs share their parent's."""
 
     def __init__(self) -> None:
         self._waiting: deque[tuple[Context, Callable[[], None]]] = deque()
@@ -25,7 +25,7 @@ class Outbox:
         return self._thread_id == threading.get_ident()
 
     def put(self, delivery: Callable[[], None]) -> None:
-        """`delivery` must raise nothing."""
+        """Queue `delivery`, which must not raise."""
         with self._lock:
             self._waiting.append((copy_context(), delivery))
             if self._thread is None:

@@ -24,7 +24,7 @@ class Pacer:
             await asyncio.sleep(self._take_turn())
 
     def _take_turn(self) -> float:
-        """The seconds until it comes."""
+        """Reserve the next turn, and return the seconds until it comes."""
         with self._lock:
             now = time.monotonic()
             turn = max(self._free_at, now)
@@ -33,9 +33,10 @@ class Pacer:
 
 
 class Pool:
-    """Starts are paced as well as calls, because an outside agent's calls are not ours to hold back.
+    """The budget and the rate limit that the runs of a batch share.
 
-    An error that `is_fatal` ends a run even where it would else cost a warning.
+    The starts of runs are paced as well as model calls, because we cannot hold back an outside agent's calls. An error
+    that `is_fatal` ends a run even where it would otherwise only cause a warning.
     """
 
     def __init__(
@@ -58,7 +59,7 @@ class Pool:
             self.spent += usage
 
     def reached(self) -> str | None:
-        """Which cap is reached, in words, or None."""
+        """Describe the cap that is reached, or return None."""
         if self.budget.seconds and time.monotonic() - self._started_at >= self.budget.seconds:
             return f"the limit was {self.budget.seconds:g} s in all"
         reached = self.budget.reached(self.spent)
@@ -66,7 +67,7 @@ class Pool:
 
     @contextmanager
     def shared(self) -> Iterator[None]:
-        """The runs that start in the block draw on this pool."""
+        """Make the runs that start in the block draw on this pool."""
         token = _current.set(self)
         try:
             yield

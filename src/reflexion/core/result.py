@@ -69,7 +69,7 @@ class Result:
 
     @property
     def waiting(self) -> bool:
-        """Whether the run has stopped only to go on later."""
+        """Whether the run is paused, and will be resumed later."""
         return self.stop_reason == "waiting"
 
     @property
@@ -89,9 +89,11 @@ class Result:
     @property
     def best(self) -> Trial | None:
         """The trial that passed, or else the first with the highest score. One with an output beats one without."""
-        return max(
-            self.trials, key=lambda t: (t.verdict.passed, t.verdict.score, t.attempt.output is not None), default=None
-        )
+
+        def rank(trial: Trial) -> tuple[bool, float, bool]:
+            return trial.verdict.passed, trial.verdict.score, trial.attempt.output is not None
+
+        return max(self.trials, key=rank, default=None)
 
     @property
     def passed(self) -> bool:
@@ -157,16 +159,17 @@ class Result:
             origin = ", from memory"
         if self.unchecked:
             return f"Answered with no check{origin}."
+        if self.passed and self.self_checked:
+            return f"Passed at attempt {self.attempt}{origin}: self-checked, not verified."
         if self.passed:
-            caveat = ""
-            if self.self_checked:
-                caveat = ": self-checked, not verified"
-            return f"Passed at attempt {self.attempt}{origin}{caveat}."
+            return f"Passed at attempt {self.attempt}{origin}."
         if self.waiting and self.unjudged:
             return f"Waiting for a verdict on attempt {len(self.trials) + 1}."
         if self.waiting:
             return f"Waiting for attempt {len(self.trials) + 1}."
-        why = _WHY.get(self.stop_reason, self.stop_reason) + (f" ({self.detail})" if self.detail else "")
+        why = _WHY.get(self.stop_reason, self.stop_reason)
+        if self.detail:
+            why += f" ({self.detail})"
         return f"Not passed after {plural(len(self.trials), 'attempt')}: {why}."
 
     @property
@@ -183,7 +186,7 @@ class Result:
         return "\n\n".join([self.summary, *(f"{title}:\n{text}" for title, text in sections.items() if text)])
 
     def to_dict(self) -> dict[str, Any]:
-        """The result in JSON's types, as `--json` prints it."""
+        """Return the result as JSON values, as `--json` prints it."""
         return {name: plain(getattr(self, name)) for name in _JSON_FIELDS}
 
 
@@ -210,7 +213,8 @@ class Progress:
         )
         self.steps: list[Step] = []
         self.memory_calls: list[events.Call] = []
-        self._started_at = self._briefed_at = started.at
+        self._started_at = started.at
+        self._briefed_at = started.at
         self.brief = Brief(started.task)
 
     @classmethod
@@ -244,10 +248,8 @@ class Progress:
                 change = {"usage": {**result.usage, role: result.usage.get(role, NOTHING) + usage}}
                 if call:
                     change["models"] = {**result.models, role: call.model}
-                else:
-                    change["models"] = result.models
-                if call and role == "memory":
-                    self.memory_calls.append(call)
+                    if role == "memory":
+                        self.memory_calls.append(call)
             case events.Learned(lesson):
                 change = {"learned": (*result.learned, lesson)}
             case events.Kept(example_id):
@@ -263,8 +265,9 @@ class Progress:
         self.result = replace(result, seconds=event.at - self._started_at, **change)
 
     def _reopen(self, event: events.Reopened) -> dict[str, Any]:
-        result, trials = self.result, list(self.result.trials)
-        if not result.waiting:  # the time since its ending is no part of the run
+        result = self.result
+        trials = list(result.trials)
+        if not result.waiting:  # the time since the run ended does not count towards its duration
             self._started_at = event.at - result.seconds
         if event.verdict:
             trial = trials[event.attempt - 1]
@@ -281,5 +284,5 @@ class Progress:
 
 
 def result_of(history: Sequence[events.Event]) -> Result:
-    """The result of a run whose events so far are `history`."""
+    """Return the result of a run whose events so far are `history`."""
     return Progress.of(history).result

@@ -1,4 +1,4 @@
-"""The secrets among the environment's variables: which a command may not have, and which no model may read."""
+"""Secrets in environment variables: keeping them from commands, and masking them in what a model reads."""
 
 import os
 import re
@@ -15,7 +15,7 @@ _PROVIDERS = re.compile(
     r"|STAV|SYSTEM_ONE|TOGETHER|TYPESAFE|VERCEL|VLLM|VOYAGE|XAI|ZAI)_(?:\w+_)?(?:KEY|TOKEN|CREDENTIALS|HEADERS)"
     r"|AWS_(?:SECRET_ACCESS_KEY|ACCESS_KEY_ID|SESSION_TOKEN|BEARER_TOKEN_BEDROCK)"
 )
-_TELLING_NAME = re.compile(
+_SECRET_LOOKING_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIALS?|_PASS|_PWD|_AUTH|_PAT)(?:_|$)", re.I
 )
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s:/@]*:(\S+)@")
@@ -23,6 +23,7 @@ _SHORTEST = 6  # a shorter value would be found in ordinary words
 
 
 def names_in(pass_env: str | Collection[str]) -> tuple[str, ...]:
+    """Return the variable names in `pass_env`, and refuse anything that is not a name."""
     names = (pass_env,) if isinstance(pass_env, str) else tuple(pass_env)
     for name in names:
         if not re.fullmatch(r"[A-Za-z_]\w*", str(name)):
@@ -31,47 +32,56 @@ def names_in(pass_env: str | Collection[str]) -> tuple[str, ...]:
 
 
 def for_a_check(env: Mapping[str, str], passed: Collection[str]) -> dict[str, str]:
-    """A check may run a model's code, so it gets no provider's key and none of ours, but for those `passed`."""
+    """Return the environment for a check: `env` without providers' keys or ours, except those named in `passed`.
+
+    A check may run code that a model wrote.
+    """
     return {
-        name: value for name, value in for_an_agent(env, passed).items() if name in passed or not _is_providers(name)
+        name: value for name, value in for_an_agent(env, passed).items() if name in passed or not _is_provider_key(name)
     }
 
 
 def for_an_agent(env: Mapping[str, str], passed: Collection[str]) -> dict[str, str]:
-    """An agent needs its provider's key, and none of ours."""
+    """Return the environment for an agent: `env` without our keys, except those named in `passed`.
+
+    Providers' keys stay, since the agent needs its own.
+    """
     return {name: value for name, value in env.items() if name in passed or not _OURS.fullmatch(name)}
 
 
 def masked(text: str) -> str:
-    """`text` with the name of each secret variable in place of its value."""
+    """Return `text` with the value of each secret variable replaced by its name."""
     if len(text) < _SHORTEST:
         return text
-    for value, name in sorted(_values().items(), key=lambda item: -len(item[0])):
+    for value, name in sorted(_secret_values().items(), key=lambda item: -len(item[0])):
         text = text.replace(value, f"[{name}]")
     return text
 
 
-def _is_providers(name: str) -> bool:
+def _is_provider_key(name: str) -> bool:
     return bool(_PROVIDERS.fullmatch(name))
 
 
-def _values() -> dict[str, str]:
+def _secret_values() -> dict[str, str]:
+    """Return the secrets in the environment, each mapped to the name that replaces it."""
     found = {}
     for name, value in os.environ.items():
-        is_known, is_telling = _what_it_says(name)
-        if is_known or (is_telling and not _is_a_setting(value)):
+        is_known, looks_secret = _classify_name(name)
+        if is_known or (looks_secret and not _is_a_setting(value)):
             found[value.strip()] = name
-        elif "@" in value and (password := _PASSWORD_IN_ADDRESS.search(value)):
-            found[f":{password[1]}@"] = f"password in {name}"
+        elif "@" in value:
+            password = _PASSWORD_IN_ADDRESS.search(value)
+            if password:
+                found[f":{password[1]}@"] = f"password in {name}"
     return {value: name for value, name in found.items() if len(value) >= _SHORTEST}
 
 
 @lru_cache(maxsize=4096)
-def _what_it_says(name: str) -> tuple[bool, bool]:
-    """Whether a variable is a key that we know, and whether its name suggests a secret."""
-    return bool(_OURS.fullmatch(name)) or _is_providers(name), bool(_TELLING_NAME.search(name))
+def _classify_name(name: str) -> tuple[bool, bool]:
+    """Return whether a variable is a key that we know, and whether its name suggests a secret."""
+    return bool(_OURS.fullmatch(name)) or _is_provider_key(name), bool(_SECRET_LOOKING_NAME.search(name))
 
 
 def _is_a_setting(value: str) -> bool:
-    """Such as the path of a key's file, or "disabled"."""
+    """Whether a value is clearly no secret, such as the path of a key's file, or "disabled"."""
     return value.lower() in ("enabled", "disabled", "default") or (value.startswith("/") and os.path.exists(value))  # noqa: PTH110

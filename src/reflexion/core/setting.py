@@ -1,4 +1,4 @@
-"""What a run works under. Runs under the same check or the same instructions are one kind of work."""
+"""The setting of a run. Runs under the same check or the same instructions are one kind of work."""
 
 import hashlib
 import inspect
@@ -12,7 +12,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Setting:
-    """`check` is a digest that stands for the evaluator. `model` is the reflector's, if it has one."""
+    """What a run works under: the actor's instructions, the check and the project.
+
+    `check` is a digest that identifies the evaluator. `model` is the reflector's, if it has one.
+    """
 
     instructions: str = ""
     check: str = ""
@@ -33,7 +36,7 @@ class Setting:
 
 
 def kind_of(evaluator: object) -> str:
-    """What tells this check from others: its attribute `kind`, or else the name of its function or class.
+    """Return what identifies an evaluator: its attribute `kind`, or else the name of its function or class.
 
     It is empty for a check with no rules of its own, such as a comparison with each task's answer.
     """

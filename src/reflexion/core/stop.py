@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reflexion.core.errors import InputError, require_count
-from reflexion.core.values import Reflection, Trial
+from reflexion.core.values import Reflection, Trial, reflections_of
 
 __all__ = ["NoProgress", "RepeatedOutput", "RepeatedReflection"]
 
@@ -27,7 +27,10 @@ class NoProgress:
 
 @dataclass(frozen=True)
 class RepeatedOutput:
-    """Stops when outputs have repeated more than `allowed` times. The repeat allowed is the cue to change course."""
+    """Stops when outputs have repeated more than `allowed` times.
+
+    An allowed repeat gives the reflector a chance to change course.
+    """
 
     allowed: int = 1
 
@@ -53,20 +56,23 @@ DEFAULT_STOP = (RepeatedOutput(), RepeatedReflection())
 
 
 def times_seen(trials: Sequence[Trial]) -> int:
-    """How many of `trials` gave the last one's output."""
+    """Return how many of `trials` gave the same output as the last one, including itself."""
     return sum(map(_outputs(trials).count, _outputs(trials[-1:])))
 
 
 def advise(text: str, trials: Sequence[Trial], source: str = "") -> Reflection:
-    """`text` as a reflection. It revises the last output, unless that or the advice repeats, or the score fell."""
+    """Return `text` as a reflection.
+
+    It asks for the last output to be revised, unless that output or this advice is a repeat, or the score fell.
+    """
     reflection = Reflection(text, source=source)
     notes = _reflections([*trials[:-1], replace(trials[-1], reflection=reflection)])
-    repeats = times_seen(trials) > 1 or _gist(text) in notes[:-1]
+    repeats = times_seen(trials) > 1 or _normalised(text) in notes[:-1]
     return replace(reflection, revise=not repeats and trials[-1].verdict.score >= _since_best(trials)[0].verdict.score)
 
 
 def as_reflection(answer: object, trials: Sequence[Trial]) -> Reflection | None:
-    """What a reflector returned, as a `Reflection` or a plain retry."""
+    """Turn what a reflector returned into a `Reflection`, or into None for a plain retry."""
     if answer is None or isinstance(answer, Reflection):
         return answer
     if not isinstance(answer, str):
@@ -77,7 +83,9 @@ def as_reflection(answer: object, trials: Sequence[Trial]) -> Reflection | None:
 
 
 def _since_best(trials: Sequence[Trial]) -> Sequence[Trial]:
-    return trials[max(range(len(trials)), key=lambda index: trials[index].verdict.score, default=0) :]
+    """Return the trials from the first one with the highest score onwards."""
+    best = max(range(len(trials)), key=lambda index: trials[index].verdict.score, default=0)
+    return trials[best:]
 
 
 def _outputs(trials: Sequence[Trial]) -> list[str]:
@@ -86,10 +94,10 @@ def _outputs(trials: Sequence[Trial]) -> list[str]:
 
 
 def _reflections(trials: Sequence[Trial]) -> list[str]:
-    return [_gist(trial.reflection.text) for trial in _since_best(trials) if trial.reflection and trial.reflection.text]
+    return [_normalised(text) for text in reflections_of(_since_best(trials))]
 
 
-def _gist(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(re.sub(r"[.,;:!](?=\s|$)", "", text.casefold()).split())
 
 

@@ -1,4 +1,4 @@
-"""The text of an output that arrives in pieces."""
+"""Collecting an output that arrives as a stream."""
 
 from collections.abc import AsyncIterable, Iterator
 from typing import Any
@@ -9,7 +9,10 @@ from reflexion.core.threads import call
 
 
 async def collected(output: Any) -> Any:
-    """A stream as its text, or as a list if its pieces are no text. Any other output stays as it is."""
+    """Read a stream to its end, and return its text, or a list if its pieces are not text.
+
+    Any other output is returned as it is.
+    """
     if isinstance(output, AsyncIterable):
         pieces = _Pieces()
         async for piece in output:
@@ -48,7 +51,7 @@ class _Pieces:
 
 
 def _text_of(piece: Any) -> Any:
-    """The text in a chunk of OpenAI's, Anthropic's, Google's or LangChain's. Their other chunks have none."""
+    """Return the text in a chunk from OpenAI, Anthropic, Google or LangChain. An unknown piece is returned as it is."""
     if hasattr(piece, "choices"):
         return "".join(choice.delta.content or "" for choice in piece.choices[:1])
     kind = getattr(piece, "type", None)

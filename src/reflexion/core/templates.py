@@ -17,12 +17,15 @@ _TASK_SHARE = 4
 
 @cache
 def read_prompt(module_file: str, name: str) -> str:
-    """The text of the prompt file `name` that lies beside a module."""
+    """Return the text of the prompt file `name` in the folder of `module_file`."""
     return Path(module_file).with_name(name).read_text(encoding="utf-8").strip()
 
 
 def replacement(template: str | None, default: str, *more_slots: str) -> str:
-    """A user's template, once it is known to use only the default's slots and `more_slots`; or else the default."""
+    """Return a user's `template`, or `default` if it is None.
+
+    The template must use at least one slot, and only the default's slots and `more_slots`.
+    """
     if template is None:
         return default
     known = {*_SLOT.findall(default), *more_slots}
@@ -45,7 +48,10 @@ class Draft:
     limit: int | None = None
 
     def render(self) -> str:
-        """The prompt. To fit `limit`, the longest parts lose their middles; the task keeps four times their share."""
+        """Return the prompt. To fit `limit`, the longest parts lose their middles.
+
+        The task may keep four times as much as any other part.
+        """
         whole = self._fill(None)
         limit = self.limit
         if limit is None or len(whole) <= limit:
@@ -57,7 +63,7 @@ class Draft:
         def part(slot: re.Match[str]) -> str:
             fenced = slot[1]
             name = slot[2]
-            text = self.parts[slot[2]]
+            text = self.parts[name]
             if share is not None:
                 text = clip(text, share * _TASK_SHARE if name == "task" else share)
             if not fenced:

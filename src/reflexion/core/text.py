@@ -13,7 +13,7 @@ _MARK = "\n[... {:,} characters cut ...]\n"
 
 
 def clip(text: str, limit: int) -> str:
-    """`text` within `limit` characters: its start and its ending stay, and the cut between them is marked."""
+    """Cut the middle out of `text`, so that it fits `limit` characters, and mark the cut."""
     if len(text) <= limit:
         return text
     keep = max(limit - len(_MARK.format(len(text))), 0)
@@ -22,7 +22,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """The start of `text` on one line, within `limit` characters."""
+    """Return the start of `text` on one line, within `limit` characters."""
     line = " ".join(text.split())
     if len(line) <= limit:
         return line
@@ -38,14 +38,14 @@ def plural(count: int, noun: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    """A line for each row, with its cells in columns."""
+    """Return a line for each row, with the cells aligned in columns."""
     cells = [[" ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def plain(value: Any) -> Any:
-    """`value` as JSON's types alone. What has no such form becomes its `str`."""
+    """Convert `value` to JSON's types. Anything that has no such form becomes its `str`."""
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, Mapping):
@@ -67,7 +67,7 @@ def _recorded(kind: Any) -> list[str]:
 
 
 def as_text(value: Any) -> str:
-    """An output as a model or a command reads it: text as it is, structures as JSON."""
+    """Return an output as a model or a command reads it: text as it is, and structures as JSON."""
     value = plain(value)
     if value is None:
         return ""
@@ -77,12 +77,12 @@ def as_text(value: Any) -> str:
 
 
 def encodable(text: str) -> str:
-    """`text` without lone surrogates, which JSON can carry and UTF-8 cannot."""
+    """Replace the lone surrogates in `text`, which JSON can carry and UTF-8 cannot."""
     if text.isascii():
         return text
     return text.encode("utf-8", "replace").decode()
 
 
 def harmless(text: str) -> str:
-    """`text` for a terminal, with each control character spelled out."""
+    """Escape the control characters in `text`, so that it is safe to print on a terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))

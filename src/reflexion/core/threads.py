@@ -25,6 +25,7 @@ _lock = threading.Lock()
 
 
 def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Call `function` in a new daemon thread, with the caller's context variables."""
     # Not a pool: its threads are joined at exit, so an agent that hangs would outlast a budget and Ctrl-C.
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
@@ -93,7 +94,7 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 class PerLoop(Generic[T]):
-    """A client with connections, of which a loop that stands in for the shared one needs its own."""
+    """Keeps one client for each event loop, since a client's connections belong to the loop that opened them."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self.first = make()
@@ -101,6 +102,7 @@ class PerLoop(Generic[T]):
         self._made: dict[asyncio.AbstractEventLoop, T] = {}
 
     def here(self) -> T:
+        """Return the client for the running loop."""
         loop = asyncio.get_running_loop()
         if not self._made:
             self._made[loop] = self.first
@@ -119,7 +121,7 @@ class _Submission(Generic[T]):
         self.loop.call_soon_threadsafe(self._start)
 
     def cancel(self) -> bool:
-        """Returns whether it had started, and so will have an outcome."""
+        """Cancel the coroutine. Return whether it had started, and so will have an outcome."""
         if self.outcome.cancel():
             self._coroutine.close()
             return False
@@ -139,7 +141,7 @@ class _Submission(Generic[T]):
 
 
 def _shared_loop() -> asyncio.AbstractEventLoop:
-    """The first loop that is not blocked. There is a second only if a user's async part has blocked the first."""
+    """Return our first loop that is not blocked. There is a second only if a user's async part blocks the first."""
     with _lock:
         number = 0
         while _loops.get((os.getpid(), number)) in _blocked:
@@ -156,7 +158,7 @@ def _is_ours(loop: asyncio.AbstractEventLoop) -> bool:
 
 
 def _mark_blocked(loop: asyncio.AbstractEventLoop) -> None:
-    """The mark goes as soon as the loop runs again."""
+    """Mark `loop` as blocked, until it next runs."""
     _blocked.add(loop)
     loop.call_soon_threadsafe(_blocked.discard, loop)
 

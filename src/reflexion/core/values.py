@@ -54,7 +54,8 @@ class Task:
             raise InputError(f"a task is text or a Task, not {type(prompt).__name__}")
         if not prompt.strip():
             raise InputError("the task is empty; say what the agent should do")
-        id, user = (None if value is None else str(value).strip() or None for value in (id, user))
+        id = _text_or_none(id)
+        user = _text_or_none(user)
         if user is not None and (user == "*" or not user.isprintable()):
             raise InputError(f"{user!r} cannot be a run's user; shared lessons are added on purpose, by hand")
         if isinstance(tags, str):
@@ -71,6 +72,12 @@ class Task:
 
     def __str__(self) -> str:
         return self.prompt
+
+
+def _text_or_none(value: str | int | None) -> str | None:
+    if value is None:
+        return None
+    return str(value).strip() or None
 
 
 @dataclass(frozen=True)
@@ -146,7 +153,7 @@ class Check:
 
     @property
     def message(self) -> str:
-        """What it says when it fails."""
+        """The text that is shown when this check fails."""
         return self.feedback or self.rule or self.name
 
 
@@ -190,7 +197,7 @@ class Verdict:
 class Reflection:
     """Advice for the next attempt, which revises the last output or starts afresh.
 
-    `source` says who gave it, `move` which of `Auto`'s moves led to it, and `why` why. The actor sees none of them.
+    `source` is who gave it, `move` is the move that `Auto` chose, and `why` is the reason. The actor sees none of them.
     """
 
     text: str
@@ -246,29 +253,32 @@ class Brief:
     def after(
         cls, task: Task, trials: Sequence[Trial], window: int, recalled: Iterable[Lesson | Example] = ()
     ) -> Brief:
-        """The brief for the attempt that follows `trials`. After a plain retry it has no notes, like the first."""
+        """Return the brief for the attempt after `trials`. After a plain retry it has no notes, like the first."""
         recalled = tuple(recalled)
         notes = []
+        last_actions: tuple[str, ...] = ()
+        last_output = None
+        feedback = None
         if trials and not trials[-1].is_retried_plainly:
-            notes = _notes_on(trials)
-        reflection = trials[-1].reflection if trials else None
-        last = None
-        if reflection and reflection.revise:
             last = trials[-1]
+            notes = _notes_on(trials)
+            last_actions = tuple(shorten(step.text, _ACTION) for step in last.attempt.actions)
+            if last.reflection and last.reflection.revise:
+                last_output = last.attempt.text
+                feedback = last.verdict.feedback
         return cls(
             task,
             attempt=len(trials) + 1,
             lessons=tuple(Lesson(one.text, one.id) for one in recalled if not isinstance(one, Example)),
             examples=tuple(Example(one.prompt, one.answer, one.id) for one in recalled if isinstance(one, Example)),
             reflections=tuple(notes[max(len(notes) - window, 0) :]),
-            last_output=last.attempt.text if last else None,
-            feedback=last.verdict.feedback if last else None,
-            last_actions=tuple(shorten(step.text, _ACTION) for step in trials[-1].attempt.actions)
-            if reflection and (reflection.text or reflection.revise)
-            else (),
+            last_output=last_output,
+            feedback=feedback,
+            last_actions=last_actions,
         )
 
     def draft(self, template: str | None = None) -> Draft:
+        """Return the prompt as a `Draft`, which can be cut to fit a model's window."""
         parts = {
             "lessons": bullets(lesson.text for lesson in self.lessons),
             "examples": "\n\n".join(f"Task: {one.prompt}\nAnswer: {one.answer}" for one in self.examples),
@@ -314,22 +324,25 @@ class Trial:
 
     @property
     def is_retried_plainly(self) -> bool:
+        """Whether the next attempt gets neither advice nor this output to revise."""
         return not self.reflection or not (self.reflection.text or self.reflection.revise)
 
 
 def snapshot(output: Any) -> Any:
-    """An output as it is now: an actor may go on changing a list or a dict that it has returned.
+    """Return a copy of an output, since an actor may go on changing a list or a dict that it has returned.
 
-    One that is nested too deeply to be recorded or checked fails the attempt.
+    An output that is nested too deeply to be recorded or checked fails the attempt.
     """
     try:
-        (require_shallow_text if isinstance(output, str) else require_shallow)(output, "the output")
+        if isinstance(output, str):
+            require_shallow_text(output, "the output")
+        else:
+            require_shallow(output, "the output")
     except TooDeep:
         raise AttemptFailed(f"The output is nested deeper than the limit of {NESTING} levels. Flatten it.") from None
-    with suppress(Exception):  # what it holds may not be copyable
-        if isinstance(output, list | dict | set):
+    if isinstance(output, list | dict | set):
+        with suppress(Exception):  # what it holds may not be copyable
             return copy.deepcopy(output)
-        return output
     return output
 
 
@@ -342,7 +355,7 @@ def reflections_of(trials: Iterable[Trial]) -> list[str]:
 
 
 def _notes_on(trials: Sequence[Trial]) -> list[str]:
-    """The reflections. Where an earlier attempt got none, its feedback stands in, or it would never be shown."""
+    """Return the reflections. An earlier attempt without one gives its feedback, which would otherwise be lost."""
     notes = []
     for trial in trials:
         if trial.reflection and trial.reflection.text:
@@ -353,12 +366,12 @@ def _notes_on(trials: Sequence[Trial]) -> list[str]:
 
 
 def bullets(notes: Iterable[str]) -> str:
-    """A list for a prompt, with each note once and bounded in size."""
+    """Format notes as a list for a prompt, with each note once and bounded in size."""
     return "\n".join("- " + clip(note, _NOTE).replace("\n", "\n  ") for note in dict.fromkeys(notes))
 
 
 def action_step(name: str, arguments: Any, kind: str = "action") -> Step:
-    """A tool's call, written in one way whoever made it: `search(query="lamps")`."""
+    """Return the step for a tool call, in the same form for every agent: `search(query="lamps")`."""
     if isinstance(arguments, Mapping):
         arguments = ", ".join(f"{key}={json.dumps(plain(one), ensure_ascii=False)}" for key, one in arguments.items())
     return Step(kind, f"{name}({as_text(arguments)})", name)
