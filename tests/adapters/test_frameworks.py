@@ -14,8 +14,9 @@ from langgraph.types import interrupt
 from openai import AsyncOpenAI
 from pydantic import BaseModel
 from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.ollama import OllamaProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-from support import PNG, is_good, once, refusal, steps_of, tool_calls
+from support import PNG, completion, is_good, once, refusal, steps_of, tool_calls
 
 from reflexion import Budget, InputError, Reflexion, Task, adapters, reflectors
 
@@ -110,10 +111,10 @@ def test_images_reach_the_agent(adapt, server):
     assert server.prompts[0][0]["image_url"]["url"].startswith("data:image/png;base64,")
 
 
-@pytest.mark.parametrize("adapter", [adapters.PydanticAI, adapters.LangGraph, adapters.OpenAIAgents])
+@pytest.mark.parametrize("adapter", ["PydanticAI", "LangGraph", "OpenAIAgents", "DSPy", "Smolagents"])
 def test_something_else_is_refused(adapter):
     with pytest.raises(InputError, match="not str"):
-        adapter("an agent")
+        getattr(adapters, adapter)("an agent")
 
 
 def test_pydantic_ais_structured_output_comes_back_and_its_token_limit_ends_the_run(server):
@@ -126,6 +127,13 @@ def test_pydantic_ais_structured_output_comes_back_and_its_token_limit_ends_the_
     limits = {"usage_limits": pydantic_ai.UsageLimits(total_tokens_limit=5)}
     result = once(adapters.PydanticAI(pydantic_agent(server), options=limits), attempts=3)
     assert (result.stop_reason, result.spent.tokens) == ("budget", 30)
+
+
+def test_pydantic_ais_model_on_ollama_has_no_price(server):
+    server.script = [completion("ok")]
+    server.script[0].body["model"] = "deepseek-r1"
+    model = OpenAIChatModel("deepseek-r1", provider=OllamaProvider(openai_client=client(server)))
+    assert once(adapters.PydanticAI(pydantic_ai.Agent(model))).spent.cost is None
 
 
 def test_pydantic_ais_retry_of_a_tool_is_an_error_observation(server):

@@ -1,31 +1,38 @@
-"""A LangGraph graph as an actor."""
+"""Runs a LangGraph graph as an actor."""
 
 from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from reflexion.adapters.base import Adapter, Trace
-from reflexion.core.budget import Usage
-from reflexion.core.errors import AttemptFailed, Halt, InputError
+from reflexion.adapters.langgraph_mode import needs_invoke
+from reflexion.adapters.pricing import AgentModel, Tokens
+from reflexion.core import threads
+from reflexion.core.errors import AttemptFailed, Halt, InputError, require_count
 from reflexion.core.values import Brief
 
 if TYPE_CHECKING:
     from langchain_core.callbacks import BaseCallbackHandler
     from langchain_core.outputs import LLMResult
 
+_TURNS = 25
+_NO_LIMIT = 9999  # the recursion limit that LangChain's create_agent sets by itself
 # LangGraph's prebuilt agent and LangChain's middleware do not raise at their limits; they answer with these words.
 _OUT_OF_TURNS = ("Sorry, need more steps to process this request.", "Model call limits exceeded")
 
 
 @dataclass(frozen=True)
 class LangGraph(Adapter):
-    """Invokes a compiled `graph` for each attempt, in a new thread, with `config` such as `{"recursion_limit": 20}`.
+    """Runs a compiled `graph` once for each attempt, as a new conversation, with its `config` and runtime `context`.
 
     By default the brief goes into `messages` and the last message comes back. For another state, `input` makes it from
-    the brief, and `output` takes the answer from it. The recursion limit fails the attempt; an interrupt ends the run.
+    the brief, and `output` takes the answer from it. An attempt fails when it needs more than `turns` model calls: 25,
+    unless you have set a `recursion_limit`. An interrupt ends the run. `sync=True` always uses `invoke`, which is
+    otherwise kept for graphs whose checkpointer or middleware needs it.
     """
 
     graph: Any
@@ -33,6 +40,9 @@ class LangGraph(Adapter):
     input: Callable[[Brief], Any] | None = None
     output: Callable[[Any], Any] | None = None
     config: Mapping[str, Any] = field(default_factory=dict)
+    context: Any = None
+    turns: int | None = None
+    sync: bool = False
     price: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
@@ -40,23 +50,20 @@ class LangGraph(Adapter):
             raise InputError(f"LangGraph takes a compiled graph, not {type(self.graph).__name__}; call its compile()")
         if not self.input and "messages" not in getattr(self.graph, "stream_channels_list", ["messages"]):
             raise InputError('the graph has no "messages"; give input=, as in lambda brief: {"question": str(brief)}')
+        if self.turns is not None:
+            require_count("turns", self.turns, least=1)
 
     async def __call__(self, brief: Brief) -> Any:
-        from langchain_core.runnables.config import merge_configs
         from langgraph.errors import GraphRecursionError
 
         prompt = self._prompt(brief)
-        ours: Any = {
-            "callbacks": [_handler(Trace(prompt, self.price))],
-            "configurable": {"thread_id": str(uuid.uuid4())},
-        }
-        theirs: Any = self.config
         if self.input:
             state = self.input(brief)
         else:
             state = {"messages": [_message(prompt, brief)]}
         try:
-            state = await self.graph.ainvoke(state, merge_configs(ours, theirs))
+            with Trace(prompt, self.price, self._turns()) as trace:
+                state = await self._run(state, trace)
         except Exception as error:
             if isinstance(error, GraphRecursionError) or type(error).__name__.endswith("CallLimitExceededError"):
                 raise AttemptFailed(f"The agent ran out of turns. {str(error).split('. ')[0]}.") from error
@@ -68,12 +75,37 @@ class LangGraph(Adapter):
             raise AttemptFailed("The agent ran out of turns.")
         return output
 
+    def _turns(self) -> int | None:
+        if self.turns:
+            return self.turns
+        built_in = getattr(self.graph, "config", None) or {}
+        if "recursion_limit" in self.config or built_in.get("recursion_limit", _NO_LIMIT) != _NO_LIMIT:
+            return None
+        return _TURNS
+
+    async def _run(self, state: Any, trace: Trace) -> Any:
+        from langchain_core.runnables.config import merge_configs
+
+        ours: Any = {"callbacks": [_handler(trace)], "configurable": {"thread_id": str(uuid.uuid4())}}
+        theirs: Any = self.config
+        config = merge_configs(ours, theirs)
+        if "recursion_limit" in theirs:
+            config["recursion_limit"] = theirs["recursion_limit"]  # the merge drops 25, which is LangChain's default
+        options = {}
+        if self.context is not None:
+            options["context"] = self.context
+        if self.sync or await needs_invoke(self.graph):
+            return await threads.call(partial(self.graph.invoke, state, config, **options))
+        return await self.graph.ainvoke(state, config, **options)
+
 
 def _message(prompt: str, brief: Brief) -> Any:
     from langchain_core.messages import HumanMessage
 
+    if not brief.task.images:
+        return HumanMessage(prompt)
     pictures = [{"type": "image_url", "image_url": {"url": image.url}} for image in brief.task.images]
-    return HumanMessage([*pictures, {"type": "text", "text": prompt}] if pictures else prompt)
+    return HumanMessage([*pictures, {"type": "text", "text": prompt}])
 
 
 def _answer_in(state: Any) -> Any:
@@ -87,38 +119,59 @@ def _answer_in(state: Any) -> Any:
     return str(convert_to_messages(state["messages"][-1:])[0].text)
 
 
+def _model(serialized: Mapping[str, Any], metadata: Mapping[str, Any]) -> AgentModel:
+    settings = serialized.get("kwargs", {})
+    url = settings.get("openai_api_base") or settings.get("base_url") or ""
+    return AgentModel(metadata.get("ls_model_name", "the graph's model"), metadata.get("ls_provider", ""), str(url))
+
+
+def _tokens(used: Mapping[str, Any]) -> Tokens:
+    details = used.get("input_token_details", {})
+
+    def total(ending: str) -> int:  # OpenAI's service tier comes first, as in "flex_cache_read"
+        return sum(count or 0 for name, count in details.items() if name.endswith(ending))
+
+    for_an_hour = total("ephemeral_1h_input_tokens")
+    written = max(total("cache_creation"), total("ephemeral_5m_input_tokens") + for_an_hour)
+    return Tokens(used.get("input_tokens", 0), used.get("output_tokens", 0), total("cache_read"), written, for_an_hour)
+
+
 def _handler(trace: Trace) -> BaseCallbackHandler:
     from langchain_core.callbacks import BaseCallbackHandler
 
-    names: dict[uuid.UUID, str] = {}
+    models: dict[uuid.UUID, AgentModel] = {}
+    tools: dict[uuid.UUID, str] = {}
 
     class Handler(BaseCallbackHandler):
-        raise_error = run_inline = True  # so that a Halt stops the graph
+        raise_error = True
+        run_inline = True
 
-        def on_llm_start(self, *_: Any, run_id: uuid.UUID, metadata: Any = None, **__: Any) -> None:
-            names[run_id] = (metadata or {}).get("ls_model_name", "the graph's model")
+        def on_chain_start(self, *_: Any, **__: Any) -> None:
+            trace.require_running()
+
+        def on_llm_start(self, serialized: Any, *_: Any, run_id: uuid.UUID, metadata: Any = None, **__: Any) -> None:
             trace.asking()
+            models[run_id] = _model(serialized or {}, metadata or {})
 
         on_chat_model_start = on_llm_start
 
         def on_llm_end(self, response: LLMResult, *, run_id: uuid.UUID, **_: Any) -> None:
             reply = response.generations[0][0]
-            used = getattr(getattr(reply, "message", None), "usage_metadata", None) or {}
-            cached = used.get("input_token_details", {}).get("cache_read") or 0
-            usage = Usage(used.get("input_tokens", 0), used.get("output_tokens", 0), cached)
-            trace.answered(names.pop(run_id), reply.text, usage)
+            message = getattr(reply, "message", None)
+            used = getattr(message, "usage_metadata", None) or {}
+            trace.answered(models.pop(run_id), reply.text, _tokens(used))
 
         def on_tool_start(
             self, serialized: Any, input_str: str, *, run_id: uuid.UUID, inputs: Any = None, **_: Any
         ) -> None:
-            names[run_id] = serialized["name"]
-            trace.action(names[run_id], input_str if inputs is None else inputs)
+            tools[run_id] = serialized["name"]
+            trace.action(tools[run_id], input_str if inputs is None else inputs)
 
         def on_tool_end(self, output: Any, *, run_id: uuid.UUID, **_: Any) -> None:
             failed = getattr(output, "status", "") == "error"
-            trace.observation(names.pop(run_id), getattr(output, "content", output), failed=failed)
+            trace.observation(tools.pop(run_id), getattr(output, "content", output), failed=failed)
 
         def on_tool_error(self, error: BaseException, *, run_id: uuid.UUID, **_: Any) -> None:
-            trace.observation(names.pop(run_id), str(error), failed=True)
+            trace.tool_raised(tools.pop(run_id), error)
 
     return Handler()

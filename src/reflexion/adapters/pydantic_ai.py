@@ -1,4 +1,4 @@
-"""A pydantic-ai agent as an actor."""
+"""Runs a pydantic-ai agent as an actor."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from reflexion.adapters.base import Adapter, Trace
-from reflexion.core.budget import Usage
+from reflexion.adapters.pricing import AgentModel, Tokens
 from reflexion.core.errors import AttemptFailed, Halt, InputError
 from reflexion.core.values import Brief
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class PydanticAI(Adapter):
-    """Runs `agent` afresh for each attempt, with `options` for its `run`, such as `deps` or `usage_limits`.
+    """Runs `agent` once for each attempt, with `options` for its `run`, such as `deps` or `usage_limits`.
 
     Its limit on requests or tool calls, or running out of retries, fails the attempt. Its limit on tokens or cost ends
     the run as `budget`.
@@ -55,49 +55,58 @@ class PydanticAI(Adapter):
         from reflexion.models.messages import user_content
 
         prompt = self._prompt(brief)
-        async with self.agent.iter(user_content(prompt, brief.task.images), **self.options) as run:
-            watcher = _Watcher(run, Trace(prompt, self.price))
-            try:
-                async for node in run:
-                    watcher.see(node)
-            finally:
-                watcher.book()
+        with Trace(prompt, self.price) as trace:
+            async with self.agent.iter(user_content(prompt, brief.task.images), **self.options) as run:
+                watcher = _Watcher(run, trace)
+                try:
+                    async for node in run:
+                        watcher.see(node)
+                finally:
+                    watcher.book()
         assert run.result is not None
         return run.result.output
 
 
 class _Watcher:
-    """Books the growth of the run's own usage, which also counts the agents that its tools call."""
+    """Records a run's tools and books its usage, which includes that of the agents that its tools call."""
 
     def __init__(self, run: AgentRun[Any, Any], trace: Trace) -> None:
         self._run = run
         self._trace = trace
         self._booked: RunUsage = copy(run.usage)
-        self._model = "the agent's model"
+        self._model = AgentModel("the agent's model")
 
     def see(self, node: Any) -> None:
         response: ModelResponse | None = getattr(node, "model_response", None)
         self.book(response)
-        for call in response.tool_calls if response else ():
-            if not call.tool_name.startswith("final_result"):  # that is how structured output arrives
-                self._trace.action(call.tool_name, call.args)
+        if response:
+            for call in response.tool_calls:
+                if not call.tool_name.startswith("final_result"):  # that is how structured output arrives
+                    self._trace.action(call.tool_name, call.args)
         request = getattr(node, "request", None)
         if request:
-            for part in (part for part in request.parts if part.part_kind == "tool-return"):
-                self._trace.observation(part.tool_name, part.content, failed=part.outcome != "success")
+            for part in request.parts:
+                if part.part_kind == "tool-return":
+                    self._trace.observation(part.tool_name, part.content, failed=part.outcome != "success")
             self._trace.asking()
 
     def book(self, response: ModelResponse | None = None) -> None:
+        """Book what the run's usage has grown by."""
         now = copy(self._run.usage)
         before = self._booked
-        self._model = (response and response.model_name) or self._model
-        if now.requests > before.requests or now.total_tokens > before.total_tokens:
-            self._booked = now
-            usage = Usage(
-                now.input_tokens - before.input_tokens,
-                now.output_tokens - before.output_tokens,
-                now.cache_read_tokens - before.cache_read_tokens,
-                float(now.cost - (before.cost or 0)) if now.cost else None,
-                now.requests - before.requests,
-            )
-            self._trace.answered(self._model, (response and response.text) or "", usage)
+        if response and response.model_name:
+            self._model = AgentModel(response.model_name, response.provider_name or "", response.provider_url or "")
+        if now.requests == before.requests and now.total_tokens == before.total_tokens:
+            return
+        self._booked = now
+        tokens = Tokens(
+            now.input_tokens - before.input_tokens,
+            now.output_tokens - before.output_tokens,
+            now.cache_read_tokens - before.cache_read_tokens,
+            now.cache_write_tokens - before.cache_write_tokens,
+        )
+        cost = None
+        if now.cost:
+            cost = float(now.cost - (before.cost or 0))
+        reply = (response and response.text) or ""
+        self._trace.answered(self._model, reply, tokens, cost=cost, calls=now.requests - before.requests)
