@@ -48,4 +48,7 @@ def _has_migrations(connection: Connection) -> bool:
 
     On PostgreSQL, only the first schema of the search path counts, since a later one may hold another store.
     """
-    return inspect(connection).has_table(tables.migrations.name, connection.dialect.default_schema_name)
+    schema = None
+    if connection.dialect.name == "postgresql":
+        schema = connection.scalar(select(func.current_schema()))
+    return inspect(connection).has_table(tables.migrations.name, schema)

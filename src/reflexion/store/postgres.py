@@ -1,12 +1,16 @@
-"""A store in PostgreSQL with pgvector."""
+"""A store in PostgreSQL with pgvector.
+
+Nothing may outlast a transaction: no setting, lock or prepared statement. Behind a pooler such as PgBouncer, the next
+transaction may get another session of the server, and another client may get this one.
+"""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib.util import find_spec
-from typing import Any
 
-from sqlalchemy import Connection, create_engine, event, make_url
+from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from reflexion.core.errors import InputError, StoreError, missing_extra
@@ -14,6 +18,7 @@ from reflexion.store import tables
 from reflexion.store.faults import Fault
 
 _SET_UP_LOCK = 0x5245464C  # any number that other programs are unlikely to use
+_UNREADABLE = "the store's address cannot be read; write postgresql://USER@HOST:PORT/DATABASE"
 _PATIENCE = 30  # seconds to wait for a server that has gone away
 # Without these, a network that drops packets would hold a client for hours.
 _CONNECTING = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
@@ -37,17 +42,30 @@ class Postgres:
         try:
             url = make_url(address)
         except (ArgumentError, ValueError):
-            raise InputError("the store's address cannot be read; write postgresql://USER@HOST:PORT/DATABASE") from None
+            raise InputError(_UNREADABLE) from None
+        _require_known_parameters(url)
         self.name = url.set(query={}).render_as_string(hide_password=True)
         url = url.set(drivername="postgresql+psycopg", query={**_CONNECTING, **url.query})
-        self.engine = create_engine(url, pool_pre_ping=True, pool_timeout=None, hide_parameters=True)
+        try:
+            self.engine = create_engine(
+                url,
+                connect_args={"prepare_threshold": None},
+                isolation_level="AUTOCOMMIT",  # the driver sends no BEGIN, since `_begin` sends its own
+                pool_pre_ping=True,
+                pool_timeout=None,
+                hide_parameters=True,
+            )
+        except ArgumentError:  # hosts or ports among the parameters
+            raise InputError(_UNREADABLE) from None
         self._schema = schema
+        self._may_lack_schema = bool(schema)
         self._down_since: float | None = -_PATIENCE  # a server that never answered is not waited for
-        event.listen(self.engine, "connect", self._configure, insert=True)
 
     @contextmanager
     def transaction(self, writing: bool) -> Iterator[Connection]:
-        with self._connect() as connection, connection.begin():
+        if self._may_lack_schema:
+            self._create_schema()
+        with self._begin() as connection:
             yield connection
 
     @contextmanager
@@ -64,8 +82,11 @@ class Postgres:
             yield connection
 
     def scrub(self) -> None:
-        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(tables.metadata.tables)}")
+        names = list(tables.metadata.tables)
+        if self._schema:  # VACUUM runs outside a transaction, and so without the search path
+            names = [f"{self._schema}.{name}" for name in names]
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(names)}")
 
     def fault(self, error: BaseException) -> Fault:
         from psycopg import OperationalError
@@ -76,6 +97,12 @@ class Postgres:
         if isinstance(error, OperationalError):
             return Fault.DOWN
         return Fault.OTHER
+
+    @contextmanager
+    def _begin(self) -> Iterator[Connection]:
+        with self._connect() as connection, connection.begin():
+            connection.exec_driver_sql(_opening(self._schema))
+            yield connection
 
     def _connect(self) -> Connection:
         """Connect, and wait for a server that is restarting.
@@ -95,12 +122,34 @@ class Postgres:
                 self._down_since = None
                 return connection
 
-    def _configure(self, connection: Any, _: object) -> None:
-        # A frozen process must not keep its locks, for which all others would wait.
-        connection.execute("SET idle_in_transaction_session_timeout = '120s'")
-        if self._schema:
-            connection.execute(f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})")
-            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
-            path = f"'{self._schema}, ' || current_setting('search_path')"
-            connection.execute(f"SELECT set_config('search_path', {path}, false)")
-        connection.commit()
+    def _create_schema(self) -> None:
+        with self._begin() as connection:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})")
+            connection.exec_driver_sql(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
+        self._may_lack_schema = False
+
+
+def _opening(schema: str | None) -> str:
+    """Return the statements that begin a transaction and make its settings, to be sent in one round trip."""
+    # A frozen process must not keep its locks, for which all others would wait.
+    statements = ["BEGIN", "SET LOCAL idle_in_transaction_session_timeout = '120s'"]
+    if schema:
+        statements.append(f"SELECT set_config('search_path', '{schema}, ' || current_setting('search_path'), true)")
+    return "; ".join(statements)
+
+
+def _require_known_parameters(url: URL) -> None:
+    """Refuse a query parameter that is not libpq's. The driver would take some for Python arguments of its own."""
+    from psycopg.pq import Conninfo
+
+    known = [option.keyword.decode() for option in Conninfo.get_defaults()]
+    for name, value in url.query.items():
+        if name not in known:
+            advice = "remove it"
+            for similar in get_close_matches(name, known, n=1, cutoff=0.8):
+                advice = f'did you mean "{similar}"?'
+            raise InputError(
+                f'the store\'s address has the parameter "{name}", which PostgreSQL does not know; {advice}'
+            )
+        if not isinstance(value, str) and name != "host":
+            raise InputError(f'the store\'s address has the parameter "{name}" more than once; keep one')
