@@ -6,9 +6,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
-from support import Loopback, Response, is_good
+from support import Loopback, Response, is_good, once, refusal
 
-from reflexion import Reflexion, Step, actors, models, record, reflectors
+from reflexion import ModelError, Reflexion, Step, actors, models, record, reflectors
 from reflexion.monitoring import Spans
 
 
@@ -72,3 +72,64 @@ def test_the_command_sends_its_trace_to_the_collector_that_the_environment_names
             OTEL_EXPORTER_OTLP_ENDPOINT=collector.address,
         )
     assert ("invoke_agent reflexion" in str(sent), "zebra" in str(sent)) == (True, False)
+
+
+def recording():
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    return Spans(provider), exporter
+
+
+@pytest.mark.parametrize("name", ["qwen3:8b", "mistral:7b", "llama3.2:latest", "hf.co/org/model:Q4_K_M", "org/model"])
+def test_a_model_on_a_server_keeps_its_whole_name(server, name):
+    sink, exporter = recording()
+    once(actors.Prompt(models.Hosted(name, base_url=server.url)), sinks=[sink])
+    chat = exporter.get_finished_spans()[0]
+    assert (chat.name, chat.attributes["gen_ai.request.model"]) == (f"chat {name}", name)
+    assert chat.attributes["gen_ai.provider.name"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "model"),
+    [
+        ("ollama:qwen3:8b", "ollama", "qwen3:8b"),
+        ("mistral:mistral-small-latest", "mistral_ai", "mistral-small-latest"),
+        ("bedrock:amazon.nova-lite-v1:0", "aws.bedrock", "amazon.nova-lite-v1:0"),
+        ("local", "llama.cpp", "local"),
+    ],
+)
+def test_a_provider_is_told_from_its_model(name, provider, model):
+    class Named:
+        async def complete(self, *_, **__):
+            raise ModelError("down")
+
+    Named.name = name
+    sink, exporter = recording()
+    with pytest.raises(ModelError):
+        once(actors.Prompt(Named()), sinks=[sink])
+    about = exporter.get_finished_spans()[0].attributes
+    assert (about["gen_ai.provider.name"], about["gen_ai.request.model"]) == (provider, model)
+
+
+def test_a_failed_call_has_a_span_and_the_run_has_the_errors_type(server):
+    sink, exporter = recording()
+    server.script = [refusal(400, "zebra")]
+    with pytest.raises(ModelError) as raised:
+        once(actors.Prompt(models.Hosted("m", base_url=server.url)), sinks=[sink])
+    chat, attempt, run = exporter.get_finished_spans()
+    assert (chat.name, chat.parent.span_id) == ("chat m", attempt.context.span_id)
+    for span in (chat, run):
+        assert (span.status.is_ok, span.attributes["error.type"]) == (False, raised.type.__name__)
+        assert "zebra" not in span.to_json()
+
+
+def test_spans_have_the_times_of_their_events_however_late_those_are_heard(server):
+    heard = []
+    once(actors.Prompt(models.Hosted("m", base_url=server.url)), sinks=[heard.append])
+    sink, exporter = recording()
+    for event in heard:
+        sink(event)
+    chat, attempt, run = exporter.get_finished_spans()
+    assert (run.start_time, run.end_time) == (int(heard[0].at * 1e9), int(heard[-1].at * 1e9))
+    assert run.start_time <= attempt.start_time <= chat.start_time < chat.end_time <= attempt.end_time <= run.end_time
+    assert attempt.events[0].timestamp == attempt.end_time
