@@ -155,5 +155,6 @@ def test_among_many_labels_a_neighbour_that_the_others_outvote_is_not_shown(othe
 
     labelled_shares = [("stray", 0.71), *[("late", 0.7)] * 6, *[(f"other{n % other_labels}", 0) for n in range(40)]]
     rows = [{"prompt": f"{n} {share}", "target": label} for n, (label, share) in enumerate(labelled_shares, start=1)]
+    embedder.threshold = 0.45  # it reads only these tasks, and so cannot be measured
     brief = brief_for(playbook("", rows, embedder=embedder), "99 1")
     assert [example.answer for example in brief.examples] == shown

@@ -162,7 +162,7 @@ def test_a_hosted_embedder_gets_redacted_text_and_its_outage_leaves_keywords(ser
     lessons = store(embedder=embedders.Hosted("e", base_url=server.url))
     lessons.add("Round prices", task="for ada@example.com")
     result = Reflexion(str, lambda t, a: True, str, memory=lessons).run_sync("other words of bob@example.com")
-    assert (len(result.lessons), result.usage["memory"].tokens, "@" in json.dumps(server.requests)) == (1, 4, False)
+    assert (len(result.lessons), result.usage["memory"].tokens, "@" in json.dumps(server.requests)) == (1, 8, False)
     server.script = [Response(400)]
     assert (len(lessons.search("prices")), "keywords alone" in caplog.text) == (1, True)
 

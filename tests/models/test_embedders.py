@@ -1,3 +1,5 @@
+import zlib
+
 import psycopg
 import pytest
 from support import Response, refusal
@@ -37,6 +39,19 @@ def test_keywords_stand_in_for_an_embedder_that_gives_nonsense(server, caplog, r
     lessons = Lessons(":memory:", embedder=embedders.Hosted("e", base_url=server.url))
     lessons.add("Round prices", task="An invoice")
     assert (len(lessons.search("prices")), "keywords alone" in caplog.text) == (1, True)
+
+
+def test_a_hosted_embedder_finds_its_threshold_in_one_request(server):
+    def alike(request):  # texts with different first words have a cosine of 0.7
+        firsts = [zlib.crc32(text.split()[0].encode()) % 512 for text in request["input"]]
+        return vectors(*([0.7**0.5, *(0.3**0.5 * (place == first) for place in range(512))] for first in firsts))
+
+    server.script = [alike]
+    embedder = embedders.Hosted("e", base_url=server.url)
+    lessons = Lessons(":memory:", embedder=embedder)
+    lessons.add("Round prices")
+    assert (lessons.search("Compose a haiku"), len(lessons.search("Round up"))) == ([], 1)
+    assert [len(request["input"]) for request in server.requests] == [1, 32, 1, 1]
 
 
 SHORT_OF_SHARED_MEMORY = """

@@ -1,7 +1,8 @@
 """Embedders. Any function from a list of texts to a list of vectors is one.
 
 It may have a `name`, by which a store knows whose vectors it holds, and a `threshold`: the cosine from which two texts
-count as related. With a method `reads(text)`, it is trusted only for the texts that it can read.
+count as related. Without one, its cosines are measured and put on MiniLM's scale. With a method `reads(text)`, it is
+trusted only for the texts that it can read.
 """
 
 import asyncio
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 __all__ = ["Embedder", "Hosted", "MiniLM"]
 
 Embedder: TypeAlias = Callable[[list[str]], ArrayLike]
-THRESHOLD = 0.45
 _KNOWN_IN_PROSE = 0.4  # of a text's letters
 _KNOWN_OTHERWISE = 0.8
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -78,13 +78,14 @@ class MiniLM:
 class Hosted:
     """`provider:name` through pydantic-ai or, with `base_url`, a model on an OpenAI-compatible server.
 
-    `timeout` is in seconds for each request, with its retries.
+    `threshold` is the cosine from which texts count as related; by default it is found by measuring. `timeout` is in
+    seconds for each request, with its retries.
     """
 
     name: str
     _: KW_ONLY
     base_url: str | None = None
-    threshold: float = THRESHOLD
+    threshold: float | None = None
     timeout: float = 60
 
     def __post_init__(self) -> None:

@@ -13,10 +13,11 @@ from reflexion.core.ambient import warn
 from reflexion.core.clock import DAY
 from reflexion.core.errors import ModelError, StoreError
 from reflexion.memory import lesson_rows, snapshots, vectors
-from reflexion.memory.embedders import THRESHOLD, Embedder
+from reflexion.memory.embedders import Embedder
 from reflexion.memory.index import OF_SOME_KIND, LessonIndex
 from reflexion.memory.keywords import Scores
 from reflexion.memory.lesson import StoredLesson
+from reflexion.memory.scale import Scale, scale_of
 from reflexion.store import Store
 from reflexion.store.scopes import SHARED
 from reflexion.store.tables import clock, lessons
@@ -37,6 +38,7 @@ class Search:
         self._embedder = embedder
         self._half_life = half_life_days * DAY
         self._indexes: dict[str, LessonIndex] = {}
+        self._scale: Scale | None = None
         self._epoch = 0
         self._lock = threading.Lock()
 
@@ -85,10 +87,9 @@ class Search:
     def _relatedness(self, keywords: Scores, cosines: Scores | None) -> Scores:
         # The more lessons there are, the more words one of them shares with any task by chance.
         alone = keywords / min(0.2 + 0.026 * math.log(len(keywords)), 0.4)
-        if cosines is None:
+        if cosines is None or self._scale is None:
             return alone
-        threshold = getattr(self._embedder, "threshold", THRESHOLD)
-        fused = (1 - _KEYWORD_SHARE) * cosines / threshold + _KEYWORD_SHARE * alone
+        fused = (1 - _KEYWORD_SHARE) * self._scale.mapped(cosines) / self._scale.threshold + _KEYWORD_SHARE * alone
         # Many shared words are enough by themselves: an embedder may not know a name, or a language.
         return np.maximum(fused, alone / 1.6)
 
@@ -99,6 +100,8 @@ class Search:
             if index.unembedded:
                 vectors.embed_missing(self._store, self._embedder, lessons.c.scope.in_(index.scopes))
                 index.unembedded = False
+            if self._scale is None:
+                self._scale = scale_of(self._embedder, self._store)
             return vectors.embed(self._embedder, list(queries))
         except ModelError as error:
             warn(f"lessons are matched by keywords alone: {error}")

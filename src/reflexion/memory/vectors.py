@@ -17,6 +17,7 @@ from reflexion.store.scopes import scope_of
 from reflexion.store.tables import lessons, vectors
 
 Matrix = NDArray[np.float32]
+SCALE_SETTING = "embedder_scale"
 _BATCH = 256
 _SCANNED_EXACTLY = 5000  # lessons
 _INDEX = "reflexion_vectors_nearest"
@@ -122,6 +123,7 @@ def drop_all(rows: lesson_rows.LessonRows) -> None:
     rows.connection.execute(lessons.update().values(embedded=False))
     snapshots.outdate_all(rows.connection)
     set_setting(rows.connection, "embedder", None)
+    set_setting(rows.connection, SCALE_SETTING, None)
 
 
 def unpack(store: Store, stored: bytes) -> Matrix:
@@ -146,11 +148,10 @@ def nearest_in_postgres(
 
     Only the lessons in `ids` are searched, or with `exclude` only the others.
     """
-    # Without an iterative scan, the index returns its first few and the filter then throws most of them away. The
-    # plan is made anew each time, since the best one depends on how much the filter lets through.
+    # Without an iterative scan, the index returns its first few and the filter then throws most of them away.
     rows.connection.exec_driver_sql(
         "SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true), set_config('hnsw.ef_search', '100', true),"
-        " set_config('hnsw.scan_mem_multiplier', '4', true), set_config('plan_cache_mode', 'force_custom_plan', true)"
+        " set_config('hnsw.scan_mem_multiplier', '4', true)"
     )
     kind = f"halfvec({len(query)})"
     # Under a narrow filter even the iterative scan misses some, and few rows are left: "+ 0" keeps the index out.

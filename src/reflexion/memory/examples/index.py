@@ -66,7 +66,7 @@ class ExampleIndex:
             if len(self._held) > _POOLS_KEPT:
                 del self._held[next(iter(self._held))]
             if held.pool is None or held.pool.likeness.embedder is not embedder:
-                likeness = Likeness.of([example.prompt for example in held.examples.values()], embedder)
+                likeness = Likeness.of([example.prompt for example in held.examples.values()], embedder, self._store)
                 if held.pool is None or likeness.key != held.embedding:
                     held.pool = None
                     self._embed(held, likeness, usable)

@@ -14,8 +14,10 @@ from reflexion.core.ambient import warn
 from reflexion.core.errors import ModelError
 from reflexion.core.text import encodable
 from reflexion.memory import vectors
-from reflexion.memory.embedders import THRESHOLD, Embedder, name_of
+from reflexion.memory.embedders import Embedder, name_of
+from reflexion.memory.scale import Scale, scale_of
 from reflexion.memory.vectors import Matrix
+from reflexion.store import Store
 
 T = TypeVar("T")
 
@@ -51,22 +53,26 @@ class Likeness:
     """Compares tasks by the part that varies. `start` and `end` are the template that they share, which is left out."""
 
     embedder: Embedder
+    scale: Scale
     start: str = ""
     end: str = ""
 
     @classmethod
-    def of(cls, prompts: Sequence[str], embedder: Embedder | None) -> "Likeness":
-        """Find the template of `prompts`. Use `Spelling` if there is no embedder, or it cannot read most of them."""
+    def of(cls, prompts: Sequence[str], embedder: Embedder | None, store: Store | None = None) -> "Likeness":
+        """Find the template of `prompts`. Use `Spelling` if there is no embedder, or it cannot read most of them.
+
+        The embedder's scale is kept in `store`, if there is one.
+        """
         start = _shared_start(prompts)
         end = _shared_start([prompt[len(start) :][::-1] for prompt in prompts])[::-1]
-        by_spelling = cls(Spelling(), start, end)
+        by_spelling = cls(Spelling(), scale_of(Spelling()), start, end)
         if embedder is None:
             return by_spelling
         reads = getattr(embedder, "reads", lambda text: True)
         sample = [by_spelling.varying(prompt) for prompt in prompts[:_SAMPLE]]
         if 2 * sum(map(reads, sample)) < len(sample):
             return by_spelling
-        return cls(embedder, start, end)
+        return cls(embedder, scale_of(embedder, store), start, end)
 
     @property
     def key(self) -> str:
@@ -76,8 +82,8 @@ class Likeness:
     @property
     def close(self) -> float:
         """The cosine from which two tasks count as very similar."""
-        threshold: float = getattr(self.embedder, "threshold", THRESHOLD)
-        return min(_CLOSE * threshold, (1 + threshold) / 2)
+        threshold = self.scale.threshold
+        return self.scale.unmapped(min(_CLOSE * threshold, (1 + threshold) / 2))
 
     def varying(self, prompt: str) -> str:
         """Return `prompt` without the shared template."""

@@ -59,8 +59,9 @@ def backing_of_answers(pool: ExamplePool, cosines: Matrix) -> dict[str, float]:
     if not voters:
         return {}
     theirs = pool.vectors[voters]
-    among_them = _kernel(np.einsum("ik,jk->ij", theirs, theirs)) + _SMOOTHING * np.eye(len(voters))
-    weights = np.linalg.solve(among_them, _kernel(cosines[voters]))
+    sharpness = _SHARPNESS * pool.likeness.scale.stretch
+    among_them = _kernel(np.einsum("ik,jk->ij", theirs, theirs), sharpness) + _SMOOTHING * np.eye(len(voters))
+    weights = np.linalg.solve(among_them, _kernel(cosines[voters], sharpness))
     backing: defaultdict[str, float] = defaultdict(float)
     for position, weight in zip(voters, weights, strict=True):
         backing[pool.examples[position].answer] += float(weight)
@@ -102,5 +103,5 @@ def _compared(pool: ExamplePool, positions: list[int]) -> Iterator[tuple[int, Ma
         yield from zip(some, pool.vectors[some] @ pool.vectors.T, strict=True)
 
 
-def _kernel(cosines: Matrix) -> Matrix:
-    return np.asarray(np.exp(_SHARPNESS * (cosines - 1)))
+def _kernel(cosines: Matrix, sharpness: float) -> Matrix:
+    return np.asarray(np.exp(sharpness * (cosines - 1)))
