@@ -8,14 +8,14 @@ def home() -> Path:
     """Return the folder for reflexion's data: REFLEXION_HOME, or else the user's data folder."""
     from platformdirs import user_data_path
 
-    return Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion"))
+    return Path(os.environ.get("REFLEXION_HOME") or user_data_path("reflexion", appauthor=False))
 
 
 def downloads() -> Path:
     """Return the folder for downloaded files: REFLEXION_CACHE, or else the user's cache folder."""
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("REFLEXION_CACHE") or user_cache_path("reflexion"))
+    return Path(os.environ.get("REFLEXION_CACHE") or user_cache_path("reflexion", appauthor=False))
 
 
 def make_private(file: Path) -> None:

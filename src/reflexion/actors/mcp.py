@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 import tempfile
 import zlib
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -11,12 +10,13 @@ from contextlib import asynccontextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, cast
 
 from reflexion.actors.tools import Tool
 from reflexion.core.errors import AttemptFailed, InputError, ReflexionError, describe, did_you_mean, missing_extra
 from reflexion.core.text import as_text, shorten
 from reflexion.models.protocol import ToolSpec
+from reflexion.parsing import commands
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -51,9 +51,9 @@ class MCP:
 
         # An error from the caller's block must not pass through the client, which would wrap it in a group.
         failure: Exception | None = None
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
             try:
-                async with Client(self._transport(log), read_timeout_seconds=self.timeout) as client:
+                async with Client(self._transport(cast(TextIO, log)), read_timeout_seconds=self.timeout) as client:
                     tools = await _tools_of(client)
                     try:
                         yield self._chosen(tools)
@@ -76,7 +76,7 @@ class MCP:
         from mcp import StdioServerParameters, stdio_client
 
         if isinstance(self.server, str) and not re.match("https?://", self.server):
-            program, *arguments = shlex.split(self.server)
+            program, *arguments = commands.split(self.server)
         elif isinstance(self.server, list | tuple):
             program, *arguments = map(str, self.server)
         else:

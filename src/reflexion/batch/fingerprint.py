@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -15,11 +16,12 @@ from typing import Any
 from reflexion.core.text import plain
 from reflexion.core.values import Task
 from reflexion.loop import Reflexion
+from reflexion.parsing import commands
 
 _PARTS = ("actor", "check", "reflector", "limits or playbook", "task")
 # These fields say where the work is done or how long it may take, and not what the work is.
 _IGNORED_FIELDS = ("cwd", "env", "sinks", "memory", "sandbox", "timeout", "model")
-_SCRIPT = re.compile(r"\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R)$")
+_SCRIPT = re.compile(r"\.(?:py|sh|bash|js|mjs|ts|rb|pl|php|jq|awk|lua|R|bat|cmd|ps1)$")
 _DEEPEST = 12
 
 
@@ -94,7 +96,11 @@ def _scripts(part: Any) -> Iterator[str]:
     if not isinstance(command, str):
         return
     folder = getattr(part, "cwd", None) or ""
-    for word in re.findall(r"[\w./~-]+", command):
+    if sys.platform == "win32":
+        words = commands.split(command)
+    else:
+        words = re.findall(r"[\w./~-]+", command)
+    for word in words:
         with suppress(OSError, RuntimeError):
             path = Path(folder, Path(word).expanduser())
             if path.is_file():

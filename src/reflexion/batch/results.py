@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from reflexion.batch.disk_dict import DiskDict
+from reflexion.batch.locking import try_to_lock
 from reflexion.batch.work_items import is_settled
 from reflexion.core.ambient import warn
 from reflexion.core.budget import NOTHING, Usage, usage_of
@@ -123,7 +124,7 @@ class ResultsFile:
                 return
 
     def compact(self) -> None:
-        """Rewrite the file without the older lines of tasks that were run again."""
+        """Rewrite the file without the older lines of tasks that were run again. Call this last."""
         if not self._outdated:
             return
         draft = self.path.with_name(f".{self.path.name}.new")
@@ -135,6 +136,8 @@ class ResultsFile:
                 copy.flush()
                 os.fsync(copy.fileno())
             shutil.copymode(self.path, draft)
+            if sys.platform == "win32":  # an open file cannot be replaced there
+                self._file.close()
             draft.replace(self.path)
         except OSError:
             draft.unlink(missing_ok=True)  # the file is whole as it is, and a task's last line counts
@@ -192,22 +195,11 @@ def open_results(location: PathLike) -> Iterator[ResultsFile]:
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}") from None
     with file:
-        _lock(file, path)
+        if not try_to_lock(file):
+            raise InputError(f"another batch is writing {path}; wait for it, or name another file")
         results = ResultsFile(path.resolve() if path.is_symlink() else path, file)
         results.read()
         try:
             yield results
         finally:
             results.compact()
-
-
-def _lock(file: IO[bytes], path: Path) -> None:
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another batch is writing {path}; wait for it, or name another file") from None
-        except OSError:
-            pass  # some network file systems have no locks

@@ -106,10 +106,13 @@ def main() -> None:
     warnings.showwarning = _show_python_warning
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
+            if sys.platform == "win32":  # or a file or a pipe would get a code page, and a CSV doubled line ends
+                stream.reconfigure(encoding="utf-8", newline="\n")
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            app(prog_name="reflexion")
+            # On Windows, typer would otherwise expand *, ~ and variables in a task's text.
+            app(prog_name="reflexion", windows_expand_args=False)
         finally:
             _flush(sys.stdout)
     except BrokenPipeError:  # the reader has had enough, as `head` does

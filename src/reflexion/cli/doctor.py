@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -34,7 +35,7 @@ def doctor(
     checks: dict[str, _Check] = {
         "version": (lambda: f"reflexion {version('reflexion-loop')} on Python {platform.python_version()}", 0),
         "store": (partial(_store, store, job), 3),
-        "sandbox": (_sandbox, 3),
+        "sandbox": (_sandbox, 0 if sys.platform == "win32" else 3),
         "local model": (_local_model, 0),
         "lessons": (_embedder, 0),
         "keys": (lambda: ", ".join(name for name in _KEYS if os.environ.get(name)) or "none of the usual is set", 0),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +15,7 @@ from reflexion.cli.terminal import complain, err, out, print_json, print_prose, 
 from reflexion.core.budget import Usage
 from reflexion.core.errors import InputError
 from reflexion.core.text import plain, plural
+from reflexion.parsing import commands
 from reflexion.parsing.files import require_writable, write_file
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def learn(
     if report.resumed:
         bill += f", of which {report.resumed:,} were paid for earlier"
     err.print(styled(f"{bill}.", "dim"))
-    use = f"reflexion run TASK --playbook {shlex.quote(str(folder))} --no-check"
+    use = f"reflexion run TASK --playbook {commands.quote(str(folder))} --no-check"
     err.print(styled(f"The report is in {html}. To use the playbook, add your model and instructions to: {use}", "dim"))
 
 

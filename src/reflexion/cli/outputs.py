@@ -1,6 +1,5 @@
 """Refusing an output file that is a store, an input or another output, before anything is written."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from reflexion import folders
 from reflexion.core.errors import InputError
+from reflexion.parsing import commands
 
 _SQLITE = b"SQLite format 3\0"
 _SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -42,7 +42,7 @@ def _paths_in(value: Any) -> Iterator[Path]:
         yield Path(value)
         yield Path(value.removeprefix("local:"))
         with suppress(ValueError):
-            yield from (Path(word) for word in shlex.split(value[:2000]) if _is_script(word, value))
+            yield from (Path(word) for word in commands.split(value[:2000]) if _is_script(word, value))
     elif isinstance(value, Mapping):
         yield from _paths_in(value.values())
     elif isinstance(value, Iterable):

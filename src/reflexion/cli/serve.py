@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +13,7 @@ from reflexion import jobs
 from reflexion.cli import options
 from reflexion.cli.terminal import complain, out, styled
 from reflexion.core.errors import InputError, missing_extra
+from reflexion.parsing import commands
 
 if TYPE_CHECKING:
     from reflexion.jobs import Job
@@ -81,7 +81,7 @@ def serve(
     else:
         command = "reflexion token create --admin"
         if location:
-            command += f" --store {shlex.quote(service.store.name)}"
+            command += f" --store {commands.quote(service.store.name)}"
         out.print(styled(f"To sign in anew, make a token: {command}", "dim"))
     if not (tls_cert or host.startswith("127.") or host in ("localhost", "::1")):
         complain("warning", "other machines can reach this server, and it has no TLS; add --tls-cert, or use a proxy")

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
@@ -93,7 +94,9 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 
 def missing_extra(what: str, extra: str) -> InputError:
-    return InputError(f"{what} needs the {extra} extra; in reflexion's folder, run: pip install '.[{extra}]'")
+    quote = '"' if sys.platform == "win32" else "'"  # cmd.exe knows no single quotes
+    command = f"pip install {quote}.[{extra}]{quote}"
+    return InputError(f"{what} needs the {extra} extra; in reflexion's folder, run: {command}")
 
 
 def expect_kind(value: object, kind: Any, name: str, example: str) -> None:

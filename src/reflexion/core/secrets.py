@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
@@ -28,6 +29,8 @@ def names_in(pass_env: str | Collection[str]) -> tuple[str, ...]:
     for name in names:
         if not re.fullmatch(r"[A-Za-z_]\w*", str(name)):
             raise InputError("pass_env takes the names of variables, such as OPENAI_API_KEY, and not their values")
+    if sys.platform == "win32":  # names have no case there, and Python gives them in capitals
+        return tuple(name.upper() for name in names)
     return names
 
 
@@ -84,4 +87,6 @@ def _classify_name(name: str) -> tuple[bool, bool]:
 
 def _is_a_setting(value: str) -> bool:
     """Whether a value is clearly no secret, such as the path of a key's file, or "disabled"."""
-    return value.lower() in ("enabled", "disabled", "default") or (value.startswith("/") and os.path.exists(value))  # noqa: PTH110
+    if value.lower() in ("enabled", "disabled", "default"):
+        return True
+    return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117

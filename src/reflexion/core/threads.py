@@ -8,7 +8,9 @@ import concurrent.futures
 import contextvars
 import inspect
 import os
+import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
@@ -62,14 +64,26 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
         _mark_blocked(own_loop)
     work = _Submission(coroutine)
     try:
-        while not concurrent.futures.wait([work.outcome], _BLOCKED_AFTER).done and work.outcome.cancel():
+        while not _done_within(work.outcome, _BLOCKED_AFTER) and work.outcome.cancel():
             _mark_blocked(work.loop)  # perhaps by a part that waits for this very thread
             work = _Submission(coroutine)
+        while not _done_within(work.outcome, _BLOCKED_AFTER):
+            pass
         return work.outcome.result()
     except KeyboardInterrupt as interrupt:
         if work.cancel():
             vars(interrupt)["result"] = getattr(work.outcome.exception(), "result", None)
         raise
+
+
+def _done_within(future: Future[T], seconds: float) -> bool:
+    """Wait up to `seconds` for `future`, and return whether it is done."""
+    if sys.platform != "win32":
+        return bool(concurrent.futures.wait([future], seconds).done)
+    deadline = time.monotonic() + seconds
+    while not future.done() and time.monotonic() < deadline:
+        concurrent.futures.wait([future], 0.1)  # Ctrl-C cannot interrupt a wait on Windows, so each is short
+    return future.done()
 
 
 async def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> T:

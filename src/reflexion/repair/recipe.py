@@ -1,5 +1,6 @@
 """`fix`: the loop, set up to repair a project."""
 
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -59,6 +60,8 @@ def fix(
     applies `criteria`. `editor` holds the agent's options, such as `instructions`, and `loop` those of `Reflexion`.
     `pass_env` names the secret environment variables that the check and the agent may see.
     """
+    if sys.platform == "win32":
+        raise InputError("fix does not run on Windows itself; use WSL 2")
     if (model is None) == (agent is None):
         raise InputError("fix needs one editor: a model for the built-in agent, or an agent command")
     if criteria and not judge:

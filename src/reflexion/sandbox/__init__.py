@@ -1,6 +1,6 @@
 """Running model-written code without trusting it."""
 
 from reflexion.sandbox.box import Sandbox
-from reflexion.sandbox.process import Outcome
+from reflexion.sandbox.outcome import Outcome
 
 __all__ = ["Outcome", "Sandbox"]

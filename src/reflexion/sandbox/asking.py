@@ -4,12 +4,13 @@ A check that does not read it is not given the task's target, because it may run
 """
 
 import re
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+
+from reflexion.parsing import commands
 
 VARIABLE = "REFLEXION_TASK"
 _MOST_FILES = 200
@@ -48,7 +49,7 @@ def asks_for_the_task(line: str, folder: Path) -> bool:
 def _words_of(text: str) -> list[str]:
     words = re.findall(r"[\w./-]{2,200}", text)
     with suppress(ValueError):
-        words += shlex.split(text[:2000])  # a path may have spaces
+        words += commands.split(text[:2000])  # a path may have spaces
     return list(islice(dict.fromkeys(words), _MOST_WORDS))
 
 

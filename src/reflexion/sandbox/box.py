@@ -1,7 +1,6 @@
 """`Sandbox`, the public interface for running untrusted code."""
 
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,8 +11,8 @@ from pathlib import Path
 from reflexion.core import ambient
 from reflexion.core.errors import InputError, SandboxError, did_you_mean
 from reflexion.core.text import encodable, shorten
-from reflexion.sandbox import backends, process, supervisor
-from reflexion.sandbox.process import Outcome
+from reflexion.sandbox import backends, process, protocol
+from reflexion.sandbox.outcome import Outcome
 
 _PROBE = "import os, sys; print(os.access(sys.argv[1], os.F_OK) and open(sys.argv[1]).read())"
 _working_backends: set[str] = set()
@@ -43,8 +42,8 @@ class Sandbox:
 
     async def choose(self) -> str:
         """Return the name of the back end to use. Each is tested once, since an installed one may fail to confine."""
-        if os.name != "posix":
-            raise SandboxError("model-written code cannot be run on this system; use WSL 2")
+        if sys.platform == "win32":
+            raise SandboxError("running model-written code, as --tests does, needs WSL 2, since Windows has no sandbox")
         if self.backend == "none":
             return "none"
         if self.backend == "auto":
@@ -85,7 +84,7 @@ class Sandbox:
     async def _run(
         self, backend: str, folder: Path, argv: Sequence[str], readable: list[str], env: Mapping[str, str]
     ) -> Outcome:
-        plan = supervisor.Plan(
+        plan = protocol.Plan(
             argv=list(argv), backend=backend, readable=readable, memory=self.memory_mb << 20, processes=self.processes
         )
         command = [*backends.BACKENDS[backend](folder, readable), *backends.SUPERVISOR, json.dumps(plan)]
@@ -95,13 +94,13 @@ class Sandbox:
             )
         except OSError as error:
             raise SandboxError(f"{backend}: {command[0]} cannot be started: {error.strerror}") from error
-        if not outcome.stderr.startswith(supervisor.READY) and not outcome.limit:
+        if not outcome.stderr.startswith(protocol.READY) and not outcome.limit:
             raise SandboxError(f"{backend}: {shorten(outcome.stderr, 200) or 'it ended without a word'}")
         limits = {
-            supervisor.TOO_MANY: f"the limit of {self.processes} processes",
-            supervisor.TOO_LARGE: self.memory_limit,
+            protocol.TOO_MANY: f"the limit of {self.processes} processes",
+            protocol.TOO_LARGE: self.memory_limit,
         }
-        stderr = outcome.stderr.removeprefix(supervisor.READY)
+        stderr = outcome.stderr.removeprefix(protocol.READY)
         return replace(outcome, stderr=stderr, limit=outcome.limit or limits.get(outcome.status))
 
     @property

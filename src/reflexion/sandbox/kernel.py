@@ -5,7 +5,10 @@ import errno
 import fcntl
 import os
 import struct
+import sys
 from contextlib import suppress
+
+assert sys.platform != "win32"
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

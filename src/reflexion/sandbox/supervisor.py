@@ -4,6 +4,8 @@ It runs as a script, on the standard library alone. Its standard input is a pipe
 time is up or reflexion dies.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import resource
@@ -13,30 +15,20 @@ import socket
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, NoReturn, TypedDict
+from typing import TYPE_CHECKING, NoReturn
+
+assert sys.platform != "win32"
 
 if TYPE_CHECKING:
-    from reflexion.sandbox import kernel
+    from reflexion.sandbox import kernel, protocol
 elif __name__ == "__main__":
     import kernel
+    import protocol
 
-READY = "\x06"  # the first byte on standard error, once the limits hold
-TOO_MANY = 121  # the exit status for too many processes
-TOO_LARGE = 122  # the exit status for too much memory
 _LARGEST_FILE = 256 << 20
 
 
-class Plan(TypedDict):
-    """The command to run and its limits, passed to this script as JSON. `memory` is in bytes."""
-
-    argv: list[str]
-    backend: str
-    readable: list[str]
-    memory: int
-    processes: int
-
-
-def main(plan: Plan) -> int:
+def main(plan: protocol.Plan) -> int:
     """Run the command under the plan's limits, and return its exit status."""
     if plan["backend"] == "seatbelt":  # its profile forbids forking, so there is nothing to watch
         _exec_command(plan)
@@ -66,7 +58,7 @@ def main(plan: Plan) -> int:
                 os.wait()
 
 
-def _exec_command(plan: Plan) -> NoReturn:
+def _exec_command(plan: protocol.Plan) -> NoReturn:
     """Set the resource limits, report `READY`, and replace this process with the command."""
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.closerange(3, 64)
@@ -79,7 +71,7 @@ def _exec_command(plan: Plan) -> NoReturn:
             limit = min(limit, hard)
         resource.setrlimit(kind, (limit, limit))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.write(2, READY.encode())
+    os.write(2, protocol.READY.encode())
     try:
         os.execvp(plan["argv"][0], plan["argv"])
     except OSError as error:
@@ -87,7 +79,7 @@ def _exec_command(plan: Plan) -> NoReturn:
         os._exit(127)
 
 
-def _watch(child: int, gates: list[int], plan: Plan) -> int:
+def _watch(child: int, gates: list[int], plan: protocol.Plan) -> int:
     """Wait for `child`, and return its exit status, or the status for the limit that it went over.
 
     Each fork waits on a seccomp listener in `gates` to be counted, because root is exempt from `RLIMIT_NPROC`.
@@ -111,14 +103,14 @@ def _watch(child: int, gates: list[int], plan: Plan) -> int:
                 if count >= plan["processes"]:
                     count = len(kernel.memory_of_group(child))
                     if count >= plan["processes"]:
-                        return TOO_MANY
+                        return protocol.TOO_MANY
                 count += 1
                 kernel.admit(descriptor)
         if count > 1 and time.monotonic() - counted_at > 0.05:
             if sum(kernel.memory_of_group(child)) > plan["memory"]:
-                return TOO_LARGE
+                return protocol.TOO_LARGE
             counted_at = time.monotonic()
-    if status in (TOO_MANY, TOO_LARGE):  # the command's own status must not be mistaken for a limit
+    if status in (protocol.TOO_MANY, protocol.TOO_LARGE):  # the command's own status must not be mistaken for a limit
         return 1
     return status
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import mimetypes
+import sys
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -49,6 +51,9 @@ def create(service: Service) -> FastAPI:
         app.include_router(router, dependencies=[Security(HTTPBearer(auto_error=False))])  # for OpenAPI alone
     for router in pages.ROUTERS:
         app.include_router(router, include_in_schema=False)
+    if sys.platform == "win32":  # its registry may call these plain text, which a browser then refuses to use
+        mimetypes.add_type("text/javascript", ".js")
+        mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (ReflexionError, Forbidden, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)

@@ -41,7 +41,7 @@ class SQL:
 
     @property
     def kind(self) -> str:
-        return f"database {os.fspath(self.database).rpartition('/')[2]}"
+        return f"database {os.path.basename(self.database)}"  # noqa: PTH119  (it may be an address)
 
     def schema(self) -> str:
         """Return the database's tables as `CREATE TABLE` statements, for an actor's instructions."""

@@ -7,7 +7,7 @@ from reflexion.core.values import Check
 
 MOST = 1000  # findings in one report
 _LONGEST_LINE = 1000
-_FILE = r"(?P<path>[^\s:(][^:(]{0,300})"
+_FILE = r"(?P<path>(?:[A-Za-z]:(?=\\))?[^\s:(][^:(]{0,300})"  # it may start with a drive, as in C:\src
 _POSITION = r"(?P<line>\d{1,9})(?:[:,](?P<column>\d{1,9}))?"
 # file:3:12: text, and file(3,12): text
 _IN_FRONT = re.compile(rf"{_FILE}[:(]{_POSITION}\)?:? +(?P<text>\S.*)")
