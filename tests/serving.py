@@ -4,6 +4,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx
+import openai
 from support import eventually
 
 from reflexion import jobs
@@ -34,9 +35,14 @@ class Site:
         self.clients.append(httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False))
         return self.clients[-1]
 
+    def openai(self, user=None):
+        """OpenAI's own client, with an admin's token unless `user` is given."""
+        self.clients.append(openai.OpenAI(base_url=f"{self.url}/v1", api_key=self.token(user), max_retries=0))
+        return self.clients[-1]
+
 
 @contextmanager
-def site_for(model, location=None, jobs_too=None, **settings):
+def site_for(model, location=None, jobs_too=None, only=None, **settings):
     common = {"model": "m", "base_url": model.url, "reflect": "feedback", "lessons": {"embedder": "none"}}
     common |= {"prices": {"m": (1, 2)}, "extract": "text"}
     check = f"grep -q Support || {{ echo '{RULE}'; exit 1; }}"
@@ -45,7 +51,9 @@ def site_for(model, location=None, jobs_too=None, **settings):
         "exact": common | {"expect": "{target}"},
         "graded": common | {"human": True},
     }
-    named |= {name: common | job for name, job in (jobs_too or {}).items()}
+    if only:
+        named = {}
+    named |= {name: common | job for name, job in (only or jobs_too or {}).items()}
     model.script = [signs_if_told]
     service = Service(
         Store(location), {name: jobs.load(None, job) for name, job in named.items()}, Settings(**settings)

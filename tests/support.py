@@ -9,6 +9,8 @@ import socket
 import threading
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -56,6 +58,17 @@ def tool_calls(*calls):
     return response
 
 
+def chunk(finish_reason=None, **delta):
+    """One event of a stream."""
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    data = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice]}
+    return f"data: {json.dumps(data)}\n\n".encode()
+
+
+def streamed(*pieces):
+    return Response(body=(piece for piece in pieces))
+
+
 def refusal(status, message, **headers):
     return Response(status, {"error": {"message": message}}, {k.replace("_", "-"): v for k, v in headers.items()})
 
@@ -73,6 +86,9 @@ class Loopback:
             def answer(self):
                 response = respond(self)
                 time.sleep(response.delay)
+                if isinstance(response.body, Iterator):
+                    self.stream(response)
+                    return
                 body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
                 headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
                 self.close_connection = headers["Content-Length"] != len(body) and self.command != "HEAD"
@@ -81,6 +97,15 @@ class Loopback:
                     self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else body)
+
+            def stream(self, response):
+                self.send_response(response.status)
+                self.send_header("Content-Type", "text/event-stream")
+                self.send_header("Connection", "close")
+                self.end_headers()
+                with closing(response.body):
+                    for piece in response.body:
+                        self.wfile.write(piece)
 
             do_GET = do_HEAD = do_POST = answer
 

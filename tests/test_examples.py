@@ -1,7 +1,9 @@
 """The examples run. A scripted model makes the mistakes, and mends them only once it has been told of them."""
 
 import runpy
+import tomllib
 
+from serving import site_for
 from support import ROOT, needs
 
 from reflexion.testing import ScriptedModel
@@ -51,6 +53,14 @@ def test_wrong_routing_is_corrected_and_stays_so():
     results = run("supervisor", model)
     routes = [[step.name for trial in result.trials for step in trial.attempt.actions] for result in results]
     assert routes == [["billing", "support"], ["support"]]
+
+
+def test_chat(server):
+    upstream = tomllib.loads((ROOT / "examples/chat/chat.toml").read_text()) | {"model": "m"}
+    with site_for(server, only={"chat": upstream}) as site:
+        server.script = [lambda request: "At 11:30." if "11:30" in str(request) else "At 9."]
+        main = runpy.run_path(str(ROOT / "examples/chat/client.py"))["main"]
+        assert main(site.token(), f"{site.url}/v1") == ["At 9.", "At 11:30.", "At 9."]
 
 
 def test_each_example_has_a_test():

@@ -25,11 +25,11 @@ _NAME = re.compile(r"\b\w*\d[\w:./-]{2,}\w|(?<=[\w,] )[A-Z][a-z]+\b")
 async def act_with_own_values(actor: Actor, brief: Brief, run: Run) -> Any:
     """Return the actor's output. If it may have copied a value from an example, ask again without examples.
 
-    An actor that used tools is not asked again, since it would use them twice.
+    An actor that used tools is not asked again, since it would use them twice. Nor is one that `answers_once`.
     """
     output = await act(actor, brief)
     attempt = Attempt(output, run.steps)
-    if attempt.actions or not may_have_borrowed(attempt, brief, run.result):
+    if attempt.actions or getattr(actor, "answers_once", False) or not may_have_borrowed(attempt, brief, run.result):
         return output
     record(Step(DROPPED, f"It may have taken a value from an example: {attempt.text}"))
     return await act(actor, replace(brief, examples=()))
@@ -45,12 +45,15 @@ def may_have_borrowed(attempt: Attempt, brief: Brief, run: Result) -> bool:
     if not brief.examples or attempt.is_from_memory or was_asked_again(attempt):
         return False
     may_see_form_alone = run.checked and bool(run.check) and not run.has_target
-    told = "\n".join([run.instructions, brief.task.prompt, brief.feedback or "", *map(str, brief.lessons)]).casefold()
+    told = "\n".join([run.instructions, brief.task.text, brief.feedback or "", *map(str, brief.lessons)]).casefold()
     for value in list(dict.fromkeys(_values_in(attempt.text[:_LONGEST_ANSWER])))[:_MOST_VALUES]:
         if _appears_in(value, told):
             continue
         sources = [example for example in brief.examples if _appears_in(value, example.answer)]
-        if may_see_form_alone and len(value) > 1 and any(example.id for example in sources):
+        if any(example.correction for example in sources) and not re.search(r"\d", value):
+            continue  # the words of a correction are there to be taken over
+        from_runs = [example for example in sources if example.id and not example.correction]
+        if may_see_form_alone and len(value) > 1 and from_runs:
             return True
         if sources and len(value) >= _SHORTEST and all(_appears_in(value, example.prompt) for example in sources):
             return True

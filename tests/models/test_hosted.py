@@ -313,7 +313,7 @@ def test_a_providers_own_protocol_and_price(server, monkeypatch, name, body, cos
         ("my-own", "with --base-url"),
         ("openai:gpt-4o", "set the environment variable OPENAI_API_KEY"),
         ("anthropic:claude-haiku-4-5", "ANTHROPIC_API_KEY"),
-        ("cohere:command", r"pip install 'pydantic-ai-slim\[cohere\]'"),
+        ("cohere:command", r'pip install "pydantic-ai-slim\[cohere\]"'),
         ("local:gone.gguf", "cannot be read"),
         ("local:nonsense", "local:OWNER/REPOSITORY"),
     ],

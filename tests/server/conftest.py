@@ -9,6 +9,14 @@ def site(server):
 
 
 @pytest.fixture
+def chat_site(server):
+    """With one job, which has no check."""
+    with site_for(server, only={"chat": {}}) as running:
+        server.script = ["ok"]
+        yield running
+
+
+@pytest.fixture
 def any_site(server, shared_location):
     with site_for(server, shared_location) as running:
         yield running

@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 from reflexion.actors.base import ModelActor
 from reflexion.actors.shapes import shape_of
+from reflexion.core import conversation
 from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError, expect_kind
 from reflexion.core.limits import REPLY_CHARACTERS
 from reflexion.core.templates import read_prompt
-from reflexion.core.values import Brief, Step
+from reflexion.core.values import Brief, Example, Step
 from reflexion.models.asking import Overlong, ask
-from reflexion.models.protocol import takes
+from reflexion.models.protocol import Request, takes
 from reflexion.parsing import replies
 
 Extract = Literal["auto", "python", "json", "answer", "text"]
@@ -73,6 +74,8 @@ class Prompt(ModelActor):
         if takes(self.resolved, "examples") and not think:
             settings = replace(settings, examples=brief.examples)
             brief = replace(brief, examples=())
+        if brief.task.messages and takes(self.resolved, "examples"):
+            brief, settings = _with_the_conversation_as_turns(brief, settings)
         reply = await ask(self.resolved, brief.draft(self.template), settings)
         if isinstance(reply, Overlong):
             raise AttemptFailed(f"The reply was over the limit of {REPLY_CHARACTERS:,} characters. Give a shorter one.")
@@ -89,3 +92,14 @@ class Prompt(ModelActor):
         if not answer.strip():
             raise AttemptFailed("The reply was empty: it held no answer.")
         return _EXTRACTORS[self.extract](answer)
+
+
+def _with_the_conversation_as_turns(brief: Brief, settings: Request) -> tuple[Brief, Request]:
+    """Move the task's system message and earlier turns out of the prompt, to where a chat has them."""
+    messages = brief.task.messages
+    exchanges = conversation.earlier_exchanges(messages)
+    if exchanges is None:
+        return brief, settings
+    system = f"{conversation.system_of(messages)}\n\n{settings.system}".strip()
+    earlier = (*settings.examples, *(Example(asked, reply) for asked, reply in exchanges))
+    return replace(brief, task=replace(brief.task, messages=())), replace(settings, system=system, examples=earlier)

@@ -7,7 +7,7 @@ import time
 from dataclasses import replace
 from typing import NoReturn, Self
 
-from reflexion.background import checkpoints, review
+from reflexion.background import checkpoints, end_users, review
 from reflexion.background.checkpoints import OPEN_DAYS, HeldRun
 from reflexion.background.resuming import journal_of, resume
 from reflexion.background.work import SavedRun
@@ -64,13 +64,33 @@ class Background:
         return self._create(task, held=False).run_id
 
     def feedback(
-        self, run_id: str, passed: bool, comment: str = "", *, score: float | None = None, attempt: int | None = None
+        self,
+        run_id: str,
+        passed: bool | None = None,
+        comment: str = "",
+        *,
+        score: float | None = None,
+        attempt: int | None = None,
+        correction: str = "",
+        retry: bool = True,
     ) -> bool:
-        """Give a person's verdict on a run's output. Return True if the run resumes, False if it is only recorded."""
+        """Give a person's verdict on a run's output. Return True if the run resumes, False if it is only recorded.
+
+        With `retry=False` it is an end user's feedback: the agent never runs again, a `correction` becomes an example
+        for that user, and the comment becomes a rule for them or nothing.
+        """
+        if not retry:
+            if score is not None or attempt is not None:
+                raise InputError("an end user grades the answer that they got; leave out score and attempt")
+            end_users.Listener(self._journal, self._loop).hear(run_id, end_users.heard(passed, comment, correction))
+            return False
+        if passed is None or correction:
+            raise InputError("a retry needs passed=True or False, and takes no correction; or add retry=False")
         lessons = None
         if isinstance(self._loop.memory, Lessons):
             lessons = self._loop.memory
-        return review.feedback(self._journal, lessons, run_id, Verdict(passed, score, comment), attempt)
+        verdict = Verdict(passed, score, comment)
+        return review.feedback(self._journal, lessons, run_id, verdict, attempt, reflector=self._loop.reflector)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Result:
         """Block until the queue has nothing more to do for a run, and return its redacted result from the journal."""

@@ -19,7 +19,13 @@ from reflexion.store import tables
 
 
 def feedback(
-    journal: Journal, lessons: Lessons | None, run_id: str, verdict: Verdict, attempt: int | None, by: str | None = None
+    journal: Journal,
+    lessons: Lessons | None,
+    run_id: str,
+    verdict: Verdict,
+    attempt: int | None,
+    by: str | None = None,
+    reflector: object = None,
 ) -> bool:
     """Queue the run with `verdict`, and return True. If it has no checkpoint, only record that and return False."""
     if len(verdict.feedback) > LONGEST:
@@ -33,6 +39,9 @@ def feedback(
             checkpoints.add_note(journal, connection, row, verdict, attempt)
             return True
     _record_verdict(journal, lessons, run.run_id, verdict, attempt, by)
+    recount = getattr(reflector, "recount", None)
+    if recount:
+        recount(journal.result(run.run_id))
     return False
 
 

@@ -34,7 +34,8 @@ def of_job(loop: Reflexion) -> str:
 
 def of_task(job: str, task: Task) -> str:
     images = [_digest(image.data.hex()) for image in task.images]
-    return f"{job}.{_digest(plain([task.prompt, task.target, task.user, task.tags, task.metadata, images]))}"
+    parts = [task.prompt, task.target, task.user, task.tags, task.metadata, images, *task.messages]
+    return f"{job}.{_digest(plain(parts))}"
 
 
 def changed(old: str, new: str) -> list[str]:
@@ -73,7 +74,9 @@ def _described(value: Any, depth: int = 0) -> Any:
             return inspect.getsource(value).strip()
         return value.__qualname__
     if hasattr(value, "complete"):
-        return _described(getattr(value, "name", None), depth + 1)
+        name = getattr(value, "name", None)
+        own_settings = getattr(value, "own_settings", None)
+        return _described([name, own_settings] if own_settings else name, depth + 1)
     if not dataclasses.is_dataclass(value) or not getattr(value, "__dataclass_params__").frozen:  # noqa: B009
         return type(value).__qualname__  # what it holds may be state, not settings
     settings = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reflexion.batch.disk_dict import DiskDict
+from reflexion.core import conversation
 from reflexion.core.errors import InputError, did_you_mean
 from reflexion.core.limits import require_shallow_text
 from reflexion.core.text import shorten
@@ -46,9 +47,9 @@ def read_tasks(
 ) -> TaskFile:
     """Read the tasks in a JSONL, JSON, CSV or TSV file, or one from each line of a text file.
 
-    A row has `prompt`, and may have `id` (by default its number), `target`, `user`, `tags`, `images` and `metadata`,
-    which takes the other columns too. `columns` maps those names to the file's own. `user` is for rows that have none;
-    `tags` and `images` are added to each. `reshape` is applied to each record first. An error names the bad row's line.
+    A row has `prompt` or `messages`, and may have `id` (by default its number), `target`, `user`, `tags`, `images`
+    and `metadata`, which takes the other columns too. `columns` maps those names to the file's own. `user` is for rows
+    that have none; `tags` and `images` are added to each. `reshape` is applied to each record first.
     """
     names = _names(columns or {})
     rows = DiskDict()
@@ -109,6 +110,11 @@ def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str,
         found.update(cells)
     else:
         found.update(cells.keys() & names.values())
+    chat_column = names["prompt"] if names["prompt"] in cells else "messages"
+    if _is_a_chat(cells.get(chat_column)):
+        rest = {key: value for key, value in record.items() if fold(key) != chat_column}
+        found.add(chat_column)
+        return _with_a_chat(_fields(rest | {names["prompt"]: ""}, names, found), cells[chat_column])
     if names["prompt"] not in cells and not isinstance(record, Row):
         raise InputError(f'there is no "{names["prompt"]}", only {shorten(", ".join(record), 100)}; {_MAPPING}')
     given = {field: cells.get(name) for field, name in names.items()}
@@ -123,6 +129,20 @@ def _fields(record: Any, names: Mapping[str, str], found: set[str]) -> dict[str,
         "images": _texts(listed(given["images"], ";|\n"), "image"),
         "metadata": others | _metadata(given["metadata"]),
     }
+
+
+def _is_a_chat(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _with_a_chat(fields: dict[str, Any], messages: list[Any]) -> dict[str, Any]:
+    """Add a conversation to a task's fields. A reply at its end is the target, unless the row has another."""
+    last = messages[-1]
+    if conversation.role_of(last) == "assistant" and not conversation.uses_tools(last):
+        messages = messages[:-1]
+        if fields["target"] is None:
+            fields = fields | {"target": conversation.text_of(last)}
+    return fields | {"messages": messages}
 
 
 def _duplicate_key(keys: Iterable[str], wanted: Iterable[str]) -> str | None:

@@ -82,9 +82,9 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
     origin = lesson.origin
     if origin:
         models = "".join(f"\n{role}: {name}" for role, name in origin.models.items())
-        facts["origin"] = f"run {origin.run_id}: attempt {origin.fixed_attempt} mended {origin.failed_attempt}{models}"
+        facts["origin"] = f"run {origin.run_id}: {origin.story}{models}"
         facts["wording"] = origin.wording
-        facts["check said"] = origin.feedback
+        facts[f"{origin.speaker} said"] = origin.feedback
     facts["record"] = f"recalled in {plural(lesson.recalls, 'run')}; {lesson.usefulness}; votes {lesson.votes:+}"
     facts["last runs"] = "\n".join(
         f"{one.run_id} {'shown' if one.shown else 'withheld'}, attempt {one.attempt} {one.outcome or 'not judged'}"

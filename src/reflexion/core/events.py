@@ -16,6 +16,7 @@ __all__ = [
     "Charged",
     "Ended",
     "Event",
+    "Heard",
     "Judged",
     "Kept",
     "Learned",
@@ -155,6 +156,16 @@ class Reopened(_Event):
     attempt: int = 0
 
 
+@dataclass(frozen=True)
+class Heard(_Event):
+    """An end user's feedback on the answer that they got, which is that of `attempt`. `passed` may be None."""
+
+    passed: bool | None = None
+    comment: str = ""
+    correction: str = ""
+    attempt: int = 0
+
+
 Event: TypeAlias = (
     Started
     | Briefed
@@ -170,4 +181,5 @@ Event: TypeAlias = (
     | Warned
     | Ended
     | Reopened
+    | Heard
 )

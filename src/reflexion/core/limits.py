@@ -30,6 +30,7 @@ HELD_RECORDS = 200_000
 LESSON_CHARACTERS = 2_000
 RESULT_LINE_BYTES = 100 * MB
 REQUEST_BYTES = 1 * MB
+CHAT_REQUEST_BYTES = 25 * MB  # it may hold images
 
 _CONTAINERS = (dict, list, tuple, set, frozenset, Mapping)
 _SCALARS = (str, int, float, type(None))  # ruled out first, because the test for a Mapping is slow

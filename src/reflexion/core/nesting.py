@@ -32,7 +32,7 @@ class Nestable(ABC):
         await prepare(replace(task, target=None), self.actor, self.reflector, self.memory)
 
     async def __call__(self, brief: Brief) -> Any:
-        result = await self.run(replace(brief.task, prompt=str(brief)))
+        result = await self.run(replace(brief.task, prompt=str(brief), messages=()))
         if result.stop_reason == "guardrail":
             raise Halt(result.detail, reason="guardrail")
         ending = result.summary

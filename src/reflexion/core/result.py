@@ -19,7 +19,7 @@ _WHY = {
     "gave_up": "the reflector gave up",
     "error": "an error ended the run",
     "interrupted": "the run was interrupted",
-    "rejected": "a person overruled the pass",
+    "rejected": "a person rejected the answer",
     "abandoned": "no one took the run up again",
     "unfinished": "the run is still going, or was killed",
 }
@@ -177,7 +177,7 @@ class Result:
         """What a person needs to take over a run that did not pass; None after a pass, or with no verdict."""
         if self.passed or self.waiting or self.unchecked:
             return None
-        sections = {"Task": self.task.prompt}
+        sections = {"Task": self.task.text}
         best = self.best
         if best:
             sections[f"Best output (attempt {best.brief.attempt}, score {self.score:.2f})"] = best.attempt.text

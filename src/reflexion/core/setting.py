@@ -28,11 +28,16 @@ class Setting:
         kind = kind_of(evaluator)
         return cls(
             instructions=_text(actor, "instructions"),
-            check=kind and hashlib.sha256(kind.encode(errors="replace")).hexdigest()[:16],
+            check=digest_of(kind),
             project=_text(memory, "project"),
             model=getattr(reflector, "resolved", None),
             checked=getattr(evaluator, "gives_verdicts", True),
         )
+
+
+def digest_of(kind: str) -> str:
+    """Return the short digest that stands for a kind of check, or "" for none."""
+    return kind and hashlib.sha256(kind.encode(errors="replace")).hexdigest()[:16]
 
 
 def kind_of(evaluator: object) -> str:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from reflexion.core import conversation
+from reflexion.core.conversation import Message
 from reflexion.core.errors import AttemptFailed, InputError
 from reflexion.core.images import Image, ImageLike, load_all
 from reflexion.core.limits import NESTING, TooDeep, require_shallow, require_shallow_text, require_task_size
@@ -20,6 +22,7 @@ _OUTPUT = 24_000
 _FEEDBACK = 4_000
 _NOTE = 2_000
 _ACTION = 200
+_STANDS_ALONE = 30  # bytes from which a message is taken to make sense without those before it
 _BARE = "Add no remarks, and put no quotation marks around it."
 _REVISE = f"Give the whole answer again, corrected. {_BARE}"
 _AFRESH = f"Give a whole new answer that follows the notes. {_BARE}"
@@ -29,7 +32,11 @@ FROM_MEMORY = "from memory"  # the kind of the step that stands for an answer wh
 
 @dataclass(frozen=True, init=False)
 class Task:
-    """What to do. Only evaluators see `target`: every other part gets the task without it."""
+    """What to do. Only evaluators see `target`: every other part gets the task without it.
+
+    `messages` is a conversation in OpenAI's form, and `prompt` is then the user's last message. If both are given, the
+    prompt goes on with the conversation.
+    """
 
     prompt: str
     id: str | None = None
@@ -38,10 +45,11 @@ class Task:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     target: Any = field(default=None, repr=False)
     images: tuple[Image, ...] = ()
+    messages: tuple[Message, ...] = ()
 
     def __init__(
         self,
-        prompt: str,
+        prompt: str = "",
         *,
         id: str | int | None = None,
         user: str | int | None = None,
@@ -49,9 +57,15 @@ class Task:
         metadata: Mapping[str, Any] | None = None,
         target: Any = None,
         images: ImageLike | Sequence[ImageLike] = (),
+        messages: Sequence[Message] = (),
     ) -> None:
         if not isinstance(prompt, str):
             raise InputError(f"a task is text or a Task, not {type(prompt).__name__}")
+        pictures: list[bytes] = []
+        if messages:
+            messages, pictures = conversation.split_off_images(messages)
+            messages = _continued(messages, prompt)
+            prompt = conversation.last_request(messages)
         if not prompt.strip():
             raise InputError("the task is empty; say what the agent should do")
         id = _text_or_none(id)
@@ -62,16 +76,44 @@ class Task:
             tags = (tags,)
         else:
             tags = tuple(map(str, tags))
-        require_task_size(prompt, id, user, tags, metadata, target)
+        require_task_size(messages or prompt, id, user, tags, metadata, target)
         if isinstance(images, Sequence) and not isinstance(images, str | bytes):
             sources = images
         else:
             sources = [images]
         vars(self).update(prompt=prompt, id=id, user=user, tags=tags, metadata=metadata or {}, target=target)
-        vars(self).update(images=load_all(sources))
+        vars(self).update(images=load_all([*sources, *pictures]), messages=tuple(messages or ()))
+
+    @property
+    def text(self) -> str:
+        """The whole task as one text: the prompt, or the conversation with its system message."""
+        if not self.messages:
+            return self.prompt
+        turns = conversation.transcript(conversation.turns_of(self.messages))
+        return f"{conversation.system_of(self.messages)}\n\n{turns}".strip()
+
+    @property
+    def question(self) -> str:
+        """What memory knows the task by. A message such as "And on Sunday?" needs the exchange before it."""
+        said = [turn for turn in conversation.turns_of(self.messages) if not conversation.uses_tools(turn)]
+        if len(said) < 2 or len(self.prompt.encode(errors="replace")) >= _STANDS_ALONE:
+            return self.prompt
+        return conversation.transcript([{**turn, "content": clip(turn["content"], 300)} for turn in said[-3:]])
+
+    @property
+    def is_text_only(self) -> bool:
+        return not self.images and not any(message.get("attachments") for message in self.messages)
 
     def __str__(self) -> str:
         return self.prompt
+
+
+def _continued(messages: tuple[Message, ...], prompt: str) -> tuple[Message, ...]:
+    """Return the conversation with `prompt` as the user's last message, unless it is that already."""
+    said = [message for message in conversation.turns_of(messages) if not conversation.uses_tools(message)]
+    if not prompt or (said and said[-1]["role"] == "user" and said[-1]["content"] == prompt):
+        return messages
+    return (*messages, {"role": "user", "content": prompt})
 
 
 def _text_or_none(value: str | int | None) -> str | None:
@@ -225,11 +267,19 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Example:
-    """An earlier task, with an answer that a label, a check or a person confirmed."""
+    """An earlier task, with an answer that a label, a check or a person confirmed.
+
+    If it is a `correction`, a person wrote the answer in place of a wrong one.
+    """
 
     prompt: str
     answer: str
     id: str = ""
+    correction: bool = field(default=False, kw_only=True)
+
+    def bare(self) -> Example:
+        """Return the example without what a store adds to it."""
+        return Example(self.prompt, self.answer, self.id, correction=self.correction)
 
 
 @dataclass(frozen=True)
@@ -270,7 +320,7 @@ class Brief:
             task,
             attempt=len(trials) + 1,
             lessons=tuple(Lesson(one.text, one.id) for one in recalled if not isinstance(one, Example)),
-            examples=tuple(Example(one.prompt, one.answer, one.id) for one in recalled if isinstance(one, Example)),
+            examples=tuple(one.bare() for one in recalled if isinstance(one, Example)),
             reflections=tuple(notes[max(len(notes) - window, 0) :]),
             last_output=last_output,
             feedback=feedback,
@@ -282,7 +332,7 @@ class Brief:
         parts = {
             "lessons": bullets(lesson.text for lesson in self.lessons),
             "examples": "\n\n".join(f"Task: {one.prompt}\nAnswer: {one.answer}" for one in self.examples),
-            "task": self.task.prompt,
+            "task": self.task.text,
             "last_actions": clip("\n".join(self.last_actions), _NOTE),
             "last_output": clip(self.last_output or "", _OUTPUT),
             "feedback": clip(self.feedback or "", _FEEDBACK),

@@ -58,9 +58,7 @@ class Judge(UsesModel):
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         if not attempt.text.strip():
             return Verdict(False, feedback="The answer is empty.")
-        draft = Draft(
-            self.template or read_prompt(__file__, "judge.txt"), {"task": task.prompt, "output": attempt.text}
-        )
+        draft = Draft(self.template or read_prompt(__file__, "judge.txt"), {"task": task.text, "output": attempt.text})
         temperature = self.temperature
         if temperature is None and self.samples == 1:
             temperature = steady_temperature(self.resolved)

@@ -13,6 +13,7 @@ from reflexion.store.tables import (
     lessons,
     outcomes,
     personal,
+    proposals,
     runs,
     vectors,
 )
@@ -25,6 +26,8 @@ def erase_lessons(rows: LessonRows, scope: str) -> int:
         rows.connection.execute(table.delete().where(table.c.lesson_id.in_(select(lessons.c.id).where(which))))
     rows.connection.execute(complaints.delete().filter_by(scope=scope))
     rows.connection.execute(examples.delete().filter_by(scope=scope))
+    rows.connection.execute(examples.delete().where(examples.c.id.in_(select(proposals.c.id).filter_by(scope=scope))))
+    rows.connection.execute(proposals.delete().filter_by(scope=scope))
     snapshots.outdate_all(rows.connection)
     return rows.connection.execute(lessons.delete().where(which)).rowcount
 

@@ -69,13 +69,13 @@ class Learning:
     def _propose(self, fix: Fix) -> _Proposal:
         """Propose rules from the cheapest source that has any.
 
-        Findings cost nothing and come first. Next is a usable reflection by the agent or a person, which replaces the
-        writer, then the writer, and last the check's plain lines.
+        Findings cost nothing and come first. Next is a usable reflection by the agent, which replaces the writer, then
+        the writer, and last the check's plain lines. A person's comment is used as it stands only without a writer.
         """
         findings = [sources.from_finding(one, fix.answers) for one in fix.complaints if one.is_finding]
         source = fix.reflection.source if fix.reflection else ""
         own_rules = []
-        if source in ("agent", "person"):
+        if source == "agent" or (source == "person" and not self.writer):
             own_rules = sources.from_reflection(fix, self.storage.redact)
         writer = None if self._any_usable(own_rules, fix) else self.writer
         coverage = across_restarts(lambda: self._look_up(fix, may_ask=writer is not None))

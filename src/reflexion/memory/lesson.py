@@ -14,12 +14,13 @@ from reflexion.memory.kinds import CHECK, INSTRUCTIONS
 from reflexion.memory.usefulness import Usefulness
 
 Status = Literal["active", "pending", "retired"]
-Source = Literal["finding", "writer", "check", "reflection", "worker", ""]
+Source = Literal["finding", "writer", "check", "reflection", "worker", "comment", ""]
 _WORDING = {
     "finding": "the check's finding",
     "writer": "the writer's",
     "check": "the check's own",
     "reflection": "a reflection's",
+    "comment": "the writer's, from a person's comment",
 }
 QUOTED = re.compile(r"\"[^\"\n]{1,200}\"|`[^`\n]{1,200}`|(?<!\w)'[^'\n]{1,200}'(?!\w)")
 
@@ -37,7 +38,8 @@ class Origin:
     """Where a lesson came from: the run, the attempt that failed, its feedback, and the attempt that fixed it.
 
     `source` says where the wording came from: a check's `finding`, the `writer` model, the `check`'s plain lines, a
-    `reflection`, or the built-in sentence on which `worker` to use.
+    `reflection`, or the built-in sentence on which `worker` to use. A lesson from a `comment` has that as its
+    `feedback`, and no attempt that fixed it.
     """
 
     run_id: str
@@ -47,6 +49,18 @@ class Origin:
     prompt: str
     models: Mapping[str, str]
     source: Source = ""
+
+    @property
+    def story(self) -> str:
+        """A phrase for people that says what happened in the run."""
+        if self.source == "comment":
+            return f"a person commented on attempt {self.failed_attempt}"
+        return f"attempt {self.fixed_attempt} mended attempt {self.failed_attempt}"
+
+    @property
+    def speaker(self) -> str:
+        """Who gave the `feedback`."""
+        return "person" if self.source == "comment" else "check"
 
     @property
     def wording(self) -> str:

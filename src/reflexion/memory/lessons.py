@@ -24,9 +24,11 @@ from reflexion.memory.examples.pool import ExamplePool
 from reflexion.memory.examples.rows import StoredExample
 from reflexion.memory.extract.small_writer import SmallWriter
 from reflexion.memory.extract.writer import Writer
+from reflexion.memory.hearing import Hearing
 from reflexion.memory.learning import Learning
 from reflexion.memory.lesson import Change, Outcome, Status, StoredLesson, facets_of
 from reflexion.memory.project import current_project
+from reflexion.memory.proposals import Proposals
 from reflexion.memory.recall import Recall
 from reflexion.memory.search import Search
 from reflexion.memory.storage import Storage, author
@@ -84,6 +86,7 @@ class Lessons:
         )
         self._search = Search(self._store, self._embedder, self._policy.half_life_days)
         self._example_index = ExampleIndex(self._store, self._embedder)
+        self._vectors_of_proposals: dict[tuple[str, str], vectors.Matrix] = {}
 
     @property
     def examples(self) -> Examples:
@@ -109,6 +112,21 @@ class Lessons:
         other = copy.copy(self)
         other._storage = replace(self._storage, policy=replace(self._policy, examples=0))
         return other
+
+    def for_the_unnamed(self) -> Lessons:
+        """Return a view for learning from strangers who give no name: rules wait for approval, and no pass is kept."""
+        other = copy.copy(self)
+        other._storage = replace(self._storage, policy=replace(self._policy, approval=True, examples=0))
+        return other
+
+    @property
+    def proposals(self) -> Proposals:
+        return Proposals(self._storage, self._vectors_of_proposals)
+
+    def hearing(self, run: Result) -> Hearing:
+        """Return what takes in an end user's comment or correction on `run`."""
+        writer = self._writer_now()
+        return Hearing(self._storage, self._experience_of(run), run, writer.model if writer else None)
 
     def projects(self) -> builtins.list[str]:
         """The names of all projects that have lessons in the store."""
@@ -293,6 +311,7 @@ class Lessons:
             )
         self._search.clear()
         self._example_index.clear()
+        self._vectors_of_proposals.clear()
         self._store.scrub()
         return erased
 

@@ -16,6 +16,7 @@ from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
 
 _FROM_OTHER_WORK = 5  # lessons of other kinds of work fill a prompt up to this many, unless `k` is set
+_USE_NOTED_EVERY = 600  # seconds; in between, a run with no check need not wait for a write
 _RECENT = 10
 _SHORTLIST = 20
 
@@ -53,10 +54,13 @@ class Recall:
 
         Without a verdict the run says nothing about a lesson, so none is withheld at random and no outcome is recorded.
         """
-        with lesson_rows.writing(self.storage.store) as rows:
+        with lesson_rows.reading(self.storage.store) as rows:
             harmless = [one for one in chosen if measuring.chance_to_withhold(rows, one, so_far.task.user) < 1]
-            used = lessons.update().where(lessons.c.id.in_([lesson.id for lesson in harmless]))
-            rows.connection.execute(used.values(used_at=time.time()))
+        now = time.time()
+        long_unused = [lesson.id for lesson in harmless if now - lesson.used_at > _USE_NOTED_EVERY]
+        if long_unused:
+            with self.storage.store.writing() as connection:
+                connection.execute(lessons.update().where(lessons.c.id.in_(long_unused)).values(used_at=now))
         return [Lesson(selection.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
 
     def _decide(self, rows: lesson_rows.LessonRows, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:
@@ -93,7 +97,7 @@ class Recall:
     def _related(self, so_far: Result) -> list[StoredLesson]:
         task = so_far.task
         policy = self.storage.policy
-        texts = [task.prompt]
+        texts = [task.question]
         if so_far.trials:
             texts.append(so_far.trials[-1].verdict.feedback)
         queries = [self.storage.clean(text) for text in texts if text.strip()]

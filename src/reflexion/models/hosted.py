@@ -15,6 +15,7 @@ from reflexion.models.protocol import Reply, Request
 
 if TYPE_CHECKING:
     from reflexion.models.connection import Connection
+    from reflexion.models.servers import Endpoint
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _MEND_THE_SERVER = "raise the server's context (for Ollama, OLLAMA_CONTEXT_LENGTH), or state it with --context"
@@ -84,6 +85,13 @@ class Hosted:
             settings["reasoning_effort"] = self.reasoning_effort
         return settings
 
+    @property
+    def endpoint(self) -> Endpoint | None:
+        """Where it takes requests in OpenAI's form, or None if it speaks another protocol."""
+        from reflexion.models.servers import endpoint_of
+
+        return endpoint_of(self._connection.client, self.base_url, self.options.get("extra_headers", {}))
+
     async def prepare(self, task: Task) -> None:
         if ambient.has_money_cap() and self.cost(Usage(1)) is None:
             ambient.refuse_money_cap(f"{self.name} has none listed; give its price per million tokens")
@@ -92,7 +100,10 @@ class Hosted:
         """Return what `usage` would cost in US dollars, or None if the model has no price."""
         from pydantic_ai import RequestUsage
 
-        return self._connection.cost(RequestUsage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens))
+        tokens = RequestUsage(
+            input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, cache_read_tokens=usage.cached_tokens
+        )
+        return self._connection.cost(tokens)
 
     async def complete(self, request: Request) -> Reply:
         from reflexion.models import messages

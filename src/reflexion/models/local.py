@@ -8,6 +8,7 @@ import platform
 import re
 import secrets
 import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache
 from importlib.util import find_spec
@@ -66,6 +67,26 @@ class Local:
         finally:
             abandoned.set()
 
+    def stream(
+        self,
+        messages: Sequence[tuple[str, str]],
+        settings: Mapping[str, Any],
+        take: Callable[[dict[str, Any]], None],
+        abandoned: threading.Event,
+    ) -> None:
+        """Answer `messages`, each a role and a text, and give `take` each chunk in OpenAI's form. This blocks."""
+        body = {"max_tokens": _REPLY_TOKENS, "temperature": _TEMPERATURE}
+        body |= {name: value for name, value in settings.items() if value is not None}
+
+        def take_or_stop(chunk: dict[str, Any]) -> bool:
+            take(chunk)
+            return abandoned.is_set()
+
+        options = {"stream_options": {"include_usage": True}}
+        error = self._engine().chat(messages, body | options, take_or_stop, abandoned)
+        if error:
+            take({"error": {"message": error}})
+
     @property
     def _source(self) -> str:
         return os.fspath(self.source) or weights.DEFAULT
@@ -115,26 +136,36 @@ class _Engine:
         messages.append(("user", request.prompt))
         for turn in request.turns:
             messages += [("assistant", turn.reply.text), ("user", turn.results[0])]
-        body = {
-            "messages": [{"role": role, "content": _as_plain_text(text)} for role, text in messages],
+        body: dict[str, Any] = {
             "max_tokens": max_tokens,
             "temperature": _TEMPERATURE if request.temperature is None else request.temperature,
             "seed": -1 if request.seed is None else request.seed,
-            "stream": True,
             "return_progress": True,
             "timings_per_token": True,
         }
         if request.schema:
             body["response_format"] = {"type": "json_schema", "json_schema": {"schema": request.schema}}
-        with self._turn:
-            if not abandoned.is_set():
-                try:
-                    self._server.handle_chat_completions(body, stream.take)
-                except (ValueError, RuntimeError) as error:  # what it finds wrong before it starts
-                    stream.error = str(error)
+        stream.error = self.chat(messages, body, stream.take, abandoned) or stream.error
         if request.schema and stream.error:  # llama.cpp cannot make a grammar of every schema
             return self.generate(replace(request, schema=None), abandoned)
         return stream.reply()
+
+    def chat(
+        self,
+        messages: Sequence[tuple[str, str]],
+        settings: Mapping[str, Any],
+        take: Callable[[dict[str, Any]], bool],
+        abandoned: threading.Event,
+    ) -> str | None:
+        """Stream a reply to `take`, until that returns True. Return what llama.cpp finds wrong before it starts."""
+        plain = [{"role": role, "content": _as_plain_text(text)} for role, text in messages]
+        with self._turn:
+            try:
+                if not abandoned.is_set():
+                    self._server.handle_chat_completions({**settings, "messages": plain, "stream": True}, take)
+            except (ValueError, RuntimeError) as error:
+                return str(error)
+        return None
 
 
 class _Stream:

@@ -45,7 +45,7 @@ def at_provider(name: str) -> Client:
         extra = provider.partition("-")[0]
         if extra in _OWN_EXTRAS:
             raise missing_extra(name, extra) from error
-        raise InputError(f"{name} needs another package; run: pip install 'pydantic-ai-slim[{provider}]'") from error
+        raise InputError(f'{name} needs another package; run: pip install "pydantic-ai-slim[{provider}]"') from error
     except UserError as error:
         variable = re.search(r"`([A-Z][A-Z0-9_]+)`", str(error))
         if variable:

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from openai import AsyncOpenAI
+from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -16,6 +18,26 @@ from reflexion.models import http_client
 
 _ADDRESS = re.compile(r"https?://(?:[^/@\s]+@)?(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:[/?]\S*)?")
 _NO_KEY = "api-key-not-set"  # the SDK insists on one
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Where a model takes chat requests in OpenAI's form, for a caller that sends them itself."""
+
+    url: str
+    model: str
+    headers: Mapping[str, str] = field(repr=False)
+    key: str = field(repr=False)
+
+
+def endpoint_of(client: Model, base_url: str | None, own_headers: Mapping[str, str]) -> Endpoint | None:
+    """Return the endpoint of a model on a server, or at a provider that speaks OpenAI's protocol. Else None."""
+    sdk = getattr(client, "client", None)
+    if type(sdk) is not AsyncOpenAI or not sdk.api_key:
+        return None
+    address, query = split_address(base_url or str(sdk.base_url))
+    url = f"{address}/chat/completions?{urlencode(query)}".removesuffix("?")
+    return Endpoint(url, client.model_name, {**key_headers(sdk.api_key, query), **own_headers}, sdk.api_key)
 
 
 class ServerModel(OpenAIChatModel):

@@ -47,7 +47,7 @@ class Critic(UsesModel):
         last = trials[-1]
         seen = times_seen(trials)
         parts = {
-            "task": last.task.prompt,
+            "task": last.task.text,
             "steps": trace(last.attempt.steps),
             "output": last.attempt.text,
             "feedback": last.verdict.feedback,

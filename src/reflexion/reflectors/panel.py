@@ -69,7 +69,7 @@ class Panel(UsesModel):
             return advise(next(iter(views)), trials, "panel")
         last = trials[-1]
         listed = "\n".join(f"{name}: {clip(view, 2000)}" for view, name in views.items())
-        parts = {"task": last.task.prompt, "feedback": last.verdict.feedback, "views": listed}
+        parts = {"task": last.task.text, "feedback": last.verdict.feedback, "views": listed}
         draft = Draft(self.template or read_prompt(__file__, "panel.txt"), parts, _PROMPT_LIMIT)
         merged = await vetting.ask_for_advice(self.resolved, draft, Request("", seed=self.seed), last)
         openings = dict.fromkeys(shorten(sentences(view)[0], 230) for view in list(views)[:3])

@@ -38,7 +38,9 @@ def create(service: Service) -> FastAPI:
         with ExitStack() as working:
             for queue in service.queues.values():
                 working.enter_context(queue)
+            service.gateway.start()
             yield
+            await service.gateway.stop()
         chores.cancel()
 
     # FastAPI's own pages for the API load their scripts from elsewhere.
@@ -57,7 +59,7 @@ def create(service: Service) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for kind in (ReflexionError, Forbidden, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
-    app.add_middleware(AccessGuard, store=service.store, hosts=service.settings.hosts, rate=service.settings.rate)
+    app.add_middleware(AccessGuard, service.store, service.known_tokens, service.settings.hosts, service.settings.rate)
     return app
 
 
@@ -84,7 +86,8 @@ async def _repeat_chores(service: Service) -> None:
 
 
 def _do_chores(service: Service) -> None:
-    """Expire old checkpoints, prune old runs, update the alerts, and send new ones to the webhook."""
+    """Reread the tokens, expire old checkpoints, prune old runs, update the alerts, and send the new ones."""
+    service.known_tokens.refresh()
     checkpoints.expire(service.journal)
     if service.settings.keep_days:
         service.journal.prune(service.settings.keep_days)

@@ -12,14 +12,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from reflexion.core.errors import StoreError
-from reflexion.core.limits import REQUEST_BYTES, TooDeep, require_shallow_text
+from reflexion.core.limits import CHAT_REQUEST_BYTES, REQUEST_BYTES, TooDeep, require_shallow_text
 from reflexion.server import tokens
 from reflexion.server.caller import Caller
+from reflexion.server.gateway.outages import Impatient
 from reflexion.server.replies import refusal
 from reflexion.store import Store
 
 COOKIE = "reflexion_session"
 _OPEN = re.compile(r"/login|/healthz|/static/\w+\.\w+")
+_CHAT = "/v1/chat/completions"
+_WITHOUT_A_STORE = (_CHAT, "/v1/models")
+_IDENTIFY_SECONDS = 2.0
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
@@ -34,9 +38,13 @@ _HEADERS = {
 class AccessGuard:
     """Middleware that checks each request's host, caller, rate, origin and size, and adds security headers."""
 
-    def __init__(self, app: ASGIApp, store: Store, hosts: Sequence[str], rate: int) -> None:
+    def __init__(
+        self, app: ASGIApp, store: Store, known_tokens: tokens.KnownTokens, hosts: Sequence[str], rate: int
+    ) -> None:
         self._app = app
         self._store = store
+        self._known_tokens = known_tokens
+        self._impatient = Impatient(_IDENTIFY_SECONDS)
         self._hosts = {*_LOOPBACK, *(_without_port(host) for host in hosts)}
         self._callers = _Limiter(rate)
         self._strangers = _Limiter(rate)
@@ -73,10 +81,12 @@ class AccessGuard:
         if _without_port(host) not in self._hosts:
             raise HTTPException(400, "this server does not go by that name; its owner can add it with --allow-host")
         try:
-            caller = request.state.caller = await run_in_threadpool(identify, self._store, request)
+            caller = request.state.caller = await self._identify(request)
         except StoreError:
             raise HTTPException(503, "the store cannot be reached; try again later") from None
-        if caller:
+        if caller and caller.admin and request.scope["path"].startswith("/v1/"):
+            pass  # one token stands for all of a product's users, so their rate is the product's to limit
+        elif caller:
             self._callers.take(caller.user or f"\n{caller.token_id}")
         else:
             self._strangers.take(request.client.host if request.client else "")
@@ -88,6 +98,18 @@ class AccessGuard:
             origin = request.headers.get("origin", "").lower()
             if origin.partition("://")[2] != host and (origin or caller):
                 raise HTTPException(403, "that request did not come from this server's pages; a program needs a token")
+
+    async def _identify(self, request: Request) -> Caller | None:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if request.scope["path"] not in _WITHOUT_A_STORE or scheme.lower() != "bearer":
+            return await run_in_threadpool(identify, self._store, request)
+        try:
+            return await self._impatient.ask(self._known_tokens.look_up, secret)
+        except StoreError:
+            caller = self._known_tokens.recall(secret)
+            if not caller:
+                raise
+            return caller
 
 
 def identify(store: Store, request: Request) -> Caller | None:
@@ -129,13 +151,14 @@ class _Limiter:
 
 async def _body(request: Request) -> bytes:
     """Read the request's body, and refuse one that is too large or nested too deeply."""
-    too_large = HTTPException(413, f"a request may have {REQUEST_BYTES:,} bytes; send less")
-    if int(request.headers.get("content-length", 0)) > REQUEST_BYTES:
+    limit = CHAT_REQUEST_BYTES if request.scope["path"] == _CHAT else REQUEST_BYTES
+    too_large = HTTPException(413, f"a request may have {limit:,} bytes; send less")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > REQUEST_BYTES:
+        if len(body) > limit:
             raise too_large
     try:
         require_shallow_text(bytes(body), "the request")

@@ -16,6 +16,7 @@ from starlette.responses import Response
 from reflexion.core.text import as_text, clip, encodable, harmless, plain, plural, shorten
 from reflexion.server.forms import state_of
 
+_OPENAI_CODES = {401: "invalid_api_key", 404: "not_found", 413: "request_too_large", 429: "rate_limit_exceeded"}
 _FOR_PROGRAMS = ("/api/", "/metrics", "/openapi.json", "/healthz")
 
 
@@ -41,6 +42,9 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
 
 def refusal(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     """Return an error response: JSON for the API, and otherwise the error page or the sign-in page."""
+    if request.scope["path"].startswith("/v1/"):
+        status = 400 if status == 422 else status
+        return data(openai_error(status, message), status, headers)
     if request.scope["path"].startswith(_FOR_PROGRAMS):
         return data({"detail": message}, status, headers)
     came_from = urlsplit(request.headers.get("referer", "")).path
@@ -56,6 +60,12 @@ def refusal(request: Request, status: int, message: str, headers: Mapping[str, s
         response = page(request, "login", status, wrong=False)
     response.headers.update(headers or {})
     return response
+
+
+def openai_error(status: int, message: str) -> dict[str, Any]:
+    """Return the body of an error in the shape that OpenAI's clients read."""
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": _OPENAI_CODES.get(status)}}
 
 
 def link(request: Request, **changes: object) -> str:

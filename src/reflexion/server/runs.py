@@ -7,9 +7,10 @@ from typing import Any
 
 from reflexion.background import review
 from reflexion.background.checkpoints import HeldRun
+from reflexion.background.end_users import Listener
 from reflexion.background.outside import NextTurn
 from reflexion.core.errors import InputError, NotFound
-from reflexion.core.events import Event
+from reflexion.core.events import Event, Heard
 from reflexion.core.images import load
 from reflexion.core.result import Result
 from reflexion.core.text import shorten
@@ -112,11 +113,21 @@ class CallersRuns:
             if self.service.job_named(job) not in self.service.adopting:
                 raise InputError(f"the job {job} needs the task's target, which no record holds; start the task anew")
             HeldRun.adopt(self.service.journal, job, run_id, self.service.settings.open_days)
+        loop = self.service.loops.get(run.job)
+        reflector = loop.reflector if loop else None
         goes_on = review.feedback(
-            self.service.journal, self.service.lessons, run.run_id, verdict, attempt, self.caller.name
+            self.service.journal, self.service.lessons, run.run_id, verdict, attempt, self.caller.name, reflector
         )
         self.service.audit(self.caller, "run accepted" if verdict.passed else "run sent back", run_id)
         return goes_on
+
+    def hear(self, run_id: str, feedback: Heard) -> list[Event]:
+        """Apply an end user's feedback, and return the events that came of it."""
+        run = self.get(run_id)
+        news = Listener(self.service.journal, self.service.loops.get(run.job)).hear(run_id, feedback)
+        if news:
+            self.service.audit(self.caller, "run got feedback", run_id)
+        return news
 
     def dismiss(self, run_id: str) -> None:
         review.dismiss(self.service.journal, self.get(run_id).run_id)

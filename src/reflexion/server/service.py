@@ -8,11 +8,13 @@ from reflexion.background import Background, wait_for_feedback
 from reflexion.background.checkpoints import OPEN_DAYS
 from reflexion.core.errors import InputError, did_you_mean
 from reflexion.core.result import Result
-from reflexion.core.setting import Setting
 from reflexion.core.text import shorten
 from reflexion.jobs import Job, Runtime
+from reflexion.loop import Reflexion
 from reflexion.server import audit
 from reflexion.server.caller import Caller
+from reflexion.server.gateway.models import Gateway
+from reflexion.server.tokens import KnownTokens
 from reflexion.store import Store
 
 
@@ -52,13 +54,17 @@ class Service:
         # The jobs that can continue a run from its record. A record does not hold the task's target.
         self.adopting = [name for name, job in named_jobs.items() if job.expect != "{target}"]
         self.queues: dict[str, Background] = {}
-        self._settings_of_jobs: dict[str, Setting] = {}
+        self.loops: dict[str, Reflexion] = {}
         for name, job in named_jobs.items():
+            if not job.has_a_check:  # a chat product's only check may be its users' feedback
+                job = job.model_copy(update={"no_check": True})
             loop = self._open(job).loop(person=wait_for_feedback)
-            self._settings_of_jobs[name] = loop.setting
+            self.loops[name] = loop
             self.queues[name] = Background(
                 loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days
             )
+        self.gateway = Gateway(named_jobs, self.loops, self.journal)
+        self.known_tokens = KnownTokens(store)
 
     def _open(self, job: Job) -> Runtime:
         return Runtime(job.model_copy(update={"project": self.settings.project or job.project}), self.store)
@@ -76,7 +82,7 @@ class Service:
 
     def job_like(self, run: Result) -> str | None:
         """Return the one job that has the same check and instructions as a run from elsewhere, or None."""
-        settings = self._settings_of_jobs.items()
+        settings = [(name, loop.setting) for name, loop in self.loops.items()]
         alike = [name for name, one in settings if (one.check, one.instructions) == (run.check, run.instructions)]
         if len(alike) == 1 and run.check:
             return alike[0]

@@ -84,6 +84,37 @@ def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
     return None
 
 
+class KnownTokens:
+    """The live tokens as the store last had them. They admit chat requests while the store is down."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rows: dict[str, Row[Any]] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        with self._store.reading() as connection:
+            rows = connection.execute(select(tokens).filter_by(kind="token").where(_live())).all()
+        self._rows = {row.digest: row for row in rows if _is_signed(self._store, row)}
+
+    def look_up(self, secret: str) -> Caller | None:
+        """Identify the caller by the store, and remember what it says."""
+        with self._store.reading() as connection:
+            row = connection.execute(_select_by_secret(secret, "token")).first()
+        if row and _is_signed(self._store, row):
+            self._rows[row.digest] = row
+        else:
+            self._rows.pop(_digest(secret), None)
+        return self.recall(secret)
+
+    def recall(self, secret: str) -> Caller | None:
+        """Identify the caller without the store."""
+        row = self._rows.get(_digest(secret))
+        if row and (row.expires_at or math.inf) > time.time():
+            return Caller(row.id, _user(row.scope))
+        return None
+
+
 def sign_in(store: Store, secret: str, kind: Kind) -> str | None:
     """Start a session with the secret of a token or a link. Return the session's secret, or None if refused."""
     with store.writing() as connection:

@@ -42,6 +42,10 @@ CREATE INDEX reflexion_showings_by_pool ON reflexion_showings (pool, scope, clos
 CREATE TABLE reflexion_checkpoint_events (
     key TEXT NOT NULL, batch_id TEXT NOT NULL, arm INTEGER NOT NULL, position INTEGER NOT NULL, run_id TEXT NOT NULL,
     scope TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (key, batch_id, arm, position));
+CREATE TABLE reflexion_proposals (
+    id TEXT NOT NULL PRIMARY KEY, kind TEXT NOT NULL, scope TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+    is_open BOOLEAN NOT NULL);
+CREATE INDEX reflexion_proposals_by_time ON reflexion_proposals (is_open, at);
 CREATE TABLE reflexion_indexes (
     scope TEXT NOT NULL, with_vectors BOOLEAN NOT NULL, layout INTEGER NOT NULL, data {bytes} NOT NULL,
     PRIMARY KEY (scope, with_vectors));

@@ -147,6 +147,19 @@ showings = Table(
     Index("reflexion_showings_by_pool", "pool", "scope", "close", "shown", "at"),
 )
 
+# The lessons and examples that people's feedback gave. `kind` is lesson or example, and `scope` is the person's. One
+# that `is_open` waits for an admin to share or reject it. A shared example has a row too, so that it is forgotten.
+proposals = Table(
+    "reflexion_proposals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Index("reflexion_proposals_by_time", "is_open", "at"),
+)
+
 # What is known of a check's complaints. `key` is a digest of the project, the kind of work and the complaint's shape.
 complaints = Table(
     "reflexion_complaints",

@@ -1,6 +1,6 @@
 """Choosing the examples for a prompt."""
 
-from reflexion.core.values import Example
+from reflexion.core.values import Example, Task
 from reflexion.memory.examples import voting
 from reflexion.memory.examples.pool import ExamplePool, fitted, nearest
 from reflexion.memory.vectors import Matrix
@@ -20,12 +20,26 @@ def to_show(pool: ExamplePool, cosines: Matrix, most: int, tokens: int, least_co
     return fitted(examples, tokens, pool.likeness)[::-1]
 
 
+def least_cosine(pool: ExamplePool, task: Task) -> float:
+    """Return how alike an example of the same kind of work must be.
+
+    A chat may be about anything, so there it must be related, unless the answers are labels.
+    """
+    if task.messages and not _has_labels(pool):
+        return pool.likeness.related
+    return -1
+
+
+def _has_labels(pool: ExamplePool) -> bool:
+    return pool.distinct_answers <= len(pool.examples) / _EXAMPLES_OF_A_LABEL
+
+
 def _has_many_labels(pool: ExamplePool, most: int) -> bool:
     """Whether the answers are labels, and there are more of them than a prompt has examples.
 
     With only a few labels, a model chooses well by itself, and examples of only one label would bias it.
     """
-    return most < pool.distinct_answers <= len(pool.examples) / _EXAMPLES_OF_A_LABEL
+    return most < pool.distinct_answers and _has_labels(pool)
 
 
 def _of_contending_answers(pool: ExamplePool, cosines: Matrix, most: int) -> list[int]:

@@ -32,9 +32,9 @@ class RunExamples:
 
     def compared(self) -> tuple[ExamplePool, Matrix] | None:
         """Return the examples of the run's kind of work, and the similarity of each to its task."""
-        if not self.storage.policy.examples or self.run.task.images:
+        if not self.storage.policy.examples or not self.run.task.is_text_only:
             return None
-        prompt = self.storage.redact(self.run.task.prompt[:LONGEST])
+        prompt = self.storage.redact(self.run.task.question[:LONGEST])
         return self.index.compare(self._scope, self._pool_key, prompt)
 
     def to_show(self) -> list[Example]:
@@ -44,11 +44,11 @@ class RunExamples:
             return []
         pool, cosines = compared
         policy = self.storage.policy
-        least_cosine = -1 if work_of(self.run) else pool.likeness.close
+        least_cosine = choosing.least_cosine(pool, self.run.task) if work_of(self.run) else pool.likeness.close
         chosen = choosing.to_show(pool, cosines, policy.examples, policy.example_tokens, least_cosine)
         if chosen and self._should_show(chosen, is_close=bool(cosines.max() >= pool.likeness.close)):
             return chosen
-        return []
+        return [example for example in chosen if example.correction]  # a person asked for these
 
     def record(self, rows: lesson_rows.LessonRows) -> StoredExample | None:
         """Record how the first attempt went, erase overruled answers, and store a pass. Return the example if new."""
@@ -65,7 +65,7 @@ class RunExamples:
         best = self.run.best
         if not best or not self._is_confirmed(best):
             return None
-        example = self._example_of(best)
+        example = self.example_with(best.attempt.text)
         if not example:
             return None
         kept = stored.put(example)
@@ -93,12 +93,15 @@ class RunExamples:
         policy = self.storage.policy
         if not policy.withhold:
             return True
+        if not self.run.checked:
+            with lesson_rows.reading(self.storage.store) as rows:
+                return self._chance(rows, chosen, is_close) >= 0.5
         with lesson_rows.writing(self.storage.store) as rows:
             drawn = rows.connection.execute(select(showings).filter_by(run_id=self.run.run_id)).first()
             if drawn:
                 return bool(drawn.shown or (self.run.trials and drawn.chance >= 0.5))
             chance = self._chance(rows, chosen, is_close)
-            if self.run.trials or not self.run.checked:
+            if self.run.trials:
                 return chance >= 0.5
             seed = f"{policy.seed}/{self._draws(rows)}/{self.run.task.prompt[:200]!a}"
             shown = random.Random(seed).random() < chance
@@ -132,25 +135,26 @@ class RunExamples:
         attempt = trial.attempt
         if not self.storage.policy.examples or not trial.verdict.passed or trial.verdict.self_checked:
             return False
-        if attempt.is_from_memory or attempt.actions or isinstance(attempt.output, Episode) or self.run.task.images:
+        if attempt.is_from_memory or attempt.actions or isinstance(attempt.output, Episode):
             return False
-        return not self._has_borrowed(trial)
+        return self.run.task.is_text_only and not self._has_borrowed(trial)
 
     def _has_borrowed(self, trial: Trial) -> bool:
         """Whether the answer may have copied a value from an example. An outside agent cannot be asked to redo it."""
         return may_have_borrowed(trial.attempt, trial.brief, self.run)
 
     def _take_back(self, stored: ExampleRows, trial: Trial) -> None:
-        rejected = self._example_of(trial)
+        rejected = self.example_with(trial.attempt.text)
         if not rejected:
             return
         old = stored.twin(rejected)
         if old and old.answer == rejected.answer and old.status != "retired":
             stored.erase(examples.c.id == old.id)
 
-    def _example_of(self, trial: Trial) -> StoredExample | None:
+    def example_with(self, answer: str) -> StoredExample | None:
+        """Return the run's task with `answer` as an example, or None if that could reveal a secret."""
         storage = self.storage
-        safe = safe_example(self.run.task.prompt, trial.attempt.text, storage.redact)
+        safe = safe_example(self.run.task.question, answer, storage.redact)
         if not safe:
             return None
         return StoredExample(

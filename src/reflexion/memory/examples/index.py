@@ -17,7 +17,8 @@ from reflexion.store import Store
 from reflexion.store.scopes import SHARED
 from reflexion.store.tables import examples
 
-_POOLS_KEPT = 64
+_POOLS_KEPT = 256
+_JOINED_KEPT = 8  # each holds a copy of the shared vectors
 _BATCH = 256  # vectors that are made and stored at once
 
 
@@ -30,6 +31,14 @@ class _LoadedPool:
     embedding: str = ""
     vectors: dict[str, Matrix] = field(default_factory=dict)
     pool: ExamplePool | None = None
+    asked_with: Embedder | None = None
+
+
+@dataclass(frozen=True)
+class _JoinedPool:
+    own: ExamplePool
+    shared: ExamplePool
+    pool: ExamplePool
 
 
 class ExampleIndex:
@@ -37,6 +46,7 @@ class ExampleIndex:
         self._store = store
         self._embedder = embedder
         self._held: dict[tuple[str, str], _LoadedPool] = {}
+        self._joined: dict[tuple[str, str], _JoinedPool] = {}
         self._lock = threading.Lock()
 
     def compare(self, scope: str, key: str, prompt: str) -> tuple[ExamplePool, Matrix] | None:
@@ -53,26 +63,42 @@ class ExampleIndex:
     def clear(self) -> None:
         with self._lock:
             self._held.clear()
+            self._joined.clear()
 
     def _pool(self, scope: str, key: str, embedder: Embedder | None) -> ExamplePool | None:
-        usable = examples.c.scope.in_((scope, SHARED)) & (examples.c.status == "active") & unexpired()
-        usable &= examples.c.pool == key
+        """Return the user's examples with the shared ones. Those are loaded once, however many users there are."""
         with self._lock:
-            held = self._held.pop((scope, key), None) or _LoadedPool()
-            self._catch_up(held, usable)
-            if not held.examples:
-                return None
-            self._held[scope, key] = held
-            if len(self._held) > _POOLS_KEPT:
-                del self._held[next(iter(self._held))]
-            if held.pool is None or held.pool.likeness.embedder is not embedder:
-                likeness = Likeness.of([example.prompt for example in held.examples.values()], embedder, self._store)
-                if held.pool is None or likeness.key != held.embedding:
-                    held.pool = None
-                    self._embed(held, likeness, usable)
-                    matrix = np.array([held.vectors[example_id] for example_id in held.examples])
-                    held.pool = ExamplePool(list(held.examples.values()), matrix, likeness)
-            return held.pool
+            own = self._pool_of_one_scope(scope, key, embedder)
+            shared = self._pool_of_one_scope(SHARED, key, embedder)
+            if not own or not shared:
+                return own or shared
+            joined = self._joined.pop((scope, key), None)
+            if not joined or joined.own is not own or joined.shared is not shared:
+                joined = _JoinedPool(own, shared, _joined(own, shared))
+            self._joined[scope, key] = joined
+            if len(self._joined) > _JOINED_KEPT:
+                del self._joined[next(iter(self._joined))]
+            return joined.pool
+
+    def _pool_of_one_scope(self, scope: str, key: str, embedder: Embedder | None) -> ExamplePool | None:
+        usable = (examples.c.scope == scope) & (examples.c.status == "active") & unexpired()
+        usable &= examples.c.pool == key
+        held = self._held.pop((scope, key), None) or _LoadedPool()
+        self._catch_up(held, usable)
+        if not held.examples:
+            return None
+        self._held[scope, key] = held
+        if len(self._held) > _POOLS_KEPT:
+            del self._held[next(iter(self._held))]
+        if held.pool is None or held.asked_with is not embedder:
+            likeness = Likeness.of([example.prompt for example in held.examples.values()], embedder, self._store)
+            if held.pool is None or likeness.key != held.embedding:
+                held.pool = None
+                self._embed(held, likeness, usable)
+                matrix = np.array([held.vectors[example_id] for example_id in held.examples])
+                held.pool = ExamplePool(list(held.examples.values()), matrix, likeness)
+            held.asked_with = embedder
+        return held.pool
 
     def _catch_up(self, held: _LoadedPool, usable: ColumnElement[bool]) -> None:
         with lesson_rows.reading(self._store) as rows:
@@ -81,7 +107,7 @@ class ExampleIndex:
             if (count, revision) == (len(held.examples), held.revision):
                 return
             for new in reversed(ExampleRows(rows).where(usable, examples.c.revision > held.revision)):
-                held.examples[new.id] = Example(new.prompt, new.answer, new.id)
+                held.examples[new.id] = new.bare()
             if len(held.examples) != count:
                 for gone in held.examples.keys() - rows.connection.scalars(select(examples.c.id).where(usable)):
                     del held.examples[gone]
@@ -112,3 +138,19 @@ class ExampleIndex:
         query = select(examples.c.id, examples.c.vector).where(usable, examples.c.embedding == likeness.key)
         with lesson_rows.reading(self._store) as rows:
             return {row.id: ExampleRows(rows).vector_of(row) for row in rows.connection.execute(query)}
+
+
+def _joined(own: ExamplePool, shared: ExamplePool) -> ExamplePool:
+    """Return one pool of both, compared in the way of the larger. A user's own answer to a task replaces the shared."""
+    likeness = max(shared, own, key=lambda pool: len(pool.examples)).likeness
+    own_tasks = {example.prompt for example in own.examples}
+    others = [position for position, example in enumerate(shared.examples) if example.prompt not in own_tasks]
+    if len(others) < len(shared.examples):
+        shared = shared.only(others)
+    matrices = []
+    for pool in (shared, own):
+        if pool.likeness.key == likeness.key and pool.examples:
+            matrices.append(pool.vectors)
+        elif pool.examples:
+            matrices.append(likeness.vectors([example.prompt for example in pool.examples]))
+    return ExamplePool([*shared.examples, *own.examples], np.concatenate(matrices), likeness)

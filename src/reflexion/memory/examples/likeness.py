@@ -80,6 +80,11 @@ class Likeness:
         return hashlib.sha256(json.dumps([name_of(self.embedder), self.start, self.end]).encode()).hexdigest()[:16]
 
     @property
+    def related(self) -> float:
+        """The cosine from which two tasks count as being about the same thing."""
+        return self.scale.unmapped(self.scale.threshold)
+
+    @property
     def close(self) -> float:
         """The cosine from which two tasks count as very similar."""
         threshold = self.scale.threshold

@@ -86,6 +86,8 @@ class ExampleRows:
             if old.expires_at != example.expires_at:
                 return self.update(old, expires_at=example.expires_at)
             return old
+        if old and old.correction and old.status != "retired" and not example.correction:
+            return old  # a person's word counts for more than a check's
         if old and old.status == "active" and example.status == "pending":
             return old  # a pending answer does not replace an active one
         if old:

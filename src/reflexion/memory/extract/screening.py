@@ -19,7 +19,8 @@ _CUT = re.compile(r"(?:\w\.\.\.| \.\.\.|…)\W*$|\[\.\.\.|[,:]$")
 # What servers and the operating system say when a service is out of reach, whatever language the user's check speaks.
 _OUTAGES = [
     *(status.phrase for status in HTTPStatus if status in (408, 429, 500, 502, 503, 504)),
-    *map(os.strerror, (errno.ECONNREFUSED, errno.ECONNRESET, errno.ETIMEDOUT, errno.ENETUNREACH, errno.EHOSTUNREACH)),
+    *("Connection refused", "Connection reset by peer", "Connection timed out", "actively refused it"),
+    *("Network is unreachable", "No route to host"),
     *map(os.strerror, (errno.ENOSPC, errno.EMFILE, errno.EAGAIN)),
 ]
 
@@ -31,19 +32,25 @@ def is_outage(fix: Fix) -> bool:
     return any(phrase.casefold() in said and phrase.casefold() not in work for phrase in _OUTAGES)
 
 
-def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
-    """Return why the rule can never be kept, or None if it passes."""
-    text = draft.text
+def fault_of_any_rule(text: str, redact: Redactor) -> str | None:
+    """Return why the text is no rule, wherever it came from, or None."""
     if is_private(text, redact):
         return PRIVATE
     if len(text) > LONGEST:
         return f"it has over {LONGEST} characters"
-    if draft.source == "worker":
-        return None
     if _CUT.search(text) or pieces.has_open_bracket(text):
         return "it is cut off"
     if plain.is_filler(text, 1):
         return "it is too short to be a rule"
+    return None
+
+
+def fault_of(draft: DraftRule, fix: Fix, redact: Redactor) -> str | None:
+    """Return why the rule can never be kept, or None if it passes."""
+    text = draft.text
+    fault = fault_of_any_rule(text, redact)
+    if fault or draft.source == "worker":
+        return fault
     if draft.source == "finding":
         if _has_removed_line(text, fix):
             return "it holds a line of the rejected answer"

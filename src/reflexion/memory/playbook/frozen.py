@@ -4,9 +4,11 @@ import hashlib
 import json
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from reflexion.core import conversation
 from reflexion.core.ambient import warn
 from reflexion.core.result import Result
 from reflexion.core.text import plain
@@ -55,6 +57,7 @@ class Playbook:
 
     def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
         """Return the rules and examples for a run. If there are only a few examples, all are shown, in file order."""
+        so_far = self._as_it_was_learned(so_far)
         sections = self._sections_for(kinds_of(so_far))
         self._warn_unless_it_applies(sections)
         rules = [Lesson(rule) for section in sections for rule in section.rules]
@@ -66,18 +69,29 @@ class Playbook:
         if not policy.examples:
             return rules
         pool, cosines = self._compare(so_far, examples)
-        return [*rules, *choosing.to_show(pool, cosines, policy.examples, policy.example_tokens)]
+        least_cosine = choosing.least_cosine(pool, so_far.task)
+        return [*rules, *choosing.to_show(pool, cosines, policy.examples, policy.example_tokens, least_cosine)]
 
     def learn(self, result: Result) -> None:
         """Do nothing, since a playbook does not learn."""
 
     def compare(self, run: Result) -> tuple[ExamplePool, Matrix] | None:
         """Return the examples of the run's kind of work, shown or not, and the similarity of each to its task."""
+        run = self._as_it_was_learned(run)
         sections = self._sections_for([work_of(run)])
         examples = [one for section in sections for one in (*section.examples, *section.unshown)]
         if not examples:
             return None
         return self._compare(run, examples)
+
+    def _as_it_was_learned(self, run: Result) -> Result:
+        """Return the run with its system message as its instructions, if `learn` found that message in a log."""
+        system = conversation.system_of(run.task.messages)
+        if system:
+            instructed = replace(run, instructions=system)
+            if any(work_of(instructed) in section.kinds for section in self._sections):
+                return instructed
+        return run
 
     def _sections_for(self, kinds: Sequence[str]) -> list[Section]:
         return [section for section in self._sections if not section.kinds or set(section.kinds) & set(kinds)]
@@ -90,7 +104,7 @@ class Playbook:
             )
 
     def _compare(self, run: Result, examples: Sequence[Example]) -> tuple[ExamplePool, Matrix]:
-        prompt = self._redact(run.task.prompt[:LONGEST])  # as the examples were, before an embedder sees it
+        prompt = self._redact(run.task.question[:LONGEST])  # as the examples were, before an embedder sees it
 
         def match(embedder: embedders.Embedder | None) -> tuple[ExamplePool, Matrix]:
             pool = self._pool(run, examples, embedder)

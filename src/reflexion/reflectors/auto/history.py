@@ -79,6 +79,9 @@ class InProcessHistory:
 
     def add(self, situation: Situation, outcome: MoveOutcome, owner: Owner) -> None:
         with self._lock:
-            self._outcomes[situation] = [(owner, outcome), *self._outcomes.pop(situation, ())][:WINDOW]
+            same_move = (outcome.run_id, outcome.attempt)
+            earlier = self._outcomes.pop(situation, ())
+            others = [(whose, one) for whose, one in earlier if (one.run_id, one.attempt) != same_move]
+            self._outcomes[situation] = [(owner, outcome), *others][:WINDOW]
             if len(self._outcomes) > _SITUATIONS:
                 del self._outcomes[next(iter(self._outcomes))]

@@ -29,6 +29,7 @@ from reflexion.reflectors.retry import Retry
 if TYPE_CHECKING:
     from reflexion.store import Store
 
+_SAYS_NOTHING = ("error", "interrupted", "waiting", "unchecked")  # endings that say nothing about a move
 _ADVICE = 60  # estimated tokens of a critic's reply
 _WORDING = 60  # estimated tokens of the fixed text in its prompt
 _UNREPORTED = 2000  # tokens assumed for each attempt of an agent that reports no usage, whichever move led to it
@@ -62,11 +63,34 @@ class Auto:
 
     async def prepare(self, task: Task) -> None:
         await prepare(task, self.resolved)
+        run = ambient.current()
+        if run and any(trial.reflection and trial.reflection.move for trial in run.trials):
+            run.listen(_Recounter(self, run))  # the run is taken up again, perhaps with a person's grade
+
+    def recount(self, end: Result) -> None:
+        """Record what came of each move of a run, by the verdicts that it has now. A person may have given them."""
+        if end.stop_reason in _SAYS_NOTHING or cut_short(end):
+            return
+        owner = _owner(end)
+        for attempt, trial in enumerate(end.trials[:-1], start=1):
+            if not trial.reflection or not trial.reflection.move:
+                continue
+            situation = self._situation_of(replace(end, trials=end.trials[:attempt]))
+            known = [one for one in self._history.latest(situation, owner) if one.run_id == end.run_id]
+            guess = MoveOutcome(
+                end.run_id, attempt, trial.reflection.move, False, False, _tokens(end) // len(end.trials)
+            )
+            outcome = next((one for one in known if one.attempt == attempt), guess)
+            outcome = replace(outcome, solved=_was_solved(end, attempt), passed=end.passed)
+            self._history.add(situation, outcome, owner)
+
+    def _situation_of(self, so_far: Result) -> Situation:
+        return situation_of(so_far, self.resolved.name if self.resolved else None)
 
     async def __call__(self, trials: Sequence[Trial]) -> Reflection:
         run = ambient.current()
         so_far = replace(run.result if run else Result("", trials[-1].task), trials=tuple(trials))
-        situation = situation_of(so_far, self.resolved.name if self.resolved else None)
+        situation = self._situation_of(so_far)
         costs = {move: cost for move, cost in _guessed_costs(so_far).items() if move in self._moves}
         outcomes = await self._recall(situation, _owner(so_far))
         choice = choose(trials, situation.stage, costs, outcomes)
@@ -116,20 +140,37 @@ class _MoveRecorder:
                 self._record(self._after, self._run.result)
 
     def _record(self, after: Result, end: Result) -> None:
-        if end.stop_reason in ("error", "interrupted", "waiting") or cut_short(end):
-            return  # such an ending says nothing about the move
+        if end.stop_reason in _SAYS_NOTHING or cut_short(end):
+            return
         attempt = len(self._before.trials)
-        steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
         tokens = _tokens(after) - _tokens(self._before)
         was_revised = len(after.trials) > attempt and after.trials[-1].brief.last_output is not None
         copied = None
         if was_revised:
             copied = times_seen(after.trials[-2:]) > 1
-        outcome = MoveOutcome(end.run_id, attempt, self._move, end.passed and steady, end.passed, tokens, copied)
+        outcome = MoveOutcome(end.run_id, attempt, self._move, _was_solved(end, attempt), end.passed, tokens, copied)
         try:
             self._history.add(self._situation, outcome, _owner(end))
         except StoreError as error:
             self._run.warn(f"auto cannot keep what it learns: {error}")
+
+
+@dataclass(frozen=True)
+class _Recounter:
+    """A sink that has the moves from before a run's restart counted when it ends."""
+
+    auto: Auto
+    run: ambient.Run
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Ended) and event.run_id == self.run.result.run_id:
+            self.auto.recount(self.run.result)
+
+
+def _was_solved(end: Result, attempt: int) -> bool:
+    """Whether the move after `attempt` led to a pass, with progress at every attempt on the way."""
+    is_steady = all(made_progress(end.trials[:count]) for count in range(attempt + 1, len(end.trials)))
+    return end.passed and is_steady
 
 
 def _owner(run: Result) -> Owner:

@@ -1,5 +1,5 @@
 """The routes of the HTTP API."""
 
-from reflexion.server.api import examples, lessons, monitoring, runs
+from reflexion.server.api import chat, examples, lessons, monitoring, runs
 
-ROUTERS = (runs.router, lessons.router, examples.router, monitoring.router)
+ROUTERS = (runs.router, lessons.router, examples.router, monitoring.router, chat.router)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictBool
 
 from reflexion.core.budget import Usage
 from reflexion.core.result import NotLearned
@@ -41,6 +41,16 @@ class NewRun(_Task):
     """The right answer, for a job that compares with one."""
     wait: Literal["no", "answer", "result"] = "no"
     """`answer` replies with the first output, before its check, and `result` when the run ends. Neither is redacted."""
+
+
+class EndUserFeedback(_Body):
+    id: Annotated[str, Field(max_length=200)]
+    """The `id` of the reply."""
+    passed: StrictBool | None = None
+    comment: str | None = None
+    """What the end user said. It becomes a general rule, or nothing."""
+    correction: str | None = None
+    """The reply as it should have been. It becomes an example."""
 
 
 class Recall(_Task):

@@ -1,5 +1,5 @@
 """The routes of the dashboard's pages."""
 
-from reflexion.server.pages import access, examples, lessons, overview, runs
+from reflexion.server.pages import access, examples, lessons, overview, proposals, runs
 
-ROUTERS = (overview.router, runs.router, lessons.router, examples.router, access.router)
+ROUTERS = (overview.router, proposals.router, runs.router, lessons.router, examples.router, access.router)

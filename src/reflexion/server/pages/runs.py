@@ -1,13 +1,15 @@
 """The pages of runs, the review queue, and their forms."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
 from reflexion.background import review
+from reflexion.core.events import Heard
 from reflexion.core.result import result_of
 from reflexion.core.values import Task, Verdict
 from reflexion.server import forms
+from reflexion.server.pages.proposals import seal_of
 from reflexion.server.pages.story import chapters
 from reflexion.server.replies import page
 from reflexion.server.routing import (
@@ -47,7 +49,8 @@ def start(runs: TheirRuns, task: Text = "", job: Text = "", stamp: Text = "") ->
 @router.get("/runs/{run_id}")
 def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) -> Response:
     run, history = runs.with_events(run_id)
-    story = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
+    story: dict[str, Any] = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
+    story["heard"] = [event for event in history if isinstance(event, Heard)]
     kept = review.kept(service.journal, [run_id]).get(run_id)
     return page(request, "run", 200, run=run, kept=kept, service=service, events=len(history), **story)
 
@@ -95,7 +98,12 @@ def review_queue(
     kept = review.kept(service.journal, [run.run_id for run in (*ungraded, *failed)])
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
     results = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
-    queue = {"ungraded": ungraded, "failed": failed, "pending": pending}
+    queue: dict[str, Any] = {"ungraded": ungraded, "failed": failed}
     waiting = examples.page(None, "pending", "", 0, 5 * _TO_REVIEW)
     queue["examples"] = [example for example in waiting if runs.caller.owns(example.user)]
+    proposed = service.lessons.proposals.groups() if runs.caller.admin else []
+    in_a_group = {member.id for group in proposed for member in group.members}
+    queue["pending"] = [lesson for lesson in pending if lesson.id not in in_a_group]
+    queue["examples"] = [example for example in queue["examples"] if example.id not in in_a_group]
+    queue |= {"proposed": proposed, "seal_of": seal_of}
     return page(request, "review", 200, kept=kept, service=service, results=results, most=_TO_REVIEW, **queue)

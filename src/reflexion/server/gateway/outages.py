@@ -1,0 +1,34 @@
+"""Going on without a store that is down or too slow."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from reflexion.core.errors import StoreError, Unavailable
+from reflexion.core.threads import call
+
+T = TypeVar("T")
+
+REST = 5.0  # seconds for which a store that has failed is left alone
+
+
+class Impatient:
+    """Asks the store, and waits at most `seconds`. After a failure it does not ask for a while, and fails at once."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._failed_at = -math.inf
+
+    async def ask(self, function: Callable[..., T], *arguments: Any) -> T:
+        if time.monotonic() - self._failed_at < REST:
+            raise Unavailable("the store failed a moment ago")
+        try:
+            return await asyncio.wait_for(call(function, *arguments), self._seconds)
+        except TimeoutError:
+            self._failed_at = time.monotonic()
+            raise Unavailable(f"the store did not answer within {self._seconds:g} s") from None
+        except StoreError:
+            self._failed_at = time.monotonic()
+            raise
