@@ -1,11 +1,13 @@
 """The gateway against its bare upstream: a loopback model with 200 ms of latency, and 10,000 shared examples.
 
-Usage: python benchmarks/gateway.py [latency] [streams] [memory]
-The examples are made up by scale.py, and are matched by MiniLM. The gateway is `reflexion serve`, in its own process.
+Usage: python benchmarks/gateway.py BANKING77_FOLDER [latency] [streams] [memory]
+The examples are Banking77's training messages, numbered and repeated. The requests are its test messages.
+The gateway is `reflexion serve`, in a process of its own.
 """
 
 import asyncio
 import json
+import random
 import re
 import statistics
 import subprocess
@@ -36,7 +38,7 @@ async def upstream(reader, writer):
                 if request.get("slowly"):
                     await asyncio.sleep(0.5)
             writer.write(b"0\r\n\r\n")
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except (asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
         writer.close()
 
 
@@ -54,10 +56,15 @@ async def stream(port, token, text, **fields):
     return first, [json.loads(line) for line in re.findall(rb"data: (\{.*)", data)]
 
 
-def question(number):
-    from scale import record
+def messages_in(name):
+    return [json.loads(line)["prompt"] for line in Path(sys.argv[1], name).read_text().splitlines()]
 
-    return record(number % EXAMPLES)["task"]
+
+TRAINING, TEST = messages_in("train.jsonl"), random.Random(1).sample(messages_in("test.jsonl"), 1000)
+
+
+def question(number):
+    return TEST[number % len(TEST)]
 
 
 def fill():
@@ -69,20 +76,20 @@ def fill():
     lessons = Lessons("store.db")
     run = Result("", Task("Hello"), check=digest_of("chat chat"))
     if not lessons.examples.list("*", limit=1):
-        rows = ({"prompt": f"{question(n)} ({n})", "answer": f"Answer {n}."} for n in range(EXAMPLES))
+        rows = ({"prompt": f"{TRAINING[n % len(TRAINING)]} ({n})", "answer": f"Answer {n}."} for n in range(EXAMPLES))
         lessons.import_(row | {"kind": "example", "work": work_of(run), "user": "*"} for row in rows)
         for number in range(5):
-            lessons.add(f"Keep to house rule {number}.", task=question(number), user="*")
+            lessons.add(f"Keep to house rule {number}.", task=TRAINING[number * 300], user="*")
     assert len(lessons.compare(run)[0].examples) == EXAMPLES  # this also stores their vectors
 
 
 async def latency(port, bare_port, token, server):
     pairs = []
     for number in range(60):
-        text = f"{question(number)} Thanks."
+        text = question(number + 1)
         pairs.append([await stream(one, token, text, user=f"user {number}") for one in (bare_port, port)])
         await asyncio.sleep(0.05)
-    assert all(ours[1][0]["messages"] > 1 for _, ours in pairs), "no example was shown"
+    print(sum(ours[1][0]["messages"] > 2 for _, ours in pairs), "of 60 requests were given examples")
     bare, ours = (sorted(first for first, _ in column) for column in zip(*pairs, strict=True))
     print("\n| Time to the first chunk, 60 users | Bare, ms | Gateway, ms | Ratio |\n|---|---|---|---|")
     for name, pick in (("Median", statistics.median), ("95th percentile", lambda values: values[56])):
@@ -95,7 +102,7 @@ async def streams(port, bare_port, token, server):
     said = ["".join(one["choices"][0]["delta"].get("content", "") for one in chunks) for _, chunks in replies]
     whole = sum(got.split() == text.split() for got, text in zip(said, texts, strict=True))
     ids = {tuple({one["id"] for one in chunks}) for _, chunks in replies}
-    with_examples = sum(chunks[0]["messages"] > 1 for _, chunks in replies)
+    with_examples = sum(chunks[0]["messages"] > 2 for _, chunks in replies)
     firsts = sorted(first for first, _ in replies)
     print(f"\n200 streams at once: {whole} whole, {sum(len(one) == 1 for one in ids)} with one id of their own,")
     print(
@@ -106,7 +113,7 @@ async def streams(port, bare_port, token, server):
 async def memory(port, bare_port, token, server):
     async def one_after_another(numbers):
         for number in numbers:
-            await stream(port, token, f"{question(number)[:40]} {number}", user=f"user {number % 2000}", now=True)
+            await stream(port, token, f"{question(number)} {number}", user=f"user {number % 2000}", now=True)
 
     print("\n| Requests | Memory, MB | Requests a second |\n|---|---|---|")
     for start in range(0, 10_000, 2000):
@@ -132,7 +139,7 @@ async def main():
             await asyncio.sleep(4)  # it loads the embedder and the examples
             await stream(port, token, question(0))
             for part in (latency, streams, memory):
-                if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                     await part(port, bare_port, token, server)
         finally:
             server.terminate()

@@ -326,3 +326,12 @@ def test_a_model_that_cannot_work_is_refused_with_the_fix(name, message):
 def test_a_name_with_a_tag_is_bare():
     names = ["llama3", "qwen2.5:7b", "mistral:7b", "mistral:latest", "mistral:mistral-large", "openai:gpt-4o", "local"]
     assert list(filter(is_bare, names)) == names[:4]
+
+
+def test_calls_that_the_server_leaves_as_a_list_in_the_text_are_made(server):
+    def stock(item: str) -> str:
+        return f"37 of {item}"
+
+    server.script = ['[{"arguments": {"item": "lamp"}, "name": "stock"}]', '[{"name": "lamp", "count": 37}]']
+    result = once(actors.ReAct(Hosted("m", base_url=server.url), [stock]))
+    assert ("37 of lamp" in server.prompts[1], result.output) == (True, server.script[1])

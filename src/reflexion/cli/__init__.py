@@ -19,6 +19,7 @@ from reflexion.cli import (
     doctor,
     fix,
     fleet,
+    hook,
     init,
     learn,
     lessons,
@@ -45,6 +46,7 @@ app.add_typer(runs.app, name="runs")
 app.command()(stats.stats)
 app.command()(serve.serve)
 app.add_typer(token.app, name="token")
+app.add_typer(hook.app, name="hook")
 app.command()(mcp.mcp)
 app.command()(fleet.worker)
 app.command()(init.init)

@@ -1,6 +1,6 @@
 """`reflexion doctor --model M`: a few tiny calls that show what a model can do for us."""
 
-import json
+import re
 from dataclasses import replace
 
 from reflexion.core.contracts import prepare
@@ -12,9 +12,10 @@ from reflexion.core.values import Task
 from reflexion.models import Model, Reply, Request
 from reflexion.models.asking import ask
 from reflexion.models.protocol import ToolSpec, Turn, Unsupported, takes
-from reflexion.parsing.replies.data import is_json
+from reflexion.parsing.replies.actions import first_move
 
-_MOST_TOKENS = 2000  # room for a model that thinks first
+_TOKENS_WITH_THINKING = 2000
+_TOKENS = 80
 _CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 _WEATHER = ToolSpec("weather", "Return today's weather in a city.", _CITY)
 _TEXT_PROTOCOL = 'agents can use tools through protocol="text"'
@@ -52,8 +53,7 @@ class ModelTrial:
         # The prompt asks for no JSON, so only a server that holds the reply to the schema passes.
         schema = _CITY | {"additionalProperties": False}
         reply = self._ask(Request("Name one city.", schema=schema))
-        data = json.loads(reply.text) if is_json(reply.text) else None
-        if not isinstance(data, dict) or "city" not in data:
+        if not re.match(r'\s*\{\s*"city"', reply.text):
             raise ModelError("replies are not held to a schema; --schema still shows it to the model, and checks")
         return "replies are held to a schema"
 
@@ -66,6 +66,8 @@ class ModelTrial:
             reply = self._ask(request)
         except Unsupported:
             raise ModelError(f"the server refuses tools; {_TEXT_PROTOCOL}") from None
+        if not reply.calls and first_move(reply.text, {_WEATHER.name: ["city"]}).tool:
+            return "it writes its calls as text, which agents can read"
         if not reply.calls:
             raise ModelError(f"it did not call a tool when told to; {_TEXT_PROTOCOL}")
         self._ask(replace(request, turns=(Turn(reply, ("Rain.",) * len(reply.calls)),)))
@@ -78,4 +80,6 @@ class ModelTrial:
 
     def _ask(self, request: Request) -> Reply:
         draft = Draft("{task}", {"task": request.prompt})
-        return wait_for(ask(self._model, draft, replace(request, max_tokens=_MOST_TOKENS)))
+        may_think = not self._first_reply or self._first_reply.has_thought or self._first_reply.usage.tokens > _TOKENS
+        most = _TOKENS_WITH_THINKING if may_think else _TOKENS
+        return wait_for(ask(self._model, draft, replace(request, max_tokens=most)))

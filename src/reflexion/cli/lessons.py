@@ -274,6 +274,9 @@ def import_lessons(
 def export(
     file: options.Out = None,
     playbook: Annotated[Path | None, Option(metavar="DIR", help="Write what is active as a playbook.")] = None,
+    agents_md: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep a marked list of the lessons in this file up to date.")
+    ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Replace a playbook that has been edited.")] = False,
     user: Whose = None,
     store: options.Store = None,
@@ -282,12 +285,14 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write lessons, with their past, and examples as JSON Lines; lessons alone to a .csv file; or a playbook."""
-    if file and playbook:
-        raise InputError("--out and --playbook do not go together; leave out one")
-    require_apart({"--out": file}, [store, job])
-    lessons = _open(store, job, project)
+    if sum(map(bool, (file, playbook, agents_md))) > 1:
+        raise InputError("--out, --playbook and --agents-md do not go together; give one")
+    require_apart({"--out": file, "--agents-md": agents_md}, [store, job])
+    lessons = _open(store, job, project, create=bool(agents_md))
     records = lessons.export(user, everyone=user is None)
-    if playbook:
+    if agents_md:
+        _export_to_agents_md(lessons, agents_md, user)
+    elif playbook:
         _export_playbook(lessons, playbook, user, yes)
     elif options.is_csv(file):
         write_records(map(_row, records), file, "lesson", as_list=as_json, as_csv=True)
@@ -307,6 +312,16 @@ def reindex(
     """Make the lessons' vectors anew, after a change of embedder."""
     count = _open(store, job, embedder=embedder).reindex()
     tell(f"Embedded {plural(count, 'lesson')}.", as_json, lessons=count)
+
+
+def _export_to_agents_md(lessons: Lessons, file: Path, user: str | None) -> None:
+    from reflexion.memory import agents_md
+
+    count, has_changed = agents_md.export(lessons.storage, file, user)
+    if has_changed:
+        err.print(styled(f"{file} now lists {plural(count, 'lesson')}. Commit it, and your team has them too."))
+    else:
+        err.print(styled(f"{file} is up to date, with {plural(count, 'lesson')}."))
 
 
 def _export_playbook(lessons: Lessons, folder: Path, user: str | None, yes: bool) -> None:

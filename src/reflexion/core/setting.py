@@ -9,6 +9,8 @@ from pathlib import PurePath
 from types import CodeType
 from typing import Any
 
+CODING_AGENT = "coding agent"  # stands for the check of all that such agents do in one project
+
 
 @dataclass(frozen=True)
 class Setting:

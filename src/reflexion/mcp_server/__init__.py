@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from reflexion.background.outside import NextTurn, Outside
 from reflexion.core.errors import InputError, NotFound, ReflexionError
+from reflexion.core.setting import CODING_AGENT
 from reflexion.core.templates import read_prompt
 from reflexion.core.text import clip
 from reflexion.core.threads import call
@@ -40,7 +41,7 @@ class ToolReply(BaseModel):
 
 def create(outside: Outside, user: str | None, tags: Sequence[str] = ()) -> MCPServer[Any]:
     """Build the MCP server. Every run belongs to `user`, so an agent cannot choose whose lessons it reads."""
-    outside = replace(outside, check="coding agent")  # all work in one project counts as under the same check
+    outside = replace(outside, check=CODING_AGENT)
     server: MCPServer[Any] = MCPServer(
         "reflexion",
         instructions=read_prompt(__file__, "instructions.txt"),

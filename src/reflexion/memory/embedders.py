@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -51,13 +51,7 @@ class MiniLM:
             raise missing_extra("the MiniLM embedder", "semantic")
 
     def __call__(self, texts: Sequence[str]) -> ArrayLike:
-        tokenizer, session = _load_minilm()
-        vectors = []
-        for text in texts:  # one at a time is no slower on a CPU, and needs no padding
-            ids = np.array([tokenizer.encode(text[:2000], padding=None).ids], dtype=np.int64)
-            inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            vectors.append(session.run(None, inputs)[0][0].mean(axis=0))
-        return np.array(vectors)
+        return np.array([_minilm_vector(text[:2000]) for text in texts])  # on a CPU, a batch is no quicker
 
     def reads(self, text: str) -> bool:
         """It knows only English, and takes any two texts of another language for alike.
@@ -155,6 +149,14 @@ def name_of(embedder: Embedder) -> str:
 
 def _has_semantic() -> bool:
     return all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
+
+
+@lru_cache(maxsize=32)  # a task is looked up among the lessons, and then among the examples
+def _minilm_vector(text: str) -> Any:
+    tokenizer, session = _load_minilm()
+    ids = np.array([tokenizer.encode(text, padding=None).ids], dtype=np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    return session.run(None, inputs)[0][0].mean(axis=0)
 
 
 @cache

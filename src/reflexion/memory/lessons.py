@@ -98,6 +98,10 @@ class Lessons:
         return self._storage.project
 
     @property
+    def storage(self) -> Storage:
+        return self._storage
+
+    @property
     def needs_approval(self) -> bool:
         return self._policy.approval
 

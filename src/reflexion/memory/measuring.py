@@ -1,5 +1,6 @@
 """Recording how attempts went with and without a lesson, and withholding or retiring the lesson accordingly."""
 
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,6 +45,11 @@ def chance_to_withhold(rows: LessonRows, lesson: StoredLesson, user: str | None)
     if harm.is_shown_by(*_this_round(rows, lesson, own, judged)):
         return 1.0
     return _usefulness(judged).chance_to_withhold(lesson.recalls, answers_a_complaint)
+
+
+def is_shown(seed: int, lesson: StoredLesson, recalls: int, chance: float) -> bool:
+    """Draw whether a lesson that has been recalled so often is shown, given the `chance` of withholding it."""
+    return random.Random(f"{seed}/{recalls}/{lesson.rule}").random() >= chance
 
 
 def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) -> str | None:

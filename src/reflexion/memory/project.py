@@ -7,11 +7,14 @@ NO_REPOSITORY = "(no repository)"
 
 
 def current_project() -> str:
-    """Return the folder of the git repository around the working folder, or for a worktree its main checkout.
+    return project_of(Path.cwd())
+
+
+def project_of(here: Path) -> str:
+    """Return the folder of the git repository around `here`, or for a worktree its main checkout.
 
     This reads git's files, since the `git` command may be missing or may refuse another user's repository.
     """
-    here = Path.cwd()
     for folder in (here, *here.parents):
         if os.path.exists(folder / ".git"):  # noqa: PTH110  (pathlib raises for a folder that we may not read)
             return str(_main_checkout(folder))

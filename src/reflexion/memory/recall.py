@@ -1,8 +1,9 @@
 """Choosing the lessons for an attempt. What a run is shown is recorded at once, in case the run is killed."""
 
-import random
 import time
 from dataclasses import dataclass
+
+from sqlalchemy import select
 
 from reflexion.core.result import Result
 from reflexion.core.values import Lesson
@@ -13,7 +14,7 @@ from reflexion.memory.search import Search
 from reflexion.memory.storage import Storage
 from reflexion.parsing.feedback.complaints import complaints_of
 from reflexion.store.scopes import SHARED, scope_of
-from reflexion.store.tables import lessons
+from reflexion.store.tables import lessons, outcomes
 
 _FROM_OTHER_WORK = 5  # lessons of other kinds of work fill a prompt up to this many, unless `k` is set
 _USE_NOTED_EVERY = 600  # seconds; in between, a run with no check need not wait for a write
@@ -55,7 +56,13 @@ class Recall:
         Without a verdict the run says nothing about a lesson, so none is withheld at random and no outcome is recorded.
         """
         with lesson_rows.reading(self.storage.store) as rows:
-            harmless = [one for one in chosen if measuring.chance_to_withhold(rows, one, so_far.task.user) < 1]
+            user = so_far.task.user
+            judged = select(outcomes.c.lesson_id).filter_by(scope=scope_of(user)).distinct()
+            judged = judged.where(outcomes.c.lesson_id.in_([lesson.id for lesson in chosen]))
+            measured = rows.connection.scalars(judged).all()
+            harmless = [
+                one for one in chosen if one.id not in measured or measuring.chance_to_withhold(rows, one, user) < 1
+            ]
         now = time.time()
         long_unused = [lesson.id for lesson in harmless if now - lesson.used_at > _USE_NOTED_EVERY]
         if long_unused:
@@ -79,7 +86,7 @@ class Recall:
         recalls = rows.connection.scalar(used.returning(lessons.c.recalls))
         if recalls is None:  # it was forgotten a moment ago
             return {}
-        show = random.Random(f"{policy.seed}/{recalls - 1}/{lesson.rule}").random() >= chance
+        show = measuring.is_shown(policy.seed, lesson, recalls - 1, chance)
         attempt = len(so_far.trials) + 1
         rows.add_outcome(lesson.id, Outcome(so_far.run_id, now, attempt, show, user=so_far.task.user, chance=chance))
         return {lesson.id: show}

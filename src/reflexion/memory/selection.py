@@ -33,7 +33,7 @@ def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> li
     for lesson in ranked:
         if len(chosen) == k:
             break
-        size = len(wording(lesson, task).encode()) // 4 + 2
+        size = tokens_of(wording(lesson, task))
         if size > limit and has_room_for_a_long_one:
             size = 0
             has_room_for_a_long_one = False
@@ -42,6 +42,11 @@ def select(ranked: Iterable[StoredLesson], task: str, k: int, tokens: int) -> li
             chosen[outline] = lesson
             tokens -= size
     return list(chosen.values())
+
+
+def tokens_of(rule: str) -> int:
+    """Estimate the tokens of a rule as an item of a list."""
+    return len(rule.encode()) // 4 + 2
 
 
 def _outline(rule: str) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,12 @@ from pydantic import TypeAdapter, ValidationError
 from reflexion.core.clock import DAY
 from reflexion.core.errors import InputError
 from reflexion.core.limits import require_shallow
-from reflexion.memory import upkeep
+from reflexion.memory import agents_md, upkeep
 from reflexion.memory.examples import managing
 from reflexion.memory.lesson import Change, Outcome, StoredLesson
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.storage import Storage
+from reflexion.memory.usefulness import Usefulness
 from reflexion.parsing.files import PathLike
 from reflexion.parsing.records import Line, NoHeader, Row, all_records, fold, listed
 from reflexion.settings.lessons import Policy
@@ -45,7 +47,9 @@ def take_in(
     author: str,
     before_sharing: Callable[[int], None] | None,
 ) -> int:
-    """Import lessons and examples, and return how many were new. An exported one that is known stays unchanged."""
+    """Import lessons and examples, and return how many were new. A known one takes on later edits and retirements."""
+    if isinstance(source, str | os.PathLike) and agents_md.has_a_list(Path(source)):
+        return agents_md.take_in(storage, Path(source), user)
     if isinstance(source, str | os.PathLike):
         records = _read(Path(source))
     else:
@@ -72,6 +76,8 @@ def take_in(
         for lesson, past in parsed:
             lesson = _on_arrival(lesson, storage.policy)
             known = rows.twin(lesson)
+            if past.history and _update_the_same_lesson(rows, lesson, past.history, author):
+                continue
             if not past.history:
                 upkeep.put(rows, lesson, author, "imported")
             elif not known:
@@ -84,6 +90,23 @@ def take_in(
         for example in examples:
             new += managing.take_in(rows, example)
     return new
+
+
+def _update_the_same_lesson(rows: LessonRows, lesson: StoredLesson, history: Sequence[Change], author: str) -> bool:
+    """Return whether the lesson was imported before. If it was edited or retired since, do so here too."""
+    same = (lessons.c.id == lesson.id, lessons.c.scope == scope_of(lesson.user), rows.within(lesson.project))
+    for old in rows.where(*same):
+        own_history = rows.history(old.id)
+        if own_history[0].at != history[0].at:
+            return False
+        if lesson.version > old.version and rows.twin(lesson) in (None, old):
+            fresh: dict[str, Any] = {"text": lesson.text, "example": lesson.example, "usefulness": Usefulness()}
+            old = rows.change(old, author, "edited", version=lesson.version, status=lesson.status, **fresh)
+        is_retired_for_good = lesson.status == "retired" and not lesson.may_return
+        if is_retired_for_good and old.status != "retired" and lesson.version >= old.version:
+            upkeep.retire(rows, old, lesson.reason, author)
+        return True
+    return False
 
 
 def _on_arrival(lesson: StoredLesson, policy: Policy) -> StoredLesson:

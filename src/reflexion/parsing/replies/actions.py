@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -26,6 +26,7 @@ _INPUT = re.compile(rf"[`*]{{0,3}}\s{{0,20}}{_label('action input|arguments|inpu
 _NAME = re.compile(r"\s*+(?:```\w*\n|[`*]{1,2})?\s*+(?:(?=\{)|([\w.-]*\w) ?)")
 _CALL = re.compile(r"\s*+(?:```\w*\n|[`*]{1,2})?\s*+(?:[\w.-]+[(\[]|[\w.-]* ?\{|[\w.-]+\s+action input:)", _FLAGS)
 _TEXT_OR_KEY = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|([(,]\s*\w+) ?:""")
+_LIST_OF_CALLS = re.compile(r"\s*+(?:<\|tool_call\|>|\[TOOL_CALLS\])?\s*+\[\s*+(?=\{)")
 _TRIES = 50  # guesses at where a call ends; a bound keeps parsing linear
 
 Parameters = Mapping[str, Sequence[str]]  # the names of each tool's parameters, in order
@@ -49,6 +50,11 @@ def first_move(reply: str, tools: Parameters) -> Move:
     """Return the first action or answer in `reply`. Text after an action is the model's guess, and is dropped."""
     label = _MOVE.search(reply)
     if not label:
+        listed = _LIST_OF_CALLS.match(reply)
+        if listed:  # Granite's and Mistral's form, where the server does not parse it
+            first = _json_action(reply, listed.end())
+            if first and first.tool in tools:
+                return replace(first, said=reply)
         bare = _action(reply, 0, tools)  # small models leave the label out
         if bare and bare.tool in tools and _CALL.match(reply):
             return bare
