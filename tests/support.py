@@ -21,7 +21,7 @@ from reflexion import Attempt, Brief, Reflexion, Task, Trial, Verdict
 from reflexion.core.contracts import judge, prepare
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 TINY_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 WRONG, RIGHT = "def add(a, b):\n    return a - b", "def add(a, b):\n    return a + b"
 PNG = b"\x89PNG\r\n\x1a\n" + b"pixels" * 4

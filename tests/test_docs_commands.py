@@ -28,6 +28,7 @@ FILES = {
     "order.json": '{"required": ["lamps"]}',
     "job.toml": 'model = "openai:gpt-4o"\nschema = "order.json"',
     "orders.toml": 'model = "openai:gpt-4o"\nschema = "order.json"',
+    "chat.toml": 'model = "openai:gpt-4o"',
     "check.py": "import sys\nassert 'lamps' in open(sys.argv[1]).read()",
     "test_slug.py": "def test_lower():\n    assert slugify('A') == 'a'",
     "answers.jsonl": json.dumps({"task_id": "H/0", "completion": RIGHT}),
@@ -80,9 +81,11 @@ def shell(server, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def run(command):
-        folder = "repository" if " fix " in command else None
+        folder = "repository" if re.search(" fix | hook |--agents-md", command) else None
         if folder or command.startswith("curl "):
             needs("git" if folder else "curl")
+        if " hook " in command:
+            subprocess.run(["git", "init", "-q", folder], check=True)
         done = subprocess.run(command, shell=True, cwd=folder, input="", capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, (command, done.stderr)
         return done.stdout
@@ -91,7 +94,7 @@ def shell(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands_of(page) and page.name != "benchmarks.md"], ids=lambda page: page.name
+    "page", [page for page in PAGES if commands_of(page) and page.parent.name != "benchmarks"], ids=lambda page: page.name
 )
 def test_the_commands_run(page, shell, server, request, monkeypatch):
     port = free_port()

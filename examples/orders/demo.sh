@@ -1,6 +1,6 @@
 #!/bin/sh
 # Two orders, with a store that starts empty: the first teaches a house rule, and the second gains from it.
-# The model really answers. SEED picks its samples; docs/benchmarks.md says how it does over ten seeds.
+# The model really answers. SEED picks its samples; benchmarks/README.md says how it does over ten seeds.
 cd "$(dirname "$0")" || exit
 REFLEXION_HOME=$(mktemp -d)
 export REFLEXION_HOME

@@ -29,7 +29,7 @@ REFERENCE = Path(__file__).parents[2] / "docs/api.md"
 MODULES = re.findall(r"(?m)^## `(reflexion[\w.]*)`$", REFERENCE.read_text())
 ROOT = REFERENCE.parents[1]
 PAGES = [
-    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if page.stem not in ("architecture", "benchmarks")
+    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if page.stem != "architecture"
 ]
 CODE = re.findall(r"(?s)```.*?```|`[^`\n]+`", "\n".join(page.read_text() for page in PAGES))
 SHOWN = set(re.findall(r"\w+", " ".join(CODE)))
@@ -37,7 +37,10 @@ SHOWN = set(re.findall(r"\w+", " ".join(CODE)))
 INTERNAL = {
     "Brief": "after draft",
     "Budget": "reached",
+    "Lessons": "storage proposals hearing for_the_unnamed",
     "MCP": "connect",
+    "Hosted": "endpoint own_settings may_think",
+    "Local": "stream",
     "Patch": "of changes root",
     "Redactor": "within",
     "Reflexion": "resume",

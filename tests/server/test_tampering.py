@@ -73,7 +73,7 @@ def test_the_migration_cannot_be_made_to_sign_rows_again(store):
         "ALTER TABLE reflexion_moves DROP COLUMN copied",
         *(
             f"DROP TABLE reflexion_{table}"
-            for table in ("complaints", "examples", "showings", "checkpoint_events", "indexes")
+            for table in ("complaints", "examples", "showings", "checkpoint_events", "indexes", "proposals")
         ),
         "DROP INDEX reflexion_orders_by_number",
         "ALTER TABLE reflexion_orders RENAME COLUMN number TO lane",
