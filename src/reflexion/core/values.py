@@ -397,6 +397,7 @@ def snapshot(output: Any) -> Any:
 
 
 def brief_template() -> str:
+    # The template starts with what changes least, so that a prompt cache can reuse its start for the next attempt.
     return read_prompt(__file__, "brief.txt")
 
 

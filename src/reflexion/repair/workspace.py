@@ -53,6 +53,7 @@ class Workspace:
 
     def reset(self, changes: Mapping[str, FileChange]) -> None:
         """Restore the copy to the project plus `changes`. All other changes are undone, even to ignored files."""
+        # This runs before each check, so that a pass means that the diff alone is enough.
         now = self._scan()
         for name in sorted(now, reverse=True):  # what is in a folder comes before the folder
             first = self._at_first.get(name)

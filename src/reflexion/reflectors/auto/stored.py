@@ -30,6 +30,7 @@ class StoredHistory:
         self._redact = Redactor()
 
     def latest(self, situation: Situation, owner: Owner) -> Sequence[MoveOutcome]:
+        # Passes are shared, but failures count only for their owner, so that no user can make another's runs give up.
         own = (moves.c.scope == owner.user) & (moves.c.project == self._store.project_key(owner.project))
         return self._latest(self._store.digest(self._label(situation)), own | moves.c.passed)
 
