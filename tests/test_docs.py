@@ -34,7 +34,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
 
 
-def test_the_demos_job_fails_a_country_name_and_passes_its_code(cli, server):
+def test_the_orders_example_fails_a_country_name_and_passes_its_code(cli, server):
     order = '{"customer": "Marie Dubois", "item": "desk lamp", "quantity": 3, "country": "%s"}'
     server.script = [order % "France", order % "FR"]
     example = ROOT / "examples/orders"

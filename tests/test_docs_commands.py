@@ -93,9 +93,10 @@ def shell(server, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands_of(page) and page.parent.name != "benchmarks"], ids=lambda page: page.name
-)
+WITH_COMMANDS = [page for page in PAGES if commands_of(page) and page.parent.name != "benchmarks"]
+
+
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_the_commands_run(page, shell, server, request, monkeypatch):
     port = free_port()
     changes = {

@@ -2,6 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
+from working import measured_lessons
+
+from reflexion.memory import Lessons
 
 CHECK = "grep -q EUR || { echo 'prices must name their currency'; exit 1; }"
 
@@ -63,6 +66,24 @@ def test_a_lessons_life(cli, lessons):
     assert len(lessons("prune", "--stale-days", "0.0000001")) == 1
     actions = [change["action"] for change in lessons("show", lesson)["history"]]
     assert actions == ["added", "edited", "voted up", "retired", "restored", "retired"]
+
+
+def test_lessons_are_filtered_sorted_and_retired_many_at_once(cli, lessons):
+    measured_lessons(Lessons("s.db", embedder=None), harmful=2, helpful=1, idle=2, unused=3)
+    store = ("--store", "s.db")
+    assert (
+        "8 lessons. By --effect: 1 helpful, 2 harmful, 2 no-effect, 3 unused" in cli("lessons", "list", *store).stderr
+    )
+    assert "helpful" in lessons("list", "--sort", "best", "--limit", "1", *store)[0]["text"]
+    for given, advice in (([], "say what to retire"), (["--effect", "unused"], "retire 3 lessons")):
+        refused = cli("lessons", "retire", *given, *store)
+        assert (refused.returncode, advice in refused.stderr) == (2, True)
+    retired = lessons("retire", "--effect", "unused", "--yes", *store)
+    assert [lesson["reason"] for lesson in retired] == ["by hand: unused"] * 3
+    ids = [lesson["id"] for lesson in lessons("list", "--effect", "harmful", *store)]
+    assert cli("lessons", "retire", *ids, "ffffff", *store).returncode == 2
+    assert len(lessons("retire", *ids, *store)) == 2
+    assert len(lessons("list", *store)) == 3
 
 
 def test_export_import_and_forget(cli, lessons):

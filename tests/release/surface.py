@@ -28,9 +28,7 @@ FILE = Path(__file__).with_name("surface.txt")
 REFERENCE = Path(__file__).parents[2] / "docs/api.md"
 MODULES = re.findall(r"(?m)^## `(reflexion[\w.]*)`$", REFERENCE.read_text())
 ROOT = REFERENCE.parents[1]
-PAGES = [
-    page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if page.stem != "architecture"
-]
+PAGES = [page for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")) if page.stem != "architecture"]
 CODE = re.findall(r"(?s)```.*?```|`[^`\n]+`", "\n".join(page.read_text() for page in PAGES))
 SHOWN = set(re.findall(r"\w+", " ".join(CODE)))
 # The docs have these words, but for something else.
@@ -38,6 +36,8 @@ INTERNAL = {
     "Brief": "after draft",
     "Budget": "reached",
     "Lessons": "storage proposals hearing for_the_unnamed",
+    "Example": "bare",
+    "StoredExample": "bare",
     "MCP": "connect",
     "Hosted": "endpoint own_settings may_think",
     "Local": "stream",
@@ -49,6 +49,7 @@ INTERNAL = {
     "Shell": "answer",
     "Store": "reading writing seal unseal digest scrub",
     "StoreConformance": "lessons store",
+    "Task": "question",
     "Usage": "as_replay",
 }
 BOOKKEEPING = ("topic", "facets", "lately", "work", "may_return")  # fields of a printed lesson or example

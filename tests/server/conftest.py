@@ -1,4 +1,5 @@
 import pytest
+from browsing import owners_page
 from serving import site_for
 
 
@@ -6,6 +7,12 @@ from serving import site_for
 def site(server):
     with site_for(server) as running:
         yield running
+
+
+@pytest.fixture
+def page(site):
+    with owners_page(site) as signed_in:
+        yield signed_in
 
 
 @pytest.fixture

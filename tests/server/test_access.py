@@ -9,7 +9,7 @@ from reflexion.server import api, pages, tokens
 from reflexion.store import tables
 
 OPEN = {"/login", "/healthz"}
-ADMINS = {"/access", "/api/audit", "/tokens/{token_id}/revoke"}
+ADMINS = {"/access", "/api/audit", "/tokens", "/tokens/{token_id}/revoke"}
 ROUTES = [(min(route.methods), route.path) for router in (*api.ROUTERS, *pages.ROUTERS) for route in router.routes]
 BODIES = {
     "feedback": {"passed": True},

@@ -1,52 +1,14 @@
 """The dashboard in a real Chromium."""
 
-import shutil
 import threading
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import MARKUP, follow, press, shows
+from playwright.sync_api import expect
 from serving import RULE, at_rest, run, signs_if_told
-from support import lacking
 
 from reflexion import Reflexion, Task, Verdict, record
 from reflexion.server import tokens
-
-MARKUP = '<img src=x onerror="document.title=1"></textarea></pre><b id=own>{{7*7}}'
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page(site):
-    """Signed in as the owner. A script's error or a breach of the content policy fails the test."""
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    if not (program := next(found, None)):
-        lacking("install Chromium")
-    with sync_playwright() as playwright:
-        # Left alone, Chromium looks up its maker's hosts.
-        browser = playwright.chromium.launch(
-            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        )
-        page, faults = browser.new_context(base_url=site.url).new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
-        page.goto(f"/login?code={tokens.owners_link(site.store)}")
-        yield page
-        browser.close()
-    assert faults == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def shows(page, text):
-    expect(page.locator("main")).to_contain_text(text)
 
 
 def test_empty_pages_say_so_and_work_by_keyboard_in_both_themes(page):
@@ -90,13 +52,11 @@ def test_a_run_is_started_watched_and_read_as_a_story(page, server):
     follow(page, "Overview")
     shows(page, "1 of 1 run")
     for title in (
-        "Success over time",
+        "first try, over time",
         "later attempts gained",
         "Tokens by",
         "Cost by",
         "Attempts to",
-        "Time to",
-        "Lessons",
     ):
         expect(page.get_by_role("img", name=title).locator("circle, rect").first).to_be_attached()
     follow(page, "Day")
@@ -215,6 +175,7 @@ def test_signing_out_and_in_and_revoking(page, site):
     shows(page, "token revoked")
     ada.reload()
     shows(ada, "Sign in")
+    page.once("dialog", lambda dialog: "works only once" in dialog.message and dialog.accept())
     press(page, "Sign out")
     shows(page, "Sign in")
     page.goto("/runs")

@@ -71,9 +71,11 @@ def test_the_migration_cannot_be_made_to_sign_rows_again(store):
     change(
         *(f"ALTER TABLE reflexion_{table} DROP COLUMN {column}" for table, column in added.items()),
         "ALTER TABLE reflexion_moves DROP COLUMN copied",
+        "ALTER TABLE reflexion_runs DROP COLUMN kind",
+        "ALTER TABLE reflexion_runs DROP COLUMN long_task",
         *(
             f"DROP TABLE reflexion_{table}"
-            for table in ("complaints", "examples", "showings", "checkpoint_events", "indexes", "proposals")
+            for table in ("complaints", "examples", "showings", "checkpoint_events", "indexes", "proposals", "kinds")
         ),
         "DROP INDEX reflexion_orders_by_number",
         "ALTER TABLE reflexion_orders RENAME COLUMN number TO lane",

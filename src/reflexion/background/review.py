@@ -65,6 +65,15 @@ def ungraded(journal: Journal, user: str | None, limit: int) -> list[RunSummary]
     return [run for run in reversed(found) if not user or run.user == user]
 
 
+def failed(journal: Journal, user: str | None, limit: int, *, rejected: bool) -> list[RunSummary]:
+    """Return the latest runs that did not pass: those whose answer a person `rejected`, or the others."""
+    columns = tables.runs.c
+    which = columns.stop_reason == "rejected"
+    if not rejected:
+        which = ~which
+    return listing.latest(journal.store, *listing.within(None, user), columns.status == "failed", which, limit=limit)
+
+
 class QueueEntry(NamedTuple):
     state: checkpoints.State
     job: str
@@ -109,4 +118,5 @@ def _record_verdict(
     if lessons and verdict.feedback.strip() and not record.result.passed:
         task = before.task
         lessons.add(verdict.feedback, task.prompt, task.user, tags=task.tags, pending=True, by=by)
-        dismiss(journal, run_id)  # the pending lesson is reviewed instead of the run
+        if not (before.passed or before.unchecked):  # it had failed already, and the lesson is reviewed in its place
+            dismiss(journal, run_id)

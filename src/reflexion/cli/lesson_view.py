@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from typer import confirm
+
 from reflexion.cli.terminal import date, err, out, print_block, print_json, print_table, styled
+from reflexion.core.errors import InputError
 from reflexion.core.text import plain, plural, shorten
 
 if TYPE_CHECKING:
     from reflexion.memory import Lessons, StoredExample, StoredLesson
+
+_PREVIEW = 20  # lessons that are shown before a question
 
 
 def print_lessons(lessons: Sequence[StoredLesson], as_json: bool) -> None:
@@ -23,6 +30,26 @@ def print_lessons(lessons: Sequence[StoredLesson], as_json: bool) -> None:
             for one in lessons
         ]
         print_table(("lesson", "user", "status", "passed", "text"), rows)
+
+
+def print_totals(shown: int, lessons: Sequence[StoredLesson]) -> None:
+    """Say how many of `lessons` were listed, and how many have each effect."""
+    from reflexion.memory.sifting import EFFECTS, effect_of
+
+    counts = Counter(map(effect_of, lessons))
+    effects = ", ".join(f"{counts[effect]:,} {effect}" for effect in EFFECTS)
+    err.print(styled(f"Listed {shown:,} of {plural(len(lessons), 'lesson')}. By --effect: {effects}.", "dim"))
+
+
+def confirm_retiring(lessons: Sequence[StoredLesson]) -> None:
+    count = plural(len(lessons), "lesson")
+    if not sys.stdin.isatty():
+        raise InputError(f"this would retire {count}, and there is no terminal to ask at; add --yes")
+    for lesson in lessons[:_PREVIEW]:
+        err.print(styled(f"{lesson.id}  {shorten(lesson.text, 100)}"))
+    if len(lessons) > _PREVIEW:
+        err.print(f"and {len(lessons) - _PREVIEW:,} more")
+    confirm(f"Retire {count}?", abort=True, err=True)
 
 
 def print_examples(examples: Sequence[StoredExample], as_json: bool) -> None:

@@ -11,7 +11,15 @@ from typer import Argument, Option, Typer
 
 from reflexion import jobs
 from reflexion.cli import options
-from reflexion.cli.lesson_view import print_change, print_example, print_examples, print_lessons, print_story
+from reflexion.cli.lesson_view import (
+    confirm_retiring,
+    print_change,
+    print_example,
+    print_examples,
+    print_lessons,
+    print_story,
+    print_totals,
+)
 from reflexion.cli.outputs import require_apart
 from reflexion.cli.stored import (
     confirm_erasing,
@@ -35,6 +43,12 @@ Job = Annotated[Path | None, Option(metavar="FILE", help="Take the store and the
 Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="A tag; may be repeated.")]
 Whose = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's. [default: all users]")]
 Own = Annotated[str | None, Option("--user", metavar="NAME", help='The user, or "*" for shared. [default: no user]')]
+
+Effect = Annotated[
+    Literal["helpful", "harmful", "no-effect", "unused"] | None,
+    Option(help="Only lessons that were measured so. unused is never recalled, or not for 30 days."),
+]
+Words = Annotated[str, Option(metavar="TEXT", help="Only lessons that have all these words.")]
 
 
 def _open(
@@ -71,7 +85,12 @@ def list_lessons(
     status: Annotated[
         Literal["current", "active", "pending", "retired", "all"], Option(help="current is active and pending.")
     ] = "current",
-    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the newest.")] = None,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first so many.")] = None,
+    effect: Effect = None,
+    words: Words = "",
+    sort: Annotated[
+        Literal["newest", "oldest", "worst", "best", "least-used", "most-used"], Option(help="Which come first.")
+    ] = "newest",
     examples: Annotated[bool, Option("--examples", help="List the examples instead.")] = False,
     user: Whose = None,
     store: options.Store = None,
@@ -80,14 +99,22 @@ def list_lessons(
     as_json: options.Json = False,
 ) -> None:
     """List the project's lessons, newest first. A user's list has the shared ones too."""
+    from reflexion.memory.sifting import Sieve
+
+    sieve = Sieve(words, effect, sort)
     wanted = {"current": ("active", "pending"), "all": ("active", "pending", "retired")}.get(status, (status,))
     lessons = _open(store, job, project)
     if examples:
+        if sieve != Sieve():
+            raise InputError("--effect, --words and --sort are for lessons; leave them out with --examples")
         kept = lessons.examples.list(user, everyone=user is None)
         print_examples([example for example in kept if example.status in wanted][:limit], as_json)
         return
-    found = lessons.list(user, everyone=user is None)
-    print_lessons([lesson for lesson in found if lesson.status in wanted][:limit], as_json)
+    listed = [lesson for lesson in lessons.list(user, everyone=user is None) if lesson.status in wanted]
+    shown = sieve.pick(listed)[:limit]
+    print_lessons(shown, as_json)
+    if listed and not as_json:
+        print_totals(len(shown), listed)
     _name_other_projects(lessons)
 
 
@@ -196,20 +223,46 @@ def approve(
 
 @app.command()
 def retire(
-    lesson_id: Id,
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Lessons' ids, or their starts.")] = None,
+    effect: Effect = None,
+    words: Words = "",
     reason: Annotated[str, Option(metavar="TEXT", help="Why, for the history.")] = "",
+    yes: options.Yes = False,
     user: Whose = None,
     store: options.Store = None,
+    project: options.Project = None,
     job: Job = None,
     as_json: options.Json = False,
 ) -> None:
-    """Stop recalling a lesson or an example, and do not learn it again."""
-    lessons = _open(store, job)
-    example = _example(lessons, lesson_id, user)
+    """Stop recalling an example, some lessons or all lessons that match, and do not learn them again."""
+    from reflexion.memory.sifting import Sieve, retire_all
+
+    if bool(ids) == bool(effect or words.strip()):
+        raise InputError("say what to retire: either give ids, or choose lessons with --effect or --words")
+    lessons = _open(store, job, project)
+    if ids and len(ids) == 1:
+        _retire_one(lessons, ids[0], reason, user, as_json)
+        return
+    if ids:
+        chosen = [_pick(lessons, lesson_id, user) for lesson_id in ids]
+    else:
+        current = [lesson for lesson in lessons.list(user, everyone=user is None) if lesson.status != "retired"]
+        chosen = Sieve(words, effect).pick(current)
+        if chosen and not yes:
+            confirm_retiring(chosen)
+    retired = retire_all(lessons.storage, [lesson.id for lesson in chosen], reason or effect or "", user)
+    if as_json:
+        print_json(plain(retired))
+    else:
+        err.print(f"Retired {plural(len(retired), 'lesson')}. To bring one back: reflexion lessons approve ID")
+
+
+def _retire_one(lessons: Lessons, given_id: str, reason: str, user: str | None, as_json: bool) -> None:
+    example = _example(lessons, given_id, user)
     if example:
         print_example(lessons.examples.retire(example.id), as_json)
-        return
-    print_change("Retired", lessons.retire(_pick(lessons, lesson_id, user).id, reason, by=user), as_json)
+    else:
+        print_change("Retired", lessons.retire(_pick(lessons, given_id, user).id, reason, by=user), as_json)
 
 
 @app.command()

@@ -15,6 +15,8 @@ from reflexion.core.text import plain, plural
 from reflexion.figures.intervals import rate
 
 if TYPE_CHECKING:
+    from reflexion.monitoring.progress import Progress
+    from reflexion.monitoring.progress import Tally as Group
     from reflexion.monitoring.stats import Stats
     from reflexion.reflectors.auto.history import Tally
     from reflexion.reflectors.auto.situation import Situation
@@ -27,8 +29,10 @@ def stats(
     job: options.StoresJob = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show success, spending, lessons and alerts, and what auto has learned."""
+    """Say whether memory helps, and show success, spending, lessons, alerts and what auto has learned."""
     from reflexion.monitoring import alerts
+    from reflexion.monitoring.answer import answer
+    from reflexion.monitoring.progress import progress
     from reflexion.monitoring.stats import stats
     from reflexion.reflectors.auto.stored import StoredHistory
     from reflexion.store.scopes import scope_of
@@ -36,20 +40,43 @@ def stats(
     opened = existing_store(store, job)
     user = scope_of(user) or None
     found = stats(opened, user, days)
+    made = progress(opened, user, found)
     tallies = StoredHistory(opened).tallies()
     due = [alert for alert in alerts.due(opened) if user in (None, alert.user)]
     if as_json:
         moves = [vars(situation) | {"move": move} | vars(tally) for situation, move, tally in tallies]
-        print_json(plain(found) | {"alerts": plain(due), "moves": moves})
+        memory = {
+            "answer": answer(made),
+            "with": _counts(made.total.with_memory),
+            "without": _counts(made.total.without_memory),
+        }
+        print_json(plain(found) | {"alerts": plain(due), "moves": moves, "memory": memory})
         return
-    _print_figures(found, days)
+    if found.total.runs:
+        print_prose(answer(made), "bold")
+        _print_groups(made)
+    _print_figures(found, made, days)
     for alert in due:
         print_block(out, "alert", "bold yellow", alert.message)
     out.print()
     _print_moves(tallies)
 
 
-def _print_figures(found: Stats, days: float) -> None:
+def _counts(group: Group) -> dict[str, int]:
+    return {name: round(getattr(group, name)) for name in ("runs", "first_try", "solved", "tokens")}
+
+
+def _print_groups(made: Progress) -> None:
+    parts = []
+    for name, group in (("With memory", made.total.with_memory), ("without", made.total.without_memory)):
+        part = f"{name}: {group.first_try:,.0f} of {group.runs:,.0f} at the first try"
+        if group.metered and group.tokens:
+            part += f", {group.tokens_per_solved:,.0f} tokens per solved task"
+        parts.append(part)
+    print_prose(f"{'; '.join(parts)}. The two groups are not a controlled experiment.", "dim")
+
+
+def _print_figures(found: Stats, made: Progress, days: float) -> None:
     total = found.total
     unit = "day" if days == 1 else "days"
     print_prose(f"{plural(total.runs, 'run')} in the last {days:g} {unit}", "bold")
@@ -60,10 +87,9 @@ def _print_figures(found: Stats, days: float) -> None:
         facts["later"] = f"{total.passed_later:,} more at a later attempt"
         facts["ended"] = ", ".join(f"{reason} {count:,}" for reason, count in total.stop_reasons.items())
     if total.passed:
-        facts["a pass"] = (
-            f"{total.attempts_to_pass:.2f} attempts and {total.seconds_to_pass:,.1f} s on average;"
-            f" {total.tokens_per_solved:,.0f} tokens per solved task"
-        )
+        facts["a pass"] = f"{total.attempts_to_pass:.2f} attempts and {total.seconds_to_pass:,.1f} s on average"
+        if made.total.overall.metered and made.total.overall.tokens:
+            facts["a pass"] += f"; {made.total.overall.tokens_per_solved:,.0f} tokens per solved task"
     for role, spent in total.usage.items():
         facts[role] = plural(spent.tokens, "token")
         if spent.cost:

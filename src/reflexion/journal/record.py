@@ -9,12 +9,14 @@ from sqlalchemy import Connection, bindparam, select
 from reflexion.core.errors import StoreError
 from reflexion.core.events import Charged, Ended, Event, Judged, Reopened, Started
 from reflexion.core.result import Progress, Result
-from reflexion.core.text import encodable, shorten
-from reflexion.journal import codec, totals
+from reflexion.core.text import clip, encodable, shorten
+from reflexion.journal import codec, kinds, totals
 from reflexion.redact import Redactor
 from reflexion.store import Store
 from reflexion.store.tables import events, runs
 
+_SHORT_TASK = 200
+_LONG_TASK = 4000  # characters that a search reads, from the start and the end of a task
 _UPDATE_RUN = runs.update().where(runs.c.id == bindparam("run"))
 _ADD_RUN = runs.insert()
 _ADD_EVENT = (
@@ -44,7 +46,9 @@ class RunRecord:
         self._redact = redact
         self._position = 0
         self._was_redacted = False
-        self._counted: dict[str, float] = {}
+        self._counted: totals.Sums = {}
+        self._counted_by_memory: totals.Sums = {}
+        self._kind: str | None = None
         for event in history:
             self._add(event)
 
@@ -55,15 +59,12 @@ class RunRecord:
     def write(self, connection: Connection, event: Event) -> None:
         position = self._position
         counted = self._counted
+        counted_by_memory = self._counted_by_memory
         self._add(event)
         kind, data = codec.encode(event, self._redacted)
         result = self.result
         if isinstance(event, Started):
-            start = shorten(encodable(data["task"]["prompt"]).replace("\0", " "), 200)
-            task = self._store.seal(start, result.run_id, event.task.user)
-            head = {"id": result.run_id, "parent_id": event.parent_id, "started_at": event.at, "task": task}
-            head |= {"user": event.task.user, "redacted": False, "job": ""}
-            connection.execute(_ADD_RUN, head | _summary_columns(result))
+            self._add_run(connection, event, data)
         elif isinstance(event, Charged | Judged | Ended | Reopened):
             connection.execute(_UPDATE_RUN, {"run": result.run_id} | _summary_columns(result))
         sealed = self._store.seal(json.dumps(data), result.run_id)
@@ -72,8 +73,30 @@ class RunRecord:
             raise StoreError("the run was forgotten while it was under way")
         if self._was_redacted or (isinstance(event, Started) and event.task.images):
             connection.execute(_UPDATE_RUN, {"run": result.run_id, "redacted": True})
-        if self._counted != counted:
-            totals.revise(connection, result.task.user, self._started_at, counted, self._counted)
+        if (self._counted, self._counted_by_memory) != (counted, counted_by_memory):
+            key = self._kind_of_run(connection)
+            old = counted | totals.of_kind(key, counted_by_memory)
+            new = self._counted | totals.of_kind(key, self._counted_by_memory)
+            totals.revise(connection, result.task.user, self._started_at, old, new)
+
+    def _add_run(self, connection: Connection, event: Started, data: dict[str, Any]) -> None:
+        run_id = self.result.run_id
+        user = event.task.user
+        prompt = " ".join(encodable(data["task"]["prompt"]).replace("\0", " ").split())
+        long_task = ""
+        if len(prompt) > _SHORT_TASK:
+            long_task = self._store.seal(clip(prompt, _LONG_TASK), run_id, user)
+        self._kind = ""
+        if not event.parent_id:
+            self._kind = kinds.note(self._store, connection, run_id, data)
+        head = {"id": run_id, "parent_id": event.parent_id, "started_at": event.at, "user": user, "kind": self._kind}
+        head |= {"task": self._store.seal(shorten(prompt, _SHORT_TASK), run_id, user), "long_task": long_task}
+        connection.execute(_ADD_RUN, head | {"redacted": False, "job": ""} | _summary_columns(self.result))
+
+    def _kind_of_run(self, connection: Connection) -> str:
+        if self._kind is None:
+            self._kind = connection.scalar(select(runs.c.kind).filter_by(id=self.result.run_id)) or ""
+        return self._kind
 
     def _redacted(self, data: Any) -> Any:
         safe = self._redact.within(data)
@@ -88,8 +111,10 @@ class RunRecord:
         self._position += 1
         if isinstance(event, Ended) and not self.result.parent_id:
             self._counted = totals.spending(self.result)
-            if event.stop_reason not in _UNDECIDED:
+            is_decided = event.stop_reason not in _UNDECIDED
+            if is_decided:
                 self._counted |= totals.outcome(self.result)
+            self._counted_by_memory = totals.by_memory(self.result, self._progress.brief, is_decided=is_decided)
 
 
 def _summary_columns(result: Result) -> dict[str, Any]:

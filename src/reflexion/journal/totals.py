@@ -1,6 +1,7 @@
 """Sums over runs, kept hour by hour as they end, so that statistics cost the same however many runs there are.
 
-A sum's name is a word, or a word and its labels with spaces between them: `runs`, `tokens actor input`.
+A sum's name is a word, or a word and its labels with spaces between them: `runs`, `tokens actor input`. The sums
+for one kind of work are named `kind KEY GROUP MEASURE`.
 """
 
 from collections import defaultdict
@@ -10,11 +11,13 @@ from sqlalchemy import Connection, func, select, text
 
 from reflexion.core.clock import HOUR
 from reflexion.core.result import Result
+from reflexion.core.values import Brief
 from reflexion.store.tables import totals
 
 EVERYONE = "*"
 SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 3600)  # upper bounds, for the time to a pass
 MOST_ATTEMPTS = 10
+RATED = ("rated_with", "rated_without")  # the groups of the runs that have no check, and that a person has rated
 Sums = dict[str, float]
 
 # SQLite and PostgreSQL spell this alike.
@@ -45,6 +48,39 @@ def outcome(result: Result) -> Sums:
         sums |= {f"passed_at {min(attempts, MOST_ATTEMPTS)}": 1, f"passed_within {bound}": 1}
         sums |= {"attempts_to_pass": attempts, "seconds_to_pass": result.seconds}
     return sums
+
+
+def by_memory(result: Result, latest_brief: Brief, *, is_decided: bool) -> Sums:
+    """Return what a run adds to the sums of its kind of work, each named by a group and a measure.
+
+    The group says whether its first attempt had memory, or else that the run has neither passed nor failed.
+    """
+    tokens = result.spent.tokens
+    sums: Sums = {"runs": 1, "tokens": tokens, "cost": sum(usage.cost or 0 for usage in result.usage.values())}
+    group = "unjudged"
+    if is_decided:
+        group = "with" if _had_memory(result, latest_brief) else "without"
+        if not result.checked:
+            group = f"rated_{group}" if result.trials else "unanswered"
+        sums["tokens_squared"] = float(tokens) ** 2
+        if result.passed:
+            sums |= {"solved": 1, "first_try": int(len(result.trials) == 1), "tokens_of_solved": tokens}
+            sums["unmetered"] = int(not tokens and result.source != "memory")
+    return {f"{group} {measure}": value for measure, value in sums.items()}
+
+
+def of_kind(key: str, sums: Sums) -> Sums:
+    """Give the sums of `by_memory` their full names. A run that has no kind adds none."""
+    if not key:
+        return {}
+    return {f"kind {key} {name}": value for name, value in sums.items()}
+
+
+def _had_memory(result: Result, latest_brief: Brief) -> bool:
+    if not result.trials:
+        return bool(latest_brief.lessons or latest_brief.examples)
+    first = result.trials[0]
+    return bool(first.brief.lessons or first.brief.examples or first.attempt.is_from_memory)
 
 
 def revise(connection: Connection, user: str | None, at: float, old: Mapping[str, float], new: Sums) -> None:

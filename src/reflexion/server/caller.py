@@ -1,6 +1,6 @@
 """The identity behind a request, and its rights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 class Forbidden(Exception):
@@ -11,11 +11,13 @@ class Forbidden(Exception):
 class Caller:
     """The sender of a request.
 
-    `user` is None for an admin. `token_id` is the token that they sent or signed in with.
+    `user` is None for an admin. `token_id` is the token that they sent or signed in with. The owner who
+    came `by_link` has no token with which to sign in again.
     """
 
     token_id: str | None
     user: str | None
+    by_link: bool = field(default=False, compare=False)
 
     @property
     def admin(self) -> bool:

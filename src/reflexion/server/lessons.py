@@ -1,5 +1,6 @@
 """What a caller may see of lessons and do with them. Pages and the API reach lessons through this alone."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,9 +10,27 @@ from reflexion.core.errors import InputError, NotFound
 from reflexion.core.text import shorten
 from reflexion.memory import StoredLesson
 from reflexion.memory.lesson import Change, Outcome, Status
+from reflexion.memory.sifting import Effect, Sieve, effect_of, retire_all
 from reflexion.server.caller import Caller
 from reflexion.server.service import Service
 from reflexion.store.scopes import SHARED
+
+COUNTED = 2000  # with more lessons than this, a list that has no filter is not read in full for its totals
+
+
+@dataclass(frozen=True)
+class LessonList:
+    """One page of the lessons that match, and what is known of them all.
+
+    `effects` counts the lessons whatever the filter on effect. `retirable` has the ids of all that match and that the
+    caller may retire; it is empty without a filter, so that no slip retires everything.
+    """
+
+    lessons: list[StoredLesson]
+    next_offset: int | None
+    total: int | None = None
+    effects: Counter[Effect | None] | None = None
+    retirable: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,14 +59,32 @@ class CallersLessons:
         return history, [outcome for outcome in outcomes if self.caller.owns(outcome.user)]
 
     def page(self, user: str | None, status: Status | None, words: str, offset: int, limit: int) -> list[StoredLesson]:
-        """Return a page of lessons, newest first. Each of `words` must be in the text."""
+        """Return a page of lessons, newest first. Each of `words` must be in the text, or start the id."""
         user = self.caller.acting_for(user) or None
         wanted = words.casefold().split()
         part = {} if wanted else {"limit": limit, "offset": offset}
         found = self.service.lessons.list(user, everyone=user is None, status=status, **part)
         if wanted:
-            found = [one for one in found if all(word in one.text.casefold() for word in wanted)][offset:][:limit]
+            found = Sieve(words).pick(found)[offset:][:limit]
         return [*map(self._as_seen, found)]
+
+    def sift(self, user: str | None, status: Status | None, sieve: Sieve, offset: int, limit: int) -> LessonList:
+        """Return a page of the lessons that `sieve` picks. An effect finds retired ones only if `status` says so."""
+        scope = self.caller.acting_for(user) or None
+        most = COUNTED + 1 if sieve == Sieve() else None
+        listed = self.service.lessons.list(scope, everyone=scope is None, status=status, limit=most)
+        end = offset + limit
+        if len(listed) == most:
+            found = self.page(user, status, "", offset, limit + 1)
+            return LessonList(found[:limit], end if found[limit:] else None)
+        current = [lesson for lesson in listed if status or lesson.status != "retired"]
+        effects = Counter(map(effect_of, Sieve(sieve.words).pick(current)))
+        found = sieve.pick(current if sieve.effect else listed)
+        retirable: tuple[str, ...] = ()
+        if sieve.effect or sieve.words.strip() or status == "pending":
+            retirable = tuple(one.id for one in found if one.status != "retired" and self.caller.owns(one.user))
+        shown = [*map(self._as_seen, found[offset:end])]
+        return LessonList(shown, end if found[end:] else None, len(found), effects, retirable)
 
     def search(self, query: str, user: str | None, k: int) -> list[StoredLesson]:
         return [*map(self._as_seen, self.service.lessons.search(query, self.caller.acting_for(user), k))]
@@ -72,6 +109,22 @@ class CallersLessons:
         return self._audited(
             "retired", self.service.lessons.retire(self._changeable(lesson_id), reason, by=self.caller.name)
         )
+
+    def retire_all(self, lesson_ids: Sequence[str], reason: str) -> list[StoredLesson]:
+        allowed = [self._changeable(lesson_id) for lesson_id in lesson_ids]
+        retired = retire_all(self.service.lessons.storage, allowed, reason, self.caller.name)
+        self.service.audit(self.caller, "lesson retired", *(lesson.id for lesson in retired))
+        return retired
+
+    def own_vote(self, lesson_id: str) -> int:
+        """Return what the caller's votes on a lesson add up to, since it was last restored."""
+        votes = 0
+        for change in self.service.lessons.history(self.get(lesson_id).id):
+            if change.action == "restored":
+                votes = 0
+            elif change.author == self.caller.name:
+                votes += {"voted up": 1, "voted down": -1}.get(change.action, 0)
+        return votes
 
     def _changeable(self, lesson_id: str) -> str:
         """Return `lesson_id` if the caller may change that lesson, and raise otherwise."""

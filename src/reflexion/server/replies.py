@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -14,6 +15,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from reflexion.core.text import as_text, clip, encodable, harmless, plain, plural, shorten
+from reflexion.figures.intervals import wilson
+from reflexion.monitoring.answer import percent
 from reflexion.server.forms import state_of
 
 _OPENAI_CODES = {401: "invalid_api_key", 404: "not_found", 413: "request_too_large", 429: "rate_limit_exceeded"}
@@ -47,9 +50,10 @@ def refusal(request: Request, status: int, message: str, headers: Mapping[str, s
         return data(openai_error(status, message), status, headers)
     if request.scope["path"].startswith(_FOR_PROGRAMS):
         return data({"detail": message}, status, headers)
-    came_from = urlsplit(request.headers.get("referer", "")).path
+    referer = urlsplit(request.headers.get("referer", ""))
+    came_from = f"{referer.path}?{referer.query}".rstrip("?")
     back = ""
-    if request.method == "POST" and re.fullmatch(r"(/\w+){1,2}", came_from, re.ASCII):
+    if request.method == "POST" and is_own_page(came_from):
         back = came_from
     if status != 401:
         response = page(request, "error", status, message=message, back=back)
@@ -57,9 +61,14 @@ def refusal(request: Request, status: int, message: str, headers: Mapping[str, s
         unsaved = "You were signed out, so that was not saved. Sign in and send it again; what you typed is kept."
         response = page(request, "login", status, wrong=unsaved, then=back)
     else:
-        response = page(request, "login", status, wrong=False)
+        response = page(request, "login", status, wrong=False, then=link(request).rstrip("?"))
     response.headers.update(headers or {})
     return response
+
+
+def is_own_page(address: str) -> bool:
+    """Whether `address` is a path on this server, with or without a query, to which it is safe to send a browser."""
+    return bool(re.fullmatch(r"(/|(/(?!login|tokens)\w+){1,2})(\?[\w%&=+.*~-]*)?", address, re.ASCII))
 
 
 def openai_error(status: int, message: str) -> dict[str, Any]:
@@ -70,6 +79,7 @@ def openai_error(status: int, message: str) -> dict[str, Any]:
 
 def link(request: Request, **changes: object) -> str:
     """Return the request's address with `changes` made to its query. Empty parameters are dropped."""
+    changes = {"retired": None} | changes  # it reports what a form did, once
     query = {name: value for name, value in {**request.query_params, **changes}.items() if value}
     return f"{request.scope['path']}?{urlencode(query, errors='replace')}"
 
@@ -87,10 +97,25 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.1f} s"
 
 
+def compact(value: float) -> str:
+    """Format `value` with a suffix, as in "1.5k"."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:.4g}{suffix}"
+    return f"{value:.4g}"
+
+
 def money(dollars: float) -> str:
     if dollars >= 1:
         return f"${dollars:,.2f}"
+    if 0 < dollars < 0.001:
+        return f"${dollars:.6f}"
     return f"${dollars:.4f}"
+
+
+def _interval(hits: float, total: float) -> str:
+    low, high = wilson(round(hits), round(total))
+    return f"{percent(low)} to {percent(high)}"
 
 
 _PAGES = Environment(
@@ -101,6 +126,10 @@ _PAGES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_PAGES.globals.update(link=link, plural=plural, state_of=state_of, stamp=lambda: secrets.token_hex(8))
+_PAGES.globals.update(
+    link=link, interval=_interval, plural=plural, state_of=state_of, stamp=lambda: secrets.token_hex(8)
+)
 _PAGES.filters.update(when=_when, duration=duration, money=money, shorten=shorten, clip=clip, text=as_text)
-_PAGES.filters.update(number="{:,.0f}".format, percent="{:.0%}".format)
+_PAGES.filters.update(number="{:,.0f}".format, percent=percent, folder=lambda path: PurePath(path).name)
+_PAGES.filters.update(compact=compact)
+_PAGES.tests.update(owned_by=lambda user, caller: caller.owns(user))

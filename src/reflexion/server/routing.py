@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from reflexion.journal.listing import Status as RunStatus
 from reflexion.memory.lesson import Status as LessonStatus
+from reflexion.memory.sifting import Effect
 from reflexion.server.caller import Caller
 from reflexion.server.examples import CallersExamples
 from reflexion.server.lessons import CallersLessons
@@ -49,6 +50,7 @@ User = Annotated[str | None, Query(max_length=200, description="For an admin: on
 Words = Annotated[str, Query(max_length=200, description="Words that the text must have.")]
 WithRunStatus = Annotated[RunStatus | None, _OR_BLANK]
 WithLessonStatus = Annotated[LessonStatus | None, _OR_BLANK]
+WithEffect = Annotated[Effect | None, _OR_BLANK]
 Limit = Annotated[int, Query(ge=1, le=200)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Days = Annotated[float, Query(gt=0, le=36_500)]

@@ -1,6 +1,6 @@
 """What a caller may see of runs and do with them. Pages and the API reach runs through this alone."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -51,6 +51,9 @@ class CallersRuns:
     def page(self, user: str | None, status: Status | None, words: str = "", before: str = "", limit: int = 50) -> Page:
         user = scope_of(self.caller.acting_for(user)) or None
         return listing.page(self.service.store, user=user, status=status, words=words, before=before, limit=limit)
+
+    def first_tries(self, since: float, kind: str, left_out: Container[str]) -> list[bool]:
+        return listing.first_tries(self.service.store, self.caller.user, since, kind, left_out)
 
     def export(self, user: str | None, form: exports.Format) -> Iterator[dict[str, Any]]:
         def ids(page: Page) -> Iterator[str]:

@@ -9,8 +9,10 @@ from reflexion.background.checkpoints import OPEN_DAYS
 from reflexion.core.errors import InputError, did_you_mean
 from reflexion.core.result import Result
 from reflexion.core.text import shorten
+from reflexion.core.values import Example, Lesson
 from reflexion.jobs import Job, Runtime
 from reflexion.loop import Reflexion
+from reflexion.memory import Playbook
 from reflexion.server import audit
 from reflexion.server.caller import Caller
 from reflexion.server.gateway.models import Gateway
@@ -63,6 +65,7 @@ class Service:
             self.queues[name] = Background(
                 loop, name=name, concurrency=settings.concurrency, open_days=settings.open_days
             )
+        self.playbooks = {name: loop.memory for name, loop in self.loops.items() if isinstance(loop.memory, Playbook)}
         self.gateway = Gateway(named_jobs, self.loops, self.journal)
         self.known_tokens = KnownTokens(store)
 
@@ -88,6 +91,14 @@ class Service:
             return alike[0]
         return None
 
-    def audit(self, caller: Caller, action: str, subject: str) -> None:
+    def playbook_with(self, shown: Sequence[Lesson | Example], job: str) -> str | None:
+        """Return the job whose playbook has some of what a run was shown. The run's own `job` comes first."""
+        for name in sorted(self.playbooks, key=lambda name: name != job):
+            if any(map(self.playbooks[name].holds, shown)):
+                return name
+        return None
+
+    def audit(self, caller: Caller, action: str, *subjects: str) -> None:
         with self.store.writing() as connection:
-            audit.write(connection, caller, action, subject)
+            for subject in subjects:
+                audit.write(connection, caller, action, subject)

@@ -49,7 +49,9 @@ class Token:
         return "live"
 
 
-def create(store: Store, user: str | None, label: str = "", days: float | None = None) -> str:
+def create(
+    store: Store, user: str | None, label: str = "", days: float | None = None, by: Caller = COMMAND_LINE
+) -> str:
     """Create a token for `user`, or an admin's token for None, and return its secret."""
     if user is not None and scope_of(user) in ("", SHARED):
         raise InputError(f'"{user}" cannot be a user; give a name, or make an admin\'s token')
@@ -59,7 +61,7 @@ def create(store: Store, user: str | None, label: str = "", days: float | None =
         raise InputError(f"a token's days must be above 0, not {days!r}")
     with store.writing() as connection:
         token_id, secret = _add(store, connection, "token", SHARED if user is None else scope_of(user), label, days)
-        audit.write(connection, COMMAND_LINE, "token created", token_id)
+        audit.write(connection, by, "token created", token_id)
     return secret
 
 
@@ -80,7 +82,7 @@ def identify(store: Store, secret: str, kind: Kind) -> Caller | None:
     with store.reading() as connection:
         row = connection.execute(_select_by_secret(secret, kind)).first()
     if row and _is_signed(store, row):
-        return Caller(row.parent_id or row.id, _user(row.scope))
+        return Caller(row.parent_id or row.id, _user(row.scope), by_link=kind == "session" and not row.parent_id)
     return None
 
 

@@ -22,6 +22,10 @@ ALTER TABLE reflexion_moves ADD COLUMN project TEXT NOT NULL DEFAULT '';
 ALTER TABLE reflexion_runs ADD COLUMN job TEXT NOT NULL DEFAULT '';
 UPDATE reflexion_runs SET job = (SELECT job FROM reflexion_checkpoints WHERE run_id = reflexion_runs.id)
     WHERE id IN (SELECT run_id FROM reflexion_checkpoints);
+ALTER TABLE reflexion_runs ADD COLUMN kind TEXT NOT NULL DEFAULT '';
+ALTER TABLE reflexion_runs ADD COLUMN long_task TEXT NOT NULL DEFAULT '';
+CREATE TABLE reflexion_kinds (
+    key TEXT NOT NULL, scope TEXT NOT NULL, sample_run TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (key, scope));
 ALTER TABLE reflexion_tokens ADD COLUMN signature TEXT NOT NULL DEFAULT '';
 CREATE TABLE reflexion_complaints (
     scope TEXT NOT NULL, key TEXT NOT NULL, at DOUBLE PRECISION NOT NULL, data TEXT NOT NULL,

@@ -13,6 +13,7 @@ migrations = Table(
 )
 
 # A summary of each run, for listings. All of it follows from the events, except `redacted`, `job` and a dismissal.
+# `long_task` has more of a task that does not fit into `task`. It and `kind` are empty for runs from format 6.
 runs = Table(
     "reflexion_runs",
     metadata,
@@ -31,6 +32,8 @@ runs = Table(
     Column("status", Text, nullable=False),
     Column("redacted", Boolean, nullable=False),
     Column("job", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("long_task", Text, nullable=False),
     Index("reflexion_runs_by_time", "parent_id", "started_at"),
     Index("reflexion_runs_by_user", "user", "started_at"),
     Index("reflexion_runs_by_status", "status", "parent_id", "started_at"),
@@ -223,6 +226,16 @@ totals = Table(
     Column("removed", Double, nullable=False),
 )
 
+# What names a project and a kind of work, for each scope that has such runs; see `journal/kinds.py`.
+kinds = Table(
+    "reflexion_kinds",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),
+    Column("sample_run", Text, nullable=False),
+    Column("data", Text, nullable=False),
+)
+
 # The events of each run that can go on, verbatim. `journal/checkpoint.py` explains the key.
 checkpoint_events = Table(
     "reflexion_checkpoint_events",
@@ -332,4 +345,4 @@ work_items = Table(
 )
 
 # The tables whose rows are deleted when the user in their `scope` is forgotten.
-personal = (outcomes, showings, moves, totals, checkpoints, checkpoint_events, tokens, audit, alerts, work_items)
+personal = (outcomes, showings, moves, totals, kinds, checkpoints, checkpoint_events, tokens, audit, alerts, work_items)

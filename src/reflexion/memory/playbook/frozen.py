@@ -55,6 +55,16 @@ class Playbook:
         """A hash of the contents, which is equal for playbooks with the same sections."""
         return hashlib.sha256(json.dumps(plain(self._sections)).encode()).hexdigest()
 
+    @property
+    def sections(self) -> Sequence[Section]:
+        return self._sections
+
+    def holds(self, shown: Lesson | Example) -> bool:
+        """Whether this rule or example, as the journal has it, is in the playbook."""
+        if isinstance(shown, Lesson):
+            return not shown.id and any(shown.text in section.rules for section in self._sections)
+        return any(shown == example for section in self._sections for example in section.examples)
+
     def recall(self, so_far: Result) -> Sequence[Lesson | Example]:
         """Return the rules and examples for a run. If there are only a few examples, all are shown, in file order."""
         so_far = self._as_it_was_learned(so_far)

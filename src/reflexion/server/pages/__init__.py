@@ -1,5 +1,13 @@
 """The routes of the dashboard's pages."""
 
-from reflexion.server.pages import access, examples, lessons, overview, proposals, runs
+from reflexion.server.pages import access, examples, lessons, overview, playbooks, proposals, runs
 
-ROUTERS = (overview.router, proposals.router, runs.router, lessons.router, examples.router, access.router)
+ROUTERS = (
+    overview.router,
+    proposals.router,
+    runs.router,
+    lessons.router,
+    examples.router,
+    playbooks.router,
+    access.router,
+)

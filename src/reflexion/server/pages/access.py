@@ -1,16 +1,17 @@
 """Signing in and out, and the admin's page of tokens and changes."""
 
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from reflexion.core.clock import DAY
+from reflexion.core.errors import InputError
 from reflexion.server import audit, tokens
 from reflexion.server.guard import COOKIE
-from reflexion.server.replies import page
-from reflexion.server.routing import Offset, TheCaller, TheService
+from reflexion.server.replies import is_own_page, page
+from reflexion.server.routing import Offset, Text, TheCaller, TheService
+from reflexion.server.service import Service
 
 router = APIRouter()
 _ENTRIES = 100
@@ -34,7 +35,7 @@ def sign_in(
 ) -> Response:
     session = tokens.sign_in(service.store, token, "token")
     if session:
-        return _signed_in(request, session, then if re.fullmatch(r"(/(?!login)\w+){1,2}", then, re.ASCII) else "/")
+        return _signed_in(request, session, then if is_own_page(then) else "/")
     return page(request, "login", 401, wrong="That token is unknown, expired or revoked.", then=then)
 
 
@@ -49,11 +50,35 @@ def sign_out(request: Request, service: TheService) -> Response:
 @router.get("/access")
 def access(request: Request, service: TheService, caller: TheCaller, offset: Offset = 0) -> Response:
     caller.require_admin("see tokens and the audit log")
+    return _access_page(request, service, offset)
+
+
+@router.post("/tokens")
+def create_token(
+    request: Request,
+    service: TheService,
+    caller: TheCaller,
+    user: Text = "",
+    label: Text = "",
+    admin: Annotated[bool, Form()] = False,
+    days: Annotated[float | None, Form()] = None,
+) -> Response:
+    """Make a token and show it. There is no redirect, because the secret must not be in an address."""
+    caller.require_admin("make a token")
+    if admin == bool(user.strip()):
+        raise InputError("a token is for one user or for an admin; give a name, or tick the box, but not both")
+    secret = tokens.create(service.store, None if admin else user, label.strip(), days, by=caller)
+    return _access_page(request, service, 0, secret)
+
+
+def _access_page(request: Request, service: Service, offset: int, secret: str = "") -> Response:
     entries = audit.latest(service.store, _ENTRIES + 1, offset)
     older = None
     if len(entries) > _ENTRIES:
         older = offset + _ENTRIES
-    return page(request, "access", tokens=tokens.listing(service.store), entries=entries[:_ENTRIES], older=older)
+    listed = tokens.listing(service.store)
+    labels = {token.id: token.label for token in listed if token.label}
+    return page(request, "access", tokens=listed, labels=labels, entries=entries[:_ENTRIES], older=older, secret=secret)
 
 
 @router.post("/tokens/{token_id}/revoke")

@@ -1,17 +1,28 @@
 """The pages of lessons, and their forms."""
 
+import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from reflexion.server import forms
-from reflexion.server.lessons import CallersLessons
-from reflexion.server.replies import page
-from reflexion.server.routing import Back, Offset, Text, TheirLessons, User, WithLessonStatus, Words
+from reflexion.core.errors import Conflict
+from reflexion.memory.sifting import ORDERS, Order, Sieve
+from reflexion.server import forms, people
+from reflexion.server.lessons import COUNTED, CallersLessons
+from reflexion.server.replies import link, page
+from reflexion.server.routing import Back, Offset, Text, TheirLessons, User, WithEffect, WithLessonStatus, Words
 
 router = APIRouter(prefix="/lessons")
 _ON_A_PAGE = 50
+_NOTES = {
+    "masked": "Something in it looked like a secret or a personal detail, and was masked.",
+    "known": "This lesson was known already, so no second one was added.",
+    "retired": "It was retired before, and stays retired until you restore it.",
+    "stranger": "No run or token has this user's name. Names are case-sensitive, so check how it is spelled.",
+}
 
 
 @router.get("")
@@ -21,22 +32,69 @@ def list_lessons(
     q: Words = "",
     status: WithLessonStatus = None,
     user: User = None,
+    effect: WithEffect = None,
+    sort: Order = "newest",
     offset: Offset = 0,
+    retired: Annotated[int | None, Query(ge=0)] = None,
 ) -> Response:
-    found = lessons.page(user, status, q, offset, _ON_A_PAGE + 1)
-    return page(request, "lessons", lessons=found[:_ON_A_PAGE], older=found[_ON_A_PAGE:] and offset + _ON_A_PAGE)
+    found = lessons.sift(user, status, Sieve(q, effect, sort), offset, _ON_A_PAGE)
+    seal = _seal_of(found.retirable)
+    return page(request, "lessons", found=found, seal=seal, retired=retired, orders=ORDERS, counted=COUNTED)
+
+
+@router.post("/retire")
+def retire_many(
+    request: Request,
+    lessons: TheirLessons,
+    q: Words = "",
+    status: WithLessonStatus = None,
+    user: User = None,
+    effect: WithEffect = None,
+    ids: Annotated[list[str] | None, Form(max_length=_ON_A_PAGE)] = None,
+    matching: Text = "",
+) -> Response:
+    """Retire the ticked `ids`. With `matching`, retire all that match the filter, unless others match by now."""
+    chosen: Sequence[str] = ids or ()
+    if matching:
+        chosen = lessons.sift(user, status, Sieve(q, effect), 0, 0).retirable
+        if _seal_of(chosen) != matching:
+            raise Conflict("other lessons match now than when you opened the page, so none was retired; look again")
+    retired = lessons.retire_all(chosen, effect or "")
+    query = link(request, retired=str(len(retired))).partition("?")[2]
+    return RedirectResponse(f"/lessons?{query}", 303)
+
+
+def _seal_of(ids: Sequence[str]) -> str:
+    return hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()
 
 
 @router.post("")
 def add(lessons: TheirLessons, text: Text = "", task: Text = "", user: Text = "") -> Response:
-    return RedirectResponse(f"/lessons/{lessons.add(text, task, user or None).id}", 303)
+    lesson = lessons.add(text, task, user or None)
+    applies = {
+        "masked": lessons.service.lessons.storage.redact(text) != text,
+        "known": lesson.count > 1,
+        "retired": lesson.status == "retired",
+        "stranger": not people.is_known(lessons.service.store, lesson.user),
+    }
+    query = urlencode([("note", name) for name in _NOTES if applies[name]])
+    return RedirectResponse(f"/lessons/{lesson.id}?{query}".rstrip("?"), 303)
 
 
 @router.get("/{lesson_id}")
 def show(request: Request, lesson_id: str, lessons: TheirLessons) -> Response:
     lesson = lessons.get(lesson_id)
     history, outcomes = lessons.past(lesson)
-    return page(request, "lesson", lesson=lesson, history=history, outcomes=outcomes[:20])
+    return page(
+        request,
+        "lesson",
+        lesson=lesson,
+        history=history,
+        outcomes=outcomes[:20],
+        notes=[text for name, text in _NOTES.items() if name in request.query_params.getlist("note")],
+        own_vote=lessons.own_vote(lesson_id),
+        names=people.names_of_admins(lessons.service.store, lessons.caller),
+    )
 
 
 @router.post("/{lesson_id}/edit")
@@ -48,6 +106,9 @@ def edit(lesson_id: str, lessons: TheirLessons, text: Text = "", stamp: Text = "
 def vote(
     lesson_id: str, lessons: TheirLessons, direction: Annotated[Literal["up", "down"], Form()], stamp: Text = ""
 ) -> Response:
+    """Count a vote, unless the caller has one that way already. A vote the other way takes theirs back."""
+    if lessons.own_vote(lesson_id) * (1 if direction == "up" else -1) > 0:
+        return RedirectResponse(f"/lessons/{lesson_id}", 303)
     return _change(lessons, lesson_id, stamp, "", "vote", direction)
 
 

@@ -1,96 +1,70 @@
-"""The dashboard's home page, with its statistics and plots."""
+"""The dashboard's home page: whether the agent is getting better, and what that saves."""
 
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
-from markupsafe import Markup
+from fastapi import APIRouter, Query, Request, Response
 
-from reflexion.journal import RunSummary, listing, totals
+from reflexion.journal.kinds import Kind
 from reflexion.monitoring import alerts
-from reflexion.monitoring.stats import Stats, stats
-from reflexion.server.pages import plots
+from reflexion.monitoring.answer import answer, trend
+from reflexion.monitoring.progress import progress
+from reflexion.monitoring.stats import stats
+from reflexion.server.pages import overview_plots
 from reflexion.server.replies import page
 from reflexion.server.routing import Days, TheirRuns, TheService
 
 router = APIRouter()
-_LATEST = 300
-_GROUPS = 15
+_Work = Annotated[str, Query(pattern="^([0-9a-f]+-[0-9a-f]*)?$", max_length=40)]
 
 
 @router.get("/")
-def overview(request: Request, service: TheService, runs: TheirRuns, days: Days = 30) -> Response:
-    figures = stats(service.store, runs.caller.user, days)
-    drawn = []
-    if figures.total.runs:
-        drawn = [*_plots(figures, runs.page(None, None, limit=_LATEST).runs)]
-    raised = alerts.recorded(service.store, runs.caller.user)
-    return page(request, "overview", days=days, stats=figures, plots=drawn, alerts=raised)
+def overview(request: Request, service: TheService, runs: TheirRuns, days: Days = 30, work: _Work = "") -> Response:
+    """`work` is the key of a kind of work, or its start for a whole project."""
+    user = runs.caller.user
+    figures = stats(service.store, user, days)
+    made = progress(service.store, user, figures, work)
+    first_tries = runs.first_tries(figures.total.since, work, made.keys_left_out)
+    plots = [*overview_plots.run_by_run(first_tries), *overview_plots.endings(figures, made)]
+    if not work:  # the roles are not summed for each kind of work
+        plots += overview_plots.spending(figures)
+    return page(
+        request,
+        "overview",
+        days=days,
+        work=work,
+        choices=_choices(made.kinds, with_paths=runs.caller.admin),
+        stats=figures,
+        progress=made,
+        answer=answer(made),
+        trend=trend(made),
+        main_plot=overview_plots.first_tries(figures, made),
+        plots=plots,
+        alerts=alerts.recorded(service.store, user),
+    )
 
 
-def _plots(found: Stats, latest: Sequence[RunSummary]) -> Iterator[Markup]:
-    periods = found.periods
-    total = found.total
-    if found.period_hours == 1:
-        form = "%H:%M"
-    elif found.period_hours < 24:
-        form = "%d %b %Hh"
-    else:
-        form = "%d %b"
-    times = [datetime.fromtimestamp(period.since, UTC).strftime(form) for period in periods]
-    success = {
-        "in the end": [period.passed / period.runs if period.runs else None for period in periods],
-        "at the first try": [period.passed_first_try / period.runs if period.runs else None for period in periods],
-    }
-    yield plots.lines("Success over time, in UTC", times, success)
-    yield from _run_by_run(latest)
-    endings = {
-        "passed later": [period.passed_later for period in periods],
-        "passed at the first try": [period.passed_first_try for period in periods],
-        "not passed": [period.runs - period.passed for period in periods],
-    }
-    yield plots.bars("Runs, and what later attempts gained", times, endings, _compact)
-    tokens = {role: [p.usage[role].tokens if role in p.usage else 0 for p in periods] for role in total.usage}
-    if total.tokens:
-        yield plots.bars("Tokens by role", times, tokens, _compact)
-    if total.cost:
-        costs = {role: [p.usage[role].cost if role in p.usage else 0 for p in periods] for role in total.usage}
-        yield plots.bars("Cost by role", times, costs, "${:,.3g}".format, least=0.0001)
-    if total.passed:
-        attempts = [str(number) for number in range(1, max(3, *map(int, total.passed_at_attempt)) + 1)]
-        counts = {"runs that passed": [total.passed_at_attempt.get(name, 0) for name in attempts]}
-        yield plots.bars(
-            "Attempts to success",
-            [f"{n}+" if int(n) == totals.MOST_ATTEMPTS else n for n in attempts],
-            counts,
-            _compact,
-        )
-        bounds = {str(bound): f"{bound}s" if bound < 60 else f"{bound // 60}m" for bound in totals.SECONDS}
-        counts = {"runs that passed within": [total.passed_within_seconds.get(one, 0) for one in (*bounds, "+Inf")]}
-        yield plots.bars("Time to success", [*bounds.values(), "more"], counts, _compact)
-    yield plots.bars("Lessons", times, {"learned or confirmed": [p.lessons_learned for p in periods]}, _compact)
+def _choices(kinds: Sequence[Kind], *, with_paths: bool) -> dict[str, dict[str, str]]:
+    """Return, for each project's name, the values and labels of its options. Labels that are alike get numbers."""
+    projects = {kind.project_key: kind.project for kind in kinds}
+    folders = Counter(PurePath(project).name for project in projects.values())
+    choices: dict[str, dict[str, str]] = {}
+    for key, project in sorted(projects.items(), key=lambda item: item[1]):
+        name = PurePath(project).name or "No project"
+        if with_paths and folders[name] > 1:
+            name = project
+        name = _unlike(name, list(choices))
+        options = choices[name] = {}
+        if len(projects) > 1:
+            options[f"{key}-"] = f"All work in {name}" if project else "All work without a project"
+        for kind in kinds:
+            if kind.project_key == key:
+                options[kind.key] = _unlike(kind.title, list(options.values()))
+    return choices
 
 
-def _run_by_run(latest: Sequence[RunSummary]) -> Iterator[Markup]:
-    """Yield a plot of success over the latest runs, in groups.
-
-    A batch often ends within one period of the other plots, so only this one shows what it learned on the way.
-    """
-    ended = [run for run in reversed(latest) if run.status in listing.DECIDED]
-    size = max(len(ended) // _GROUPS, min(len(ended) // 2, 5), 1)
-    ends = range(len(ended), size - 1, -size)[::-1]
-    groups = [ended[end - size : end] for end in ends]
-    success = {
-        "in the end": [sum(run.passed for run in group) / size for group in groups],
-        "at the first try": [sum(run.passed and run.attempts == 1 for run in group) / size for group in groups],
-    }
-    if groups:
-        yield plots.lines(f"Success in the last {len(ended)} runs, {size} at a time", [*map(str, ends)], success)
-
-
-def _compact(value: float) -> str:
-    """Format `value` with a suffix, as in "1.5k"."""
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= size:
-            return f"{value / size:.4g}{suffix}"
-    return f"{value:.4g}"
+def _unlike(label: str, taken: Sequence[str]) -> str:
+    numbered = (f"{label} ({number})" for number in range(2, len(taken) + 2))
+    return next(one for one in (label, *numbered) if one not in taken)

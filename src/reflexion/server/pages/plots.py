@@ -3,35 +3,45 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from reflexion.figures import svg
+from reflexion.monitoring.answer import percent
 
 _WIDTH = 520
 _HEIGHT = 210
-_LEFT = 52
-_RIGHT = 26
+_LEFT = 60
+_RIGHT = 30
 _TOP = 10
 _BOTTOM = 26
-_LABELS = 6
+_LABELS = 5
 
 Series = Mapping[str, Sequence[float | None]]
 
 
-def lines(title: str, labels: Sequence[str], series: Series) -> Markup:
-    """Draw a line chart of shares from 0 to 1. A line continues across missing values."""
-    form = "{:.0%}".format
-    parts, x, y = _frame(labels, [0, 0.25, 0.5, 0.75, 1], form)
-    for number, (name, values) in reversed(list(enumerate(series.items()))):
-        known = [(place, value) for place, value in enumerate(values) if value is not None]
-        path = " ".join(f"{x(place):.1f},{y(value):.1f}" for place, value in known)
-        dots = (
-            f'<circle cx="{x(place):.1f}" cy="{y(value):.1f}" r="2.5">{_tip(labels[place], name, form(value))}</circle>'
-            for place, value in known
-        )
-        parts.append(f'<g class="s{number}"><polyline points="{path}"/>{"".join(dots)}</g>')
-    return _figure(title, parts, series)
+class Share(NamedTuple):
+    hits: int
+    total: int
+
+
+def lines(
+    title: str, labels: Sequence[str], series: Mapping[str, Sequence[Share | None]], first_colour: int = 0
+) -> Markup:
+    """Draw a line chart of shares. A line continues across missing values."""
+    parts, x, y = _frame(labels, [0, 0.25, 0.5, 0.75, 1], percent)
+    for number, (name, shares) in reversed(list(enumerate(series.items(), first_colour))):
+        points = []
+        dots = []
+        for place, share in enumerate(shares):
+            if share:
+                rate = share.hits / share.total
+                tip = _tip(labels[place], name, f"{percent(rate)}, {share.hits:,} of {share.total:,}")
+                points.append(f"{x(place):.1f},{y(rate):.1f}")
+                dots.append(f'<circle cx="{x(place):.1f}" cy="{y(rate):.1f}" r="2.5">{tip}</circle>')
+        parts.append(f'<g class="s{number}"><polyline points="{" ".join(points)}"/>{"".join(dots)}</g>')
+    return _figure(title, parts, list(series), first_colour)
 
 
 def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[float], str], least: float = 1) -> Markup:
@@ -48,7 +58,7 @@ def bars(title: str, labels: Sequence[str], series: Series, form: Callable[[floa
                 bottom = y(sum(stack[:number]))
                 box = f'x="{x(place) - width / 2:.1f}" y="{top:.1f}" width="{width:.1f}" height="{bottom - top:.1f}"'
                 parts.append(f'<rect class="s{number}" {box}>{_tip(labels[place], name, form(value))}</rect>')
-    return _figure(title, parts, series)
+    return _figure(title, parts, list(series))
 
 
 def _frame(
@@ -59,7 +69,7 @@ def _frame(
     y = svg.scale(ticks, _HEIGHT - _BOTTOM, _TOP)
     parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ticks]
     parts += [svg.label(_LEFT - 8, y(tick) + 4, form(tick), "end") for tick in ticks]
-    if sum(len(label) + 1 for label in labels) < 72:
+    if sum(len(label) + 1 for label in labels) < 48:
         step = 1
     else:
         step = math.ceil(len(labels) / _LABELS)
@@ -71,7 +81,7 @@ def _tip(label: str, name: str, value: str) -> str:
     return f"<title>{escape(f'{label}, {name}: {value}')}</title>"
 
 
-def _figure(title: str, parts: Sequence[str], series: Series) -> Markup:
-    keys = (f'<span><i class="s{number}"></i>{escape(name)}</span>' for number, name in enumerate(series))
+def _figure(title: str, parts: Sequence[str], names: Sequence[str], first_colour: int = 0) -> Markup:
+    keys = (f'<span><i class="s{number}"></i>{escape(name)}</span>' for number, name in enumerate(names, first_colour))
     legend = f'<p class="legend">{"".join(keys)}</p>'
-    return Markup(f'<div class="card">{svg.figure(title, _WIDTH, _HEIGHT, parts)}{legend}</div>')
+    return Markup(svg.figure(title, _WIDTH, _HEIGHT, parts) + legend)

@@ -26,6 +26,7 @@ from reflexion.server.routing import (
 
 router = APIRouter()
 _TO_REVIEW = 10  # of each kind at a time
+_REJECTED = 3  # the users of a chat may reject thousands, and what they teach comes as proposals
 
 
 @router.get("/runs")
@@ -42,8 +43,11 @@ def list_runs(
 
 
 @router.post("/runs")
-def start(runs: TheirRuns, task: Text = "", job: Text = "", stamp: Text = "") -> Response:
-    return forms.once(runs.caller, stamp, (task, job), lambda: f"/runs/{runs.submit(job or None, Task(task))}")
+def start(runs: TheirRuns, task: Text = "", job: Text = "", user: Text = "", stamp: Text = "") -> Response:
+    def submit() -> str:
+        return f"/runs/{runs.submit(job or None, Task(task, user=user or None))}"
+
+    return forms.once(runs.caller, stamp, (task, job, user), submit)
 
 
 @router.get("/runs/{run_id}")
@@ -51,6 +55,9 @@ def show(request: Request, run_id: str, service: TheService, runs: TheirRuns) ->
     run, history = runs.with_events(run_id)
     story: dict[str, Any] = {"result": result_of(history), "chapters": chapters(history), "inner": runs.within(run_id)}
     story["heard"] = [event for event in history if isinstance(event, Heard)]
+    shown = [one for chapter in story["chapters"] for one in (*chapter.brief.lessons, *chapter.brief.examples)]
+    story["playbook"] = service.playbook_with(shown, run.job)
+    story["had_other_memory"] = any(not one.id for one in shown)
     kept = review.kept(service.journal, [run_id]).get(run_id)
     return page(request, "run", 200, run=run, kept=kept, service=service, events=len(history), **story)
 
@@ -94,11 +101,13 @@ def review_queue(
     request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons, examples: TheirExamples
 ) -> Response:
     ungraded = review.ungraded(service.journal, runs.caller.user, _TO_REVIEW + 1)
-    failed = runs.page(None, "failed", limit=_TO_REVIEW + 1).runs
-    kept = review.kept(service.journal, [run.run_id for run in (*ungraded, *failed)])
+    failed = review.failed(service.journal, runs.caller.user, _TO_REVIEW + 1, rejected=False)
+    rejected = review.failed(service.journal, runs.caller.user, _REJECTED, rejected=True)
+    run_ids = [run.run_id for run in (*ungraded, *failed, *rejected)]
+    kept = review.kept(service.journal, run_ids)
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
-    results = {run.run_id: service.journal.result(run.run_id) for run in (*ungraded, *failed)}
-    queue: dict[str, Any] = {"ungraded": ungraded, "failed": failed}
+    results = {run_id: service.journal.result(run_id) for run_id in run_ids}
+    queue: dict[str, Any] = {"ungraded": ungraded, "failed": failed, "rejected": rejected}
     waiting = examples.page(None, "pending", "", 0, 5 * _TO_REVIEW)
     queue["examples"] = [example for example in waiting if runs.caller.owns(example.user)]
     proposed = service.lessons.proposals.groups() if runs.caller.admin else []
