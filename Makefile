@@ -7,7 +7,7 @@ EXTRAS := anthropic encryption google local mcp otel postgres semantic server te
 .PHONY: demo test lint lock
 
 demo: .venv/.demo
-	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/orders/demo.sh
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo/demo.sh
 
 test: lint
 	@$(BIN)/python -m compileall -q src
@@ -30,7 +30,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
 .venv/.demo: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable '.[local]'
+	$(INSTALL) --editable '.[local]' ruff
 	@touch $@
 
 .venv/.test: pyproject.toml requirements.lock | $(BIN)/uv

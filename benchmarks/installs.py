@@ -6,6 +6,7 @@ By default a wheel is installed bare, and then with each extra by itself. `all` 
 """
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -53,6 +54,42 @@ def main_job():
     assert "<svg" in Path("report.html").read_text()
 
 
+def labelled_data():
+    rows = [f"{verb} {count} lamps.,{verb.lower()}" for verb in ("Order", "Return") for count in range(10)]
+    Path("labels.csv").write_text("\n".join(["prompt,target", *rows]))
+    reflexion("learn", "labels.csv", "--playbook", "playbook")
+    assert "Answer: return" in reflexion(
+        "run", "Return a lamp.", "--playbook", "playbook", "--agent", "cat", "--no-check"
+    )
+
+
+def coding_agent():
+    """The hooks' own command is run, as an agent would, with the installed reflexion on the PATH."""
+    env = os.environ | {"PATH": f"{Path('env/bin').absolute()}:{os.environ['PATH']}"}
+    subprocess.run(["git", "init", "-q", "shop"], check=True)
+    check = "if grep -q TODO a.txt; then echo 'a.txt:1:1: T100 Leftover marker'; exit 1; fi"
+    subprocess.run(
+        ["reflexion", "hook", "install", "claude", "--check", check], cwd="shop", env=env, capture_output=True
+    )
+    command = json.loads(Path("shop/.claude/settings.json").read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
+    said = []
+    for event, text in (("UserPromptSubmit", ""), ("Stop", "TODO"), ("Stop", "done"), ("SessionStart", "done")):
+        Path("shop/a.txt").write_text(text)
+        given = json.dumps({"session_id": "1", "hook_event_name": event, "prompt": "Write a.txt."})
+        said.append(subprocess.check_output(command, shell=True, cwd="shop", env=env, input=given, text=True))
+    assert ("block" in said[1], "T100" in said[3]) == (True, True), said
+
+
+def chat_product(url, headers, model):
+    def post(path, **body):
+        return httpx.post(f"{url}/v1/{path}", json=body, headers=headers, timeout=60, trust_env=False).json()
+
+    asked = {"messages": [{"role": "user", "content": "When do you open on Sundays?"}], "user": "ada"}
+    post("feedback", id=post("chat/completions", **asked)["id"], correction="At eleven.")
+    post("chat/completions", **asked)
+    assert "At eleven." in str(model.requests[-1])
+
+
 def bare():
     for command in (["serve"], ["mcp"], ["worker"], ["run", "Hi.", "--model", "local", "--expect", "hi"]):
         assert "extra" in reflexion(*command, status=2)
@@ -60,13 +97,17 @@ def bare():
 
 def server():
     headers = {"Authorization": f"Bearer {reflexion('token', 'create', '--admin').split()[0]}"}
-    with started("serve", "--port", "0") as process:
+    with LoopbackServer() as model:
+        Path("chat.toml").write_text(f'model = "m"\nbase_url = "{model.url}"')
+        process = started("serve", "--job", "chat.toml", "--port", "0")
         try:
             url = re.search(r"http://\S+", process.stdout.readline())[0]
             for path in ("/", "/runs", "/lessons", "/static/style.css", "/api/runs", "/metrics", "/openapi.json"):
                 httpx.get(url + path, headers=headers, timeout=60, trust_env=False).raise_for_status()
+            chat_product(url, headers, model)
         finally:
             process.terminate()
+            process.communicate()
 
 
 def mcp():
@@ -160,6 +201,6 @@ with tempfile.TemporaryDirectory() as dist:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             os.environ["REFLEXION_HOME"] = str(Path("home").absolute())
             count, megabytes = install(source, extras, options.python, options.lowest)
-            for use in (main_job, *([USES[extra] for extra in extras] or [bare])):
+            for use in (main_job, labelled_data, coding_agent, *([USES[extra] for extra in extras] or [bare])):
                 use()
             print(f"| {kind} | {count} | {megabytes:.0f} |", flush=True)
