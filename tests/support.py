@@ -112,7 +112,10 @@ class Loopback:
             def log_message(self, *_):
                 pass
 
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 256  # with the default of 5, some of many callers at once are cut off
+
+        self._http = Server(("127.0.0.1", 0), Handler)
         self._http.handle_error = lambda *_: None  # a client that gave up
         self.address = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()

@@ -47,9 +47,8 @@ def test_memory_is_on_by_default_for_each_user_and_show_tells_the_story(cli, ser
     ]
     assert [attempts(*run) for run in runs] == [2, 1, 2, 2]
     story = cli("lessons", "show", "--user", "ada", "--store", shared_location).stdout
-    assert all(
-        part in story for part in ("their currency.", lamp, "attempt 2 mended 1", "actor: m", "1 of 1 passed with it")
-    )
+    for part in ("their currency.", lamp, "attempt 2 mended attempt 1", "actor: m", "1 of 1 passed with it"):
+        assert part in story
 
 
 def test_a_lessons_life(cli, lessons):

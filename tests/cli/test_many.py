@@ -81,7 +81,7 @@ def test_after_a_kill_only_what_was_in_flight_is_paid_again(cli, server, how):
 def test_a_dead_key_is_one_error_and_status_3(cli, server):
     server.script = [refusal(401, "bad key")]
     done = cli("batch", "tasks.csv", *server.options, *EXPECT, "--out", "out.jsonl", "--no-memory")
-    assert (done.returncode, done.stderr.count("check the API key"), len(server.requests) <= 4) == (3, 1, True)
+    assert (done.returncode, done.stderr.count("key into REFLEXION_API_KEY"), len(server.requests) <= 4) == (3, 1, True)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_models_error_exits_with_3_and_keeps_what_was_done(cli, server):
     server.script = ["first", refusal(401, "bad key")]
     done = cli("run", "t", *server.options, "--expect", "x", "--reflect", "retry")
     assert (done.returncode, done.stdout) == (3, "first\n")
-    assert done.stderr.endswith("answered 401 (bad key); check the API key\n")
+    assert done.stderr.endswith("401 (bad key); no key was sent; put the server's key into REFLEXION_API_KEY\n")
 
 
 @pytest.mark.parametrize(

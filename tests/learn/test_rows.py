@@ -65,7 +65,7 @@ def test_a_table_is_read_with_its_own_names():
         ({"prompt": "a", "answer": "b", "label": "c"}, {}, 'line 1: "label" or "answer" may be the right answer'),
         ({"prompt": "a", "output": "b", "marks": 1}, {"grade": "mark"}, 'no column "mark"; did you mean "marks"'),
         (chat(("user", "a"), ("bot", "b")), {}, 'line 1: "bot" is no role'),
-        ({"messages": ["a"]}, {}, 'line 1: each of "messages" must be an object'),
+        ({"messages": ["a"]}, {}, "line 1: each message must be an object"),
         (chat(("assistant", "b")), {}, "line 1: the chat has no message from the user"),
     ],
 )

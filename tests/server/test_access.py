@@ -20,12 +20,15 @@ BODIES = {
     "runs": {"task": "Greet.", "job": "graded"},
     "recall": {"task": "Greet one zebra softly."},
     "lessons": {"text": "Changed."},
+    "completions": {"model": "signed", "messages": [{"role": "user", "content": "Greet one zebra softly."}]},
 }
 
 
 def call(client, method, path, ids, **extra):
     body = BODIES.get(path.rpartition("/")[2], {}) | (extra if path.count("{") == 0 else {})
-    sent = {} if method == "GET" else {"json": body} if path.startswith("/api") else {"data": body}
+    if path == "/v1/feedback":
+        body = {"id": ids["run_id"], "correction": "Changed."}
+    sent = {} if method == "GET" else {"json": body} if path.startswith(("/api", "/v1")) else {"data": body}
     return client.request(method, path.format(**ids), params={"q": "zebra", **extra}, **sent)
 
 
@@ -67,8 +70,8 @@ def test_every_route_with_no_token_a_revoked_one_and_another_users(any_site, ser
                 "the zebra|a zebra|A zebra|\\bada<",
                 response.text.replace("Greet the zebra.", "", path == "/api/recall"),
             ), path
-            assert ids["run_id"] not in response.text or "{run_id}" in path
-            if path in ADMINS or "{" in path:
+            assert ids["run_id"] not in response.text or "{run_id}" in path or path == "/v1/feedback"
+            if path in ADMINS or "{" in path or path == "/v1/feedback":
                 assert response.status_code == (403 if path in ADMINS else 404), (method, path)
             else:
                 assert response.status_code < 400 or (extra and response.status_code == 403), (method, path)

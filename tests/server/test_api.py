@@ -84,7 +84,9 @@ def test_a_job_takes_up_a_run_from_elsewhere_but_never_from_redacted_text(any_si
     client, hint = any_site.client("a@example.com"), {"passed": False, "comment": "End with -- Support."}
     tries = ((masked, "signed"), (whole, "exact"), (whole, "signed"))
     codes = [client.post(f"/api/runs/{one}/feedback", json=hint | {"job": job}).status_code for one, job in tries]
-    assert (codes, at_rest(client, whole)["output"], len(server.requests)) == ([409, 400, 202], "Hello. -- Support", 1)
+    assert (codes, at_rest(client, whole)["output"]) == ([409, 400, 202], "Hello. -- Support")
+    assert list(any_site.service.journal.result(whole).usage) == ["actor", "memory"]  # the writer read the hint
+    assert len(server.requests) == 2
 
 
 def test_a_run_of_a_job_that_the_server_lacks_is_handed_to_one_that_it_has(site):

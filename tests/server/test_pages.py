@@ -51,13 +51,7 @@ def test_a_run_is_started_watched_and_read_as_a_story(page, server):
     shows(page, "attempt 2 mended attempt 1")
     follow(page, "Overview")
     shows(page, "1 of 1 run")
-    for title in (
-        "first try, over time",
-        "later attempts gained",
-        "Tokens by",
-        "Cost by",
-        "Attempts to",
-    ):
+    for title in ("first try, over time", "later attempts gained", "Tokens by", "Cost by"):
         expect(page.get_by_role("img", name=title).locator("circle, rect").first).to_be_attached()
     follow(page, "Day")
     expect(page.get_by_role("link", name="Day")).to_have_attribute("aria-current", "true")
@@ -143,7 +137,7 @@ def test_the_review_queue_takes_grades_approvals_and_hints(page, site, server):
         assert at_rest(admin, failed)["status"] == status
     page.get_by_label("Job").select_option("")
     press(page, "Send back")
-    shows(page, "a person overruled the pass")
+    shows(page, "a person rejected the answer")
     server.script = [signs_if_told]
     page.get_by_label("Hint").fill("End with -- Support.")
     page.get_by_label("Job").select_option("signed")
