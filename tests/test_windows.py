@@ -11,7 +11,7 @@ from reflexion import evaluators
 from reflexion.core.errors import InputError, SandboxError
 from reflexion.parsing import commands
 from reflexion.parsing.reports import read_lines
-from reflexion.repair import fix
+from reflexion.recipes import fix
 from reflexion.sandbox import Outcome, windows_shell
 
 WITHOUT_UNIX = """

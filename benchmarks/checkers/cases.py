@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from reflexion import Reflexion, reflectors
-from reflexion.evaluators.logs import verdict_of
+from reflexion.parsing.logs import verdict_of
 
 SPLITS = {"tuning": ("first", "tuning", "second-tuning"), "held-out": ("held-out",)}
 

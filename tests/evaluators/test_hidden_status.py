@@ -7,7 +7,7 @@ import pytest
 from support import verdict_on
 
 from reflexion.evaluators import Command
-from reflexion.evaluators.logs import verdict_of
+from reflexion.parsing.logs import verdict_of
 
 
 def test_a_pipe_does_not_hide_pytests_failure():

@@ -9,7 +9,7 @@ from reflexion.server import api, pages, tokens
 from reflexion.store import tables
 
 OPEN = {"/login", "/healthz"}
-ADMINS = {"/access", "/api/audit", "/tokens", "/tokens/{token_id}/revoke"}
+ADMINS = {"/access", "/api/audit", "/tokens", "/tokens/{token_id}/revoke", "/proposals/approve", "/proposals/reject"}
 ROUTES = [(min(route.methods), route.path) for router in (*api.ROUTERS, *pages.ROUTERS) for route in router.routes]
 BODIES = {
     "feedback": {"passed": True},
@@ -20,6 +20,8 @@ BODIES = {
     "runs": {"task": "Greet.", "job": "graded"},
     "recall": {"task": "Greet one zebra softly."},
     "lessons": {"text": "Changed."},
+    "approve": {"ids": "0" * 12, "seen": "x"},
+    "reject": {"ids": "0" * 12},
     "completions": {"model": "signed", "messages": [{"role": "user", "content": "Greet one zebra softly."}]},
 }
 
@@ -76,7 +78,8 @@ def test_every_route_with_no_token_a_revoked_one_and_another_users(any_site, ser
             else:
                 assert response.status_code < 400 or (extra and response.status_code == 403), (method, path)
     assert theirs(site.store) == before
-    assert (bob.get("/api/stats").json()["total"]["runs"], "runs_total{" in bob.get("/metrics").text) == (0, False)
+    assert bob.get("/api/stats").json()["total"]["runs"] == 1  # his own chat
+    assert re.findall(r"runs_total{.*} (\d+)", bob.get("/metrics").text) == ["1"]
     for method, path in (route for route in ROUTES if route[0] == "GET" and "{" in route[1]):
         assert "zebra" in call(ada, method, path, ids).text  # so the same requests do reach it for its owner
 

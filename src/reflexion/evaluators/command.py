@@ -10,8 +10,8 @@ from reflexion.core import secrets
 from reflexion.core.text import plain
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
-from reflexion.evaluators.logs import verdict_of
 from reflexion.parsing.files import PathLike
+from reflexion.parsing.logs import verdict_of
 from reflexion.parsing.replies import defines_something
 from reflexion.sandbox.asking import VARIABLE, asks_for_the_task
 from reflexion.sandbox.shell import ShellCommand

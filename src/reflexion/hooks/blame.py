@@ -11,9 +11,9 @@ from pathlib import Path
 from reflexion.core import secrets
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Check, Verdict
-from reflexion.evaluators.logs import verdict_of
 from reflexion.hooks.options import HookOptions
 from reflexion.hooks.trees import Trees
+from reflexion.parsing.logs import verdict_of
 from reflexion.sandbox.shell import ShellCommand
 
 

@@ -12,7 +12,7 @@ from reflexion.core.errors import InputError
 from reflexion.core.text import shorten
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Check, Task, Verdict
-from reflexion.evaluators.logs import verdict_of
+from reflexion.parsing.logs import verdict_of
 from reflexion.repair import totals
 from reflexion.repair.patch import Patch
 from reflexion.repair.workspace import Workspace

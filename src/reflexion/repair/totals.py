@@ -2,7 +2,7 @@
 
 import re
 
-from reflexion.evaluators.logs import counts
+from reflexion.parsing.logs import counts
 
 # The totals of pytest, Jest, Vitest and Cargo, all of which also count the tests that passed when none fails.
 _SUMMARY = re.compile(r"^(?:=+ |\s*Tests:? +|test result: FAILED\. \d+ passed; )?\d+ failed(?:[,;]| \|| =|$)")
