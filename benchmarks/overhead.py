@@ -10,9 +10,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from peers.environments import PEERS, offline, python_with
+from peers.environments import offline, python_with
 from scripted_server import serving
 
+PEERS = ("loomflow", "dspy", "langgraph")
 RUNS = 40
 MEASURE = Path(__file__).parent / "peers" / "measure.py"
 rounds = int(sys.argv[1]) if sys.argv[1:] else 5
