@@ -23,6 +23,7 @@ from reflexion.memory import Lessons
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import postgres
 import temporal
+from forking import Command
 from support import LoopbackServer, eventually
 
 SCHEMA = {"properties": {"country": {"type": "string", "pattern": "^[A-Z]{2}$"}}}
@@ -48,11 +49,11 @@ class Site:
 
     def client(self, workers):
         options = ("--job", "job.toml", "--out", "out.jsonl", "--concurrency", 2 * PER_WORKER * workers)
-        command = temporal.Command("batch", "tasks.csv", *self._options, *self.model.options, *options)
+        command = Command("batch", "tasks.csv", *self._options, *self.model.options, *options)
         return self._stack.enter_context(command)
 
     def results(self, client):
-        assert client.process.wait() == 0, client.stderr
+        assert client.wait(3600) == 0, client.stderr
         return [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
 
     def _reply(self, request):
@@ -85,7 +86,7 @@ def faults(tasks=2000, seed=1):
                 victim = chance.randrange(3)
                 workers[victim].ready().kill()
                 workers[victim] = here.worker()
-            assert client.process.poll() is None, f"the batch ended before the faults did: {client.stderr}"
+            assert client.poll() is None, f"the batch ended before the faults did: {client.stderr}"
         lines = here.results(client)
         runs, lessons = Journal(here.store).runs(limit=None), Lessons(here.store, embedder=None)
         kept = lessons.list(everyone=True)
@@ -118,7 +119,7 @@ def faults(tasks=2000, seed=1):
 
 
 def cpu_of(command):
-    fields = Path(f"/proc/{command.process.pid}/stat").read_text().split()
+    fields = Path(f"/proc/{command.pid}/stat").read_text().split()
     return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 

@@ -35,8 +35,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def cli():
-    with forking.commands() as run:
-        yield run
+    return forking.run
 
 
 @pytest.fixture(scope="session")

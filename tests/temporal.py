@@ -1,14 +1,11 @@
 """A real Temporal server on loopback, and real workers."""
 
-import os
 import shutil
 import subprocess
-import sys
-import tempfile
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 from conda_forge import install
+from forking import Command
 from support import eventually, free_port
 
 
@@ -30,45 +27,11 @@ def server(program, *settings, port=0):
             process.kill()
 
 
-class Command:
-    """`reflexion` in a process of its own, which is killed at the end of a `with` block."""
-
-    def __init__(self, *arguments, cwd=None, **env):
-        self._files = [tempfile.NamedTemporaryFile("a") for _ in range(2)]  # noqa: SIM115
-        command = [sys.executable, "-m", "reflexion", *map(str, arguments)]
-        streams = dict(zip(("stdout", "stderr"), self._files, strict=True))
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, cwd=cwd, env=os.environ | env, **streams)
-
-    @property
-    def stdout(self):
-        return Path(self._files[0].name).read_text()
-
-    @property
-    def stderr(self):
-        return Path(self._files[1].name).read_text()
-
-    def wait(self):
-        return self.process.wait(180)
-
-    def kill(self):
-        with suppress(ProcessLookupError):
-            self.process.kill()
-        self.process.wait()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.kill()
-        for file in self._files:
-            file.close()
-
-
 class Worker(Command):
     def __init__(self, *options, **settings):
         super().__init__("worker", *options, **settings)
 
     def ready(self):
-        eventually(lambda: "Working on" in self.stderr or self.process.poll() is not None)
-        assert self.process.poll() is None, self.stderr
+        eventually(lambda: "Working on" in self.stderr or self.poll() is not None)
+        assert self.poll() is None, self.stderr
         return self

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import temporal
+from forking import Command
 from support import PAGES, RIGHT, WRONG, Response, code_blocks, eventually, free_port, needs
 
 SLUGIFY = "def slugify(text):\n    return text.lower()"
@@ -66,7 +66,7 @@ def answer(request):
 
 
 @pytest.fixture
-def shell(server, monkeypatch):
+def shell(server, cli, monkeypatch):
     for name, text in FILES.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
@@ -80,13 +80,18 @@ def shell(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "any")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
-    def run(command):
-        folder = "repository" if re.search(" fix | hook |--agents-md", command) else None
-        if folder or command.startswith("curl "):
-            needs("git" if folder else "curl")
+    def run(command, cold=False):
+        folder = "repository" if re.search(" fix | hook |--agents-md", command) else "."
+        if folder != "." or command.startswith("curl "):
+            needs("curl" if folder == "." else "git")
         if " hook " in command:
             subprocess.run(["git", "init", "-q", folder], check=True)
-        done = subprocess.run(command, shell=True, cwd=folder, input="", capture_output=True, text=True, timeout=300)
+        if cold or re.search(r"^curl | > ", command):
+            done = subprocess.run(
+                command, shell=True, cwd=folder, input="", capture_output=True, text=True, timeout=300
+            )
+        else:
+            done = cli(*shlex.split(command, comments=True)[1:], cwd=folder)
         assert done.returncode == 0, (command, done.stderr)
         return done.stdout
 
@@ -122,7 +127,7 @@ def test_the_commands_run(page, shell, server, request, monkeypatch):
             for written, here in changes.items():
                 command = command.replace(written, here)
             if command.startswith(("reflexion serve", "reflexion worker")):
-                service = stack.enter_context(temporal.Command(*shlex.split(command)[1:]))
+                service = stack.enter_context(Command(*shlex.split(command)[1:]))
                 eventually(lambda up=service: re.search("http://|Working on", up.stdout + up.stderr), 60)
             else:
-                shell(command)
+                shell(command, cold=page.name == "README.md")

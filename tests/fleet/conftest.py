@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from temporal import Command, Worker
+from forking import Command
+from temporal import Worker
 
 PASSWORD, KEY = "hunter2-of-the-database", "sk-key-of-the-provider-0123456789"
 

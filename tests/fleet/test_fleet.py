@@ -258,7 +258,7 @@ def test_a_cancelled_batch_stops_and_later_goes_on_from_its_attempts(fleet, serv
 
     with fleet.client("batch", *options) as client:
         eventually(lambda: len(gate.held) == 2)
-        client.process.send_signal(signal.SIGINT) if where == "at the client" else with_temporal(fleet, cancel)
+        client.send_signal(signal.SIGINT) if where == "at the client" else with_temporal(fleet, cancel)
         assert client.wait() == (130 if where == "at the client" else 1), client.stderr
     eventually(lambda: [run.status for run in Journal(fleet.store).runs(user=user)] == ["stopped"] * 2)
     gate.open()
@@ -276,7 +276,7 @@ def test_budget_and_rate_hold_across_workers_and_a_higher_cap_goes_on(fleet, ser
     with fleet.worker() as second:
         second.ready()
         status, _, said = fleet.run("batch", *options, "--total-calls", 7, "--rate", 200)
-        second.process.terminate()
+        second.send_signal(signal.SIGTERM)
         assert second.wait() == 0
     assert (status, "of 7 model calls are made in all" in said) == (1, True), said
     assert 7 <= len(server.requests) < 16

@@ -94,24 +94,22 @@ class CallersLessons:
         return self._audited("added", lesson)
 
     def edit(self, lesson_id: str, text: str) -> StoredLesson:
-        return self._audited(
-            "edited", self.service.lessons.edit(self._changeable(lesson_id), text, by=self.caller.name)
-        )
+        return self._audited("edited", self.service.lessons.edit(self.changeable(lesson_id), text, by=self.caller.name))
 
     def vote(self, lesson_id: str, direction: Literal["up", "down"]) -> StoredLesson:
-        lesson = self.service.lessons.vote(self._changeable(lesson_id), direction, by=self.caller.name)
+        lesson = self.service.lessons.vote(self.changeable(lesson_id), direction, by=self.caller.name)
         return self._audited(f"voted {direction}", lesson)
 
     def approve(self, lesson_id: str) -> StoredLesson:
-        return self._audited("approved", self.service.lessons.approve(self._changeable(lesson_id), by=self.caller.name))
+        return self._audited("approved", self.service.lessons.approve(self.changeable(lesson_id), by=self.caller.name))
 
     def retire(self, lesson_id: str, reason: str) -> StoredLesson:
         return self._audited(
-            "retired", self.service.lessons.retire(self._changeable(lesson_id), reason, by=self.caller.name)
+            "retired", self.service.lessons.retire(self.changeable(lesson_id), reason, by=self.caller.name)
         )
 
     def retire_all(self, lesson_ids: Sequence[str], reason: str) -> list[StoredLesson]:
-        allowed = [self._changeable(lesson_id) for lesson_id in lesson_ids]
+        allowed = [self.changeable(lesson_id) for lesson_id in lesson_ids]
         retired = retire_all(self.service.lessons.storage, allowed, reason, self.caller.name)
         self.service.audit(self.caller, "lesson retired", *(lesson.id for lesson in retired))
         return retired
@@ -126,7 +124,7 @@ class CallersLessons:
                 votes += {"voted up": 1, "voted down": -1}.get(change.action, 0)
         return votes
 
-    def _changeable(self, lesson_id: str) -> str:
+    def changeable(self, lesson_id: str) -> str:
         """Return `lesson_id` if the caller may change that lesson, and raise otherwise."""
         if self.get(lesson_id).user == SHARED:
             self.caller.require_admin("change a shared lesson")
