@@ -125,7 +125,18 @@ def _next_order():
     sys.exit()
 
 
+def _leave(statuses):
+    """End the command's process without unloading the libraries, which takes half a second."""
+    if statuses:
+        gc.collect()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(statuses[0])
+
+
 if __name__ == "__main__":
+    statuses = []
+    atexit.register(_leave, statuses)  # the first to be registered is the last to run
     _load()
     sys.argv[1:], environment, here, files = _next_order()
     for number, name in enumerate(STREAMS):
@@ -133,4 +144,7 @@ if __name__ == "__main__":
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(here)
-    runpy.run_module("reflexion", run_name="__main__")
+    try:
+        runpy.run_module("reflexion", run_name="__main__")
+    except SystemExit as ending:
+        statuses.append(ending.code or 0)
