@@ -11,7 +11,7 @@ demo: .venv/.demo
 
 test: lint
 	@$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q -rfEs --numprocesses 3 --dist worksteal
+	$(BIN)/pytest -q -rfEs --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -13,24 +13,27 @@ expect.set_options(timeout=30_000)
 
 
 @contextmanager
-def owners_page(site, url=None):
-    """Signed in as the owner. A script's error or a breach of the content policy fails the test."""
-    url = url or site.url
+def chromium():
     found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
     if not (program := next(found, None)):
         lacking("install Chromium")
-    with sync_playwright() as playwright:
-        # Left alone, Chromium looks up its maker's hosts.
-        browser = playwright.chromium.launch(
-            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        )
-        page, faults = browser.new_context(base_url=url, ignore_https_errors=True).new_page(), []
+    # Left alone, Chromium looks up its maker's hosts.
+    options = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=options) as browser:
+        yield browser
+
+
+@contextmanager
+def owners_page(browser, site, url=None):
+    """Signed in as the owner. A script's error or a breach of the content policy fails the test."""
+    url = url or site.url
+    with browser.new_context(base_url=url, ignore_https_errors=True) as context:
+        page, faults = context.new_page(), []
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         page.goto(f"/login?code={tokens.owners_link(site.store)}")
         yield page
-        browser.close()
     assert faults == []
 
 

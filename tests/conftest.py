@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -16,6 +17,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from going over all the loaded libraries again and again."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _light_on_the_cores(monkeypatch):
+    """Other tests run beside this one. llama.cpp's threads would spin while they wait for each other."""
+    monkeypatch.setattr("reflexion.models.local._cores", lambda: 1)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,5 @@
 import pytest
-from browsing import owners_page
+from browsing import chromium, owners_page
 from serving import site_for
 
 
@@ -9,9 +9,15 @@ def site(server):
         yield running
 
 
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
 @pytest.fixture
-def page(site):
-    with owners_page(site) as signed_in:
+def page(browser, site):
+    with owners_page(browser, site) as signed_in:
         yield signed_in
 
 

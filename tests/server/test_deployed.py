@@ -46,13 +46,13 @@ def tls_proxy(url):
             proxy.shutdown()
 
 
-def test_a_lesson_is_added_recalled_by_meaning_priced_and_retired_through_the_proxy(server, new_database):
+def test_a_lesson_is_added_recalled_by_meaning_priced_and_retired_through_the_proxy(server, new_database, browser):
     job = {"check": f"grep -q Support || {{ echo '{RULE}'; exit 1; }}", "lessons": {"embedder": "minilm"}}
     job["prices"] = {"m": (1000, 2000)}
     with (
         site_for(server, new_database(), only={"signed": job}) as site,
         tls_proxy(site.url) as url,
-        owners_page(site, url) as page,
+        owners_page(browser, site, url) as page,
     ):
         page.context.clear_cookies()
         page.goto("/lessons")

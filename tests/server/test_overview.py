@@ -52,11 +52,11 @@ def test_unchecked_and_rejected_chats_drown_neither_the_overview_nor_the_review(
     expect(page.locator("article .item")).to_have_text(["A checked task.", "A chat.", "A chat.", "A chat."])
 
 
-def test_a_run_leads_to_its_playbook_whose_examples_only_an_admin_lists(server):
+def test_a_run_leads_to_its_playbook_whose_examples_only_an_admin_lists(server, browser):
     examples = [Example("Greet Ada.", MARKUP), Example("Thank Bob.", "Thanks.")]
     writing.write(Path("book"), [Section(rules=["End with -- Support."], examples=examples)])
     job = {"playbook": str(Path("book").resolve()), "check": "grep -q Support"}
-    with site_for(server, only={"support": job}) as site, owners_page(site) as page:
+    with site_for(server, only={"support": job}) as site, owners_page(browser, site) as page:
         page.goto(f"/runs/{run(site.client(), job='support')['run_id']}")
         follow(page, "used the playbook of support")
         for text in ("1 rule and 2 examples", "End with -- Support.", MARKUP):

@@ -13,6 +13,8 @@ from .explain import FOLDER
 from .report import cheated, result, start, tell
 
 _OPTIONS = "-q -s --tb=no --assert=plain --rootdir=. --confcutdir=. --basetemp=.pytest -p no:cacheprovider -c /dev/null"
+# LangChain installs this plugin. It needs the network, and loading it would make each check three times as slow.
+_WITHOUT_LANGSMITH = ("-p", "no:langsmith_plugin")
 
 
 class _Reporter:
@@ -86,7 +88,7 @@ def run_pytest(files: list[str]) -> None:
     setattr(sys.modules[files[-1].removesuffix(".py")], reporter.canary, canary)
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(name, None)
-    status = pytest.main([*_OPTIONS.split(), *files], plugins=[reporter])
+    status = pytest.main([*_OPTIONS.split(), *_WITHOUT_LANGSMITH, *files], plugins=[reporter])
     if reporter.canary_passed:
         cheated("A test that must fail has passed.")
     if status == pytest.ExitCode.USAGE_ERROR:
