@@ -101,7 +101,7 @@ def _flush(stream: TextIO | None) -> None:
 
 def main() -> None:
     """Run the command. Any fault is one line and an exit status; set REFLEXION_DEBUG=1 for its traceback."""
-    # Fewer collections while the libraries load. The one at exit must stay: it closes SQLite and stops llama.cpp.
+    # Fewer collections while the libraries load. The one at exit must stay: it closes SQLite.
     gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger("reflexion").addHandler(_Warnings())

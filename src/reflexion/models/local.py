@@ -112,18 +112,25 @@ class _Engine:
         params.api_keys = [secrets.token_hex(16)]
         params.ui = params.warmup = False
         params.verbosity = -1
-        # Leaving the interpreter while llama.cpp works in another thread crashes it, so wait for that to stop.
         self._turn = threading.Lock()
-        atexit.register(self._turn.acquire, timeout=60)
+        atexit.register(self._stop)
         try:
             with self._turn:
-                self._server = xllamacpp.Server(params)
+                self._server: Any = xllamacpp.Server(params)
         except RuntimeError as error:
             raise ModelError(
                 f"llama.cpp cannot load {path}: it is damaged, of an unknown kind, or too large for the free memory;"
                 " delete it and fetch it again"
             ) from error
         self._context = context
+
+    def _stop(self) -> None:
+        """Leaving the interpreter while llama.cpp works crashes it, and it may work on after a request was abandoned.
+
+        So wait for the request to return, and drop the server, which then joins its threads.
+        """
+        if self._turn.acquire(timeout=60):
+            self._server = None
 
     def generate(self, request: Request, abandoned: threading.Event) -> Reply:
         max_tokens = request.max_tokens or _REPLY_TOKENS
