@@ -13,6 +13,7 @@ ADMINS = {"/access", "/api/audit", "/tokens", "/tokens/{token_id}/revoke", "/pro
 ROUTES = [(min(route.methods), route.path) for router in (*api.ROUTERS, *pages.ROUTERS) for route in router.routes]
 BODIES = {
     "feedback": {"passed": True},
+    "rate": {"passed": True},
     "attempts": {"output": "x", "passed": True},
     "vote": {"direction": "down"},
     "edit": {"text": "Changed."},

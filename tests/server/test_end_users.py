@@ -5,9 +5,13 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from browsing import owners_page, press, shows
+from playwright.sync_api import expect
 from serving import site_for
 from support import TINY_MODEL, refusal
 
+from reflexion.memory.sifting import effect_of
+from reflexion.monitoring.progress import progress
 from reflexion.monitoring.stats import stats
 
 HOURS = "What are the opening hours of the shop on Sunday?"
@@ -195,3 +199,63 @@ def test_the_embedded_model_is_an_upstream_and_is_right_after_a_correction(serve
         client.post("/feedback", body={"id": wrong.id, "correction": "The cat is called Zorbo."}, cast_to=object)
         chunks = ask("What is the name of the cat in the shop?", stream=True)
         assert "Zorbo" in "".join(one.choices[0].delta.content or "" for one in chunks if one.choices)
+
+
+def test_a_rule_and_its_opposite_are_two_proposals(chat):
+    for user, rule in [("ada", CLOSED), ("bo", CLOSED), ("cy", CLOSED.replace("is closed", "is not closed"))]:
+        chat.feedback(chat.ask(user=user), rule, comment=STORY)
+    assert re.findall(r"Raised by (\d)", chat.review()[0]) == ["2", "1"]
+
+
+def test_the_most_common_wording_is_approved_and_then_neither_proposed_again_nor_kept_twice(chat):
+    unusual = CLOSED.replace("Say", "Mention")
+    for user, rule in [("ada", unusual), ("bo", CLOSED), ("cy", CLOSED)]:
+        chat.feedback(chat.ask(user=user), rule, comment=STORY)
+    chat.feedback(chat.ask(user="bo"), correction=RIGHT)
+    for form in chat.review()[1]:
+        chat.decide(form)
+    active = chat.site.service.lessons.list(everyone=True, status="active")
+    assert {(lesson.user, lesson.text) for lesson in active} == {("*", CLOSED), ("ada", unusual)}
+    chat.feedback(chat.ask(user="di"), CLOSED, comment=STORY, correction=RIGHT)
+    assert chat.review()[1] == []
+
+
+def test_a_rule_is_not_unused_once_a_reply_without_a_check_has_had_it(chat):
+    chat.feedback(chat.ask(), CLOSED, comment=STORY)
+    chat.decide(chat.review()[1][0])
+    lessons = chat.site.service.lessons
+    assert effect_of(*lessons.list("*")) == "unused"
+    assert chat.is_told(CLOSED, "bo")
+    assert effect_of(*lessons.list("*")) is None
+
+
+def test_the_writers_tokens_are_a_cost_of_memory_and_not_of_the_runs_without_it(chat):
+    run_id = chat.ask()
+    chat.feedback(run_id, CLOSED, passed=False, comment=STORY)
+    usage = chat.site.service.journal.result(run_id).usage
+    store = chat.site.store
+    total = progress(store, None, stats(store, None, 1)).total
+    assert (total.without_memory.tokens, total.with_memory.tokens) == (usage["actor"].tokens, usage["memory"].tokens)
+
+
+def test_the_owner_adds_a_rule_for_the_whole_job_and_corrects_a_reply_that_no_one_rated(chat_site, server, browser):
+    with owners_page(browser, chat_site) as page:
+        chat = Chat(chat_site, server)
+        page.goto("/lessons")
+        page.get_by_text("Add a lesson").click()
+        page.get_by_label("One short rule").fill("Sign off with Ride safe.")
+        press(page, "Add")
+        shows(page, "never used")
+        run_id = chat.ask()
+        assert "Ride safe" in chat.told
+        assert chat.site.service.gateway.journal.wait_for(run_id, 30)
+        page.goto(f"/runs/{run_id}")
+        page.get_by_label("Correction").fill(RIGHT)
+        press(page, "It was wrong")
+        shows(page, RIGHT)
+        assert [chat.is_told(RIGHT, user) for user in ("ada", "bo")] == [True, False]
+        page.goto("/review")
+        expect(page.locator("article")).to_contain_text(RIGHT)
+        expect(page.get_by_role("button", name="Try again")).to_have_count(0)
+        press(page, "Approve for everyone")
+        shows(page, "All users now have it")

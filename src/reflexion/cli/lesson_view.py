@@ -112,7 +112,8 @@ def print_story(lessons: Lessons, lesson: StoredLesson) -> None:
         facts["origin"] = f"run {origin.run_id}: {origin.story}{models}"
         facts["wording"] = origin.wording
         facts[f"{origin.speaker} said"] = origin.feedback
-    facts["record"] = f"recalled in {plural(lesson.recalls, 'run')}; {lesson.usefulness}; votes {lesson.votes:+}"
+    use = f"recalled in at least {plural(lesson.recalls, 'run')}" if lesson.recalls else "never recalled"
+    facts["record"] = f"{use}; {lesson.usefulness}; votes {lesson.votes:+}"
     facts["last runs"] = "\n".join(
         f"{one.run_id} {'shown' if one.shown else 'withheld'}, attempt {one.attempt} {one.outcome or 'not judged'}"
         for one in lessons.outcomes(lesson.id, limit=5)

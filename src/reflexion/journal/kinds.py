@@ -72,6 +72,14 @@ def named(store: Store, keys: Iterable[str], user: str | None) -> list[Kind]:
     return found
 
 
+def projects_of(store: Store, run_ids: Iterable[str]) -> dict[str, str]:
+    """Return the project of each of these runs, by the run's id. It is "" for a run without one."""
+    with store.reading() as connection:
+        keys = {run_id: connection.scalar(select(runs.c.kind).filter_by(id=run_id)) or "" for run_id in run_ids}
+    projects = {kind.key: kind.project for kind in named(store, set(keys.values()), None)}
+    return {run_id: projects.get(key, "") for run_id, key in keys.items()}
+
+
 def _title(facts: Mapping[str, str], job: str, sample_task: str) -> str:
     if job == "default":  # a queue that no one named
         job = ""

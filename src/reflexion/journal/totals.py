@@ -18,6 +18,7 @@ EVERYONE = "*"
 SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 3600)  # upper bounds, for the time to a pass
 MOST_ATTEMPTS = 10
 RATED = ("rated_with", "rated_without")  # the groups of the runs that have no check, and that a person has rated
+_WITH_MEMORY = {"without": "with", "rated_without": "rated_with"}
 Sums = dict[str, float]
 
 # SQLite and PostgreSQL spell this alike.
@@ -53,20 +54,24 @@ def outcome(result: Result) -> Sums:
 def by_memory(result: Result, latest_brief: Brief, *, is_decided: bool) -> Sums:
     """Return what a run adds to the sums of its kind of work, each named by a group and a measure.
 
-    The group says whether its first attempt had memory, or else that the run has neither passed nor failed.
+    The group says whether its first attempt had memory, or else that the run has neither passed nor failed. What a
+    run spent on learning is a cost of memory, and so counts for the runs that have it.
     """
-    tokens = result.spent.tokens
-    sums: Sums = {"runs": 1, "tokens": tokens, "cost": sum(usage.cost or 0 for usage in result.usage.values())}
-    group = "unjudged"
+    group = _group_of(result, latest_brief) if is_decided else "unjudged"
+    usage = dict(result.usage)
+    of_memory: Sums = {}
+    if group in _WITH_MEMORY and "memory" in usage:
+        learning = usage.pop("memory")
+        of_memory[f"{_WITH_MEMORY[group]} tokens"] = learning.tokens
+        of_memory[f"{_WITH_MEMORY[group]} cost"] = learning.cost or 0
+    tokens = sum(spent.tokens for spent in usage.values())
+    sums: Sums = {"runs": 1, "tokens": tokens, "cost": sum(spent.cost or 0 for spent in usage.values())}
     if is_decided:
-        group = "with" if _had_memory(result, latest_brief) else "without"
-        if not result.checked:
-            group = f"rated_{group}" if result.trials else "unanswered"
         sums["tokens_squared"] = float(tokens) ** 2
         if result.passed:
             sums |= {"solved": 1, "first_try": int(len(result.trials) == 1), "tokens_of_solved": tokens}
             sums["unmetered"] = int(not tokens and result.source != "memory")
-    return {f"{group} {measure}": value for measure, value in sums.items()}
+    return {f"{group} {measure}": value for measure, value in sums.items()} | of_memory
 
 
 def of_kind(key: str, sums: Sums) -> Sums:
@@ -74,6 +79,13 @@ def of_kind(key: str, sums: Sums) -> Sums:
     if not key:
         return {}
     return {f"kind {key} {name}": value for name, value in sums.items()}
+
+
+def _group_of(result: Result, latest_brief: Brief) -> str:
+    group = "with" if _had_memory(result, latest_brief) else "without"
+    if result.checked:
+        return group
+    return f"rated_{group}" if result.trials else "unanswered"
 
 
 def _had_memory(result: Result, latest_brief: Brief) -> bool:

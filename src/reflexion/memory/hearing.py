@@ -35,7 +35,7 @@ class Hearing:
             return events.NotLearned("a task with images or files cannot be an example")
         example = self.examples.example_with(answer)
         if not example:
-            return events.NotLearned(f"the correction is too long, or {screening.PRIVATE}")
+            return events.NotLearned(f"the correction is not kept, since {screening.PRIVATE}")
         example = replace(example, correction=True, status=self._status)
         with self.storage.writing(self.run.task.user) as rows:
             stored = ExampleRows(rows)

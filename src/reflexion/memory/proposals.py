@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -17,6 +18,7 @@ from reflexion.memory.examples.rows import ExampleRows, StoredExample
 from reflexion.memory.kinds import is_kind
 from reflexion.memory.lesson import StoredLesson
 from reflexion.memory.lesson_rows import LessonRows
+from reflexion.memory.selection import NEGATION
 from reflexion.memory.storage import Storage
 from reflexion.memory.usefulness import Usefulness
 from reflexion.memory.vectors import Matrix
@@ -30,13 +32,24 @@ _NEWEST = 500  # proposals that are grouped at a time
 
 @dataclass
 class Group:
-    """Proposals that say much the same. The first is the one that stands for them."""
+    """Proposals that say much the same. The first, which has the most common wording, stands for them."""
 
     members: list[Proposed] = field(default_factory=list)
 
     @property
     def first(self) -> Proposed:
         return self.members[0]
+
+    @property
+    def other_wordings(self) -> list[Proposed]:
+        """One member for each wording that differs from the first's."""
+        by_wording = {wording_of(member): member for member in self.members}
+        del by_wording[wording_of(self.first)]
+        return list(by_wording.values())
+
+    def put_the_most_common_first(self) -> None:
+        counts = Counter(map(wording_of, self.members))
+        self.members.sort(key=lambda member: -counts[wording_of(member)])
 
     @property
     def users(self) -> int:
@@ -49,8 +62,10 @@ class Group:
 
 
 def add(rows: LessonRows, proposed: Proposed) -> None:
-    """Propose a user's lesson or example for all, unless that was done before."""
-    if proposed.status != "retired" and not rows.connection.scalar(select(proposals.c.id).filter_by(id=proposed.id)):
+    """Propose a user's lesson or example for all, unless that was done before or all have it already."""
+    if proposed.status == "retired" or (proposed.status == "active" and _is_shared(rows, proposed)):
+        return
+    if not rows.connection.scalar(select(proposals.c.id).filter_by(id=proposed.id)):
         _insert(rows, proposed, scope_of(proposed.user), is_open=True)
 
 
@@ -68,6 +83,8 @@ class Proposals:
             found = _open_among(rows, rows.connection.scalars(newest).all())
         found = [one for one in found if self.storage.project in ("", one.project)]
         groups = or_by_spelling(lambda embedder: self._grouped(found, embedder), self.storage.embedder)
+        for group in groups:
+            group.put_the_most_common_first()
         return sorted(groups, key=lambda group: (-group.users, -len(group.members)))
 
     def get(self, proposal_id: str) -> Proposed:
@@ -78,7 +95,10 @@ class Proposals:
         return found[0]
 
     def share(self, shown: Proposed, alike: Sequence[str], by: str) -> Proposed:
-        """Give all users a copy of `shown`, and close it and the proposals `alike`. Their users keep their own."""
+        """Give all users a copy of `shown`, and close it and the proposals `alike`.
+
+        Their users keep their own, except for a lesson in the very same words.
+        """
         with self.storage.writing(SHARED) as rows:
             current = _open_among(rows, [shown.id])
             if not current or wording_of(current[0]) != wording_of(shown):
@@ -132,11 +152,23 @@ def _texts_of(proposed: Proposed) -> list[str]:
 
 
 def _what_must_be_equal(proposed: Proposed) -> object:
-    """Return a key that keeps proposals for other work, or with other numbers, apart."""
-    numbers = frozenset(pieces.NUMBER.findall(_texts_of(proposed)[-1]))
+    """Return a key that keeps proposals for other work apart, and those with other numbers or negations.
+
+    Embeddings hardly tell "is free" from "is not free".
+    """
+    text = _texts_of(proposed)[-1]
+    claims = frozenset(pieces.NUMBER.findall(text)), len(NEGATION.findall(text))
     if isinstance(proposed, StoredLesson):
-        return "lesson", proposed.project, frozenset(filter(is_kind, proposed.facets)), numbers
-    return "example", proposed.project, proposed.work, numbers
+        return "lesson", proposed.project, frozenset(filter(is_kind, proposed.facets)), claims
+    return "example", proposed.project, proposed.work, claims
+
+
+def _is_shared(rows: LessonRows, proposed: Proposed) -> bool:
+    if isinstance(proposed, StoredLesson):
+        lesson = rows.twin(replace(proposed, user=SHARED))
+        return bool(lesson and lesson.status == "active" and set(proposed.facets) <= set(lesson.facets))
+    example = ExampleRows(rows).twin(replace(proposed, user=SHARED))
+    return bool(example and example.status == "active" and example.answer == proposed.answer)
 
 
 def _open_among(rows: LessonRows, ids: Sequence[str]) -> list[Proposed]:
@@ -171,12 +203,14 @@ def _share_example(rows: LessonRows, example: StoredExample) -> StoredExample:
 
 
 def _close(rows: LessonRows, ids: Sequence[str], by: str) -> None:
-    """Close proposals. Those that are pending have waited only for this decision, and are retired."""
+    """Close proposals. Those that have waited only for this decision are retired, and so are shared lessons' twins."""
     for proposed in _open_among(rows, ids):
         if proposed.status == "pending" and isinstance(proposed, StoredLesson):
             upkeep.retire(rows, proposed, "decided in review", by)
         elif proposed.status == "pending" and isinstance(proposed, StoredExample):
             ExampleRows(rows).update(proposed, status="retired")
+        elif isinstance(proposed, StoredLesson) and _is_shared(rows, proposed):
+            upkeep.retire_for_now(rows, proposed, "superseded: all users have it now")
     rows.connection.execute(proposals.update().where(proposals.c.id.in_(ids)).values(is_open=False))
 
 

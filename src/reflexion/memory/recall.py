@@ -64,10 +64,11 @@ class Recall:
                 one for one in chosen if one.id not in measured or measuring.chance_to_withhold(rows, one, user) < 1
             ]
         now = time.time()
-        long_unused = [lesson.id for lesson in harmless if now - lesson.used_at > _USE_NOTED_EVERY]
-        if long_unused:
+        to_note = [one.id for one in harmless if not one.recalls or now - one.used_at > _USE_NOTED_EVERY]
+        if to_note:
+            used = lessons.update().where(lessons.c.id.in_(to_note))
             with self.storage.store.writing() as connection:
-                connection.execute(lessons.update().where(lessons.c.id.in_(long_unused)).values(used_at=now))
+                connection.execute(used.values(recalls=lessons.c.recalls + 1, used_at=now))
         return [Lesson(selection.wording(lesson, so_far.task.prompt), lesson.id) for lesson in harmless]
 
     def _decide(self, rows: lesson_rows.LessonRows, lesson: StoredLesson, so_far: Result) -> dict[str, bool]:

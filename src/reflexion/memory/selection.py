@@ -8,7 +8,7 @@ from reflexion.parsing.feedback import pieces
 from reflexion.parsing.terms import COMMON, terms
 from reflexion.settings.lessons import Policy
 
-_NEGATION = re.compile(r"\b(?:no|not|never|avoid|without)\b|n't\b", re.IGNORECASE)
+NEGATION = re.compile(r"\b(?:no|not|never|avoid|without|cannot)\b|n['\u2019]t\b", re.IGNORECASE)
 
 
 def wording(lesson: StoredLesson, task: str) -> str:
@@ -55,4 +55,4 @@ def _outline(rule: str) -> tuple[object, ...]:
     Negations, quoted values, operators and word order count, since rules that differ in them may be opposites.
     """
     content = tuple(stem for word in rule.split() for stem in sorted(terms(word) - COMMON))
-    return content or rule, len(_NEGATION.findall(rule)), *QUOTED.findall(rule), *re.findall(r"[<>=+*/]+", rule)
+    return content or rule, len(NEGATION.findall(rule)), *QUOTED.findall(rule), *re.findall(r"[<>=+*/]+", rule)

@@ -15,7 +15,7 @@ Order = Literal["newest", "oldest", "worst", "best", "least-used", "most-used"]
 EFFECTS: tuple[Effect, ...] = get_args(Effect)
 ORDERS: tuple[Order, ...] = get_args(Order)
 UNUSED_DAYS = 30
-_MEASURED = 10  # attempts with a lesson, and as many without, before it can be said to have no effect
+_MEASURED = 10  # attempts with a lesson, and as many without, before it can be said to do harm or nothing
 _SLIGHT = 0.05
 
 _SORT_KEYS: dict[Order, Callable[[StoredLesson], float]] = {
@@ -32,15 +32,14 @@ def effect_of(lesson: StoredLesson) -> Effect | None:
     """Say what a lesson has done, or return None if that is not known yet."""
     use = lesson.usefulness
     low, high = use.interval
-    if high < 0:
+    is_measured = min(use.shown, use.withheld) >= _MEASURED
+    if is_measured and high < 0:
         return "harmful"
-    # A run without a check is not counted in `recalls`, but it does move `used_at`.
-    was_never_used = not lesson.recalls and lesson.used_at - lesson.created_at < 1
-    if was_never_used or lesson.used_at < time.time() - UNUSED_DAYS * DAY:
+    if not lesson.recalls or lesson.used_at < time.time() - UNUSED_DAYS * DAY:
         return "unused"
     if low > 0:
         return "helpful"
-    if min(use.shown, use.withheld) >= _MEASURED and (use.gain or 0) <= _SLIGHT and not use.needed:
+    if is_measured and (use.gain or 0) <= _SLIGHT and not use.needed:
         return "no-effect"
     return None
 

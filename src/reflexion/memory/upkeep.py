@@ -68,7 +68,7 @@ def take_back(rows: LessonRows, run: Result) -> None:
         if change.attempt in (0, *overruled):
             lesson = rows.change(lesson, f"run {run.run_id}", _OVERRULED, count=lesson.count - 1)
             if lesson.count == 0 and lesson.status != "retired":
-                _retire_for_now(rows, lesson, _OVERRULED)
+                retire_for_now(rows, lesson, _OVERRULED)
 
 
 def was_taken_back(lesson: StoredLesson) -> bool:
@@ -96,7 +96,7 @@ def retire(rows: LessonRows, lesson: StoredLesson, reason: str, author: str = IT
     return rows.change(lesson, author, "retired", reason, status="retired", reason=reason, may_return=False)
 
 
-def _retire_for_now(rows: LessonRows, lesson: StoredLesson, reason: str) -> StoredLesson:
+def retire_for_now(rows: LessonRows, lesson: StoredLesson, reason: str) -> StoredLesson:
     """Retire a lesson so that it becomes active if it is learned again."""
     return rows.change(lesson, ITSELF, "retired", reason, status="retired", reason=reason, may_return=True)
 
@@ -107,12 +107,12 @@ def prune(rows: LessonRows, scope: str, project: str, policy: Policy) -> list[St
     cap = policy.cap
     now = time.time()
     active = (lessons.c.scope == scope, lessons.c.status == "active", rows.within(project))
-    retired = [_retire_for_now(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
+    retired = [retire_for_now(rows, lesson, "expired") for lesson in rows.where(*active, lessons.c.expires_at <= now)]
     if stale_days:
         long_unseen = (complaints.c.scope == scope, complaints.c.at < now - stale_days * DAY)
         rows.connection.execute(complaints.delete().where(*long_unseen))
         stale = rows.where(*active, lessons.c.used_at < now - stale_days * DAY)
-        retired += [_retire_for_now(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
+        retired += [retire_for_now(rows, lesson, f"stale: not used for {stale_days:g} days") for lesson in stale]
     if cap:
         excess = rows.connection.execute(select(func.count()).where(*active)).scalar_one() - cap
         if excess > 0:
@@ -120,7 +120,7 @@ def prune(rows: LessonRows, scope: str, project: str, policy: Policy) -> list[St
             ranked = sorted(
                 rows.where(lessons.c.id.in_(idle)), key=lambda lesson: standing(lesson, policy.half_life_days * DAY)
             )
-            retired += [_retire_for_now(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
+            retired += [retire_for_now(rows, lesson, f"over the cap of {cap:,}") for lesson in ranked[:excess]]
     return retired
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from reflexion.core.errors import InputError, NotFound
 from reflexion.core.text import shorten
-from reflexion.memory import StoredLesson
+from reflexion.memory import StoredLesson, upkeep
 from reflexion.memory.lesson import Change, Outcome, Status
 from reflexion.memory.sifting import Effect, Sieve, effect_of, retire_all
 from reflexion.server.caller import Caller
@@ -89,8 +89,16 @@ class CallersLessons:
     def search(self, query: str, user: str | None, k: int) -> list[StoredLesson]:
         return [*map(self._as_seen, self.service.lessons.search(query, self.caller.acting_for(user), k))]
 
-    def add(self, text: str, task: str | None, user: str | None, tags: Sequence[str] = ()) -> StoredLesson:
-        lesson = self.service.lessons.add(text, task, self.caller.acting_for(user), tags=tags, by=self.caller.name)
+    def add(
+        self, text: str, task: str | None, user: str | None, tags: Sequence[str] = (), job: str = ""
+    ) -> StoredLesson:
+        """Add a lesson for tasks like `task`, and for every task of `job` if one is named."""
+        storage = self.service.lessons.storage
+        lesson = storage.make(text, task, self.caller.acting_for(user), tags, {})
+        if job:
+            lesson = replace(lesson, facets=(*lesson.facets, *self.service.kinds_of_job(job)))
+        with storage.writing(lesson.user) as rows:
+            lesson = upkeep.put(rows, lesson, self.caller.name, "added")
         return self._audited("added", lesson)
 
     def edit(self, lesson_id: str, text: str) -> StoredLesson:

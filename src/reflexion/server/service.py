@@ -6,13 +6,16 @@ from pathlib import Path
 
 from reflexion.background import Background, wait_for_feedback
 from reflexion.background.checkpoints import OPEN_DAYS
+from reflexion.core import ambient
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.result import Result
+from reflexion.core.result import Result, result_of
 from reflexion.core.text import shorten
-from reflexion.core.values import Example, Lesson
+from reflexion.core.values import Example, Lesson, Task
 from reflexion.jobs import Job, Runtime
+from reflexion.journal import RunSummary
 from reflexion.loop import Reflexion
 from reflexion.memory import Playbook
+from reflexion.memory.kinds import kinds_of
 from reflexion.server import audit
 from reflexion.server.caller import Caller
 from reflexion.server.gateway.models import Gateway
@@ -82,6 +85,17 @@ class Service:
             hint = did_you_mean(name or "", self.jobs) or f"; the jobs are {', '.join(self.jobs)}"
             raise InputError((f'there is no job "{shorten(name, 80)}"' if name else "name a job") + hint)
         return name
+
+    def kinds_of_job(self, name: str) -> tuple[str, ...]:
+        """Return the job's kinds of work, by which a lesson reaches all its runs."""
+        setting = self.loops[self.job_named(name)].setting
+        if name in self.gateway.jobs:
+            setting = self.gateway.jobs[name].setting
+        return kinds_of(result_of([ambient.start(Task(name), setting)]))
+
+    def is_a_chat(self, run: RunSummary, result: Result) -> bool:
+        """Whether the run answered a conversation for one of the gateway's jobs."""
+        return run.job in self.gateway.jobs and bool(result.task.messages)
 
     def job_like(self, run: Result) -> str | None:
         """Return the one job that has the same check and instructions as a run from elsewhere, or None."""

@@ -9,7 +9,7 @@ from typing import Any
 from reflexion.core import ambient, events
 from reflexion.core.errors import InputError, describe
 from reflexion.core.result import Result, result_of
-from reflexion.core.setting import digest_of
+from reflexion.core.setting import Setting, digest_of
 from reflexion.core.values import Task
 from reflexion.jobs import Job
 from reflexion.jobs.models import uncached
@@ -51,6 +51,12 @@ class ChatJob:
         self._store = Impatient(RECALL_SECONDS)
         self.under_way: set[asyncio.Task[None]] = set()
 
+    @property
+    def setting(self) -> Setting:
+        """That of its runs. A job with no check and no instructions is a kind of work by its name."""
+        setting = self._loop.setting
+        return replace(setting, check=setting.check or digest_of(self._own_kind))
+
     def task_of(self, request: ChatRequest, user: str | None) -> Task:
         return request.task(user, self._tags)
 
@@ -71,9 +77,7 @@ class ChatJob:
     def warm_up(self) -> None:
         """Load the embedder and the shared examples, which would else hold up the first requests."""
         task = Task(messages=[{"role": "user", "content": "Hello, is anybody there?"}], tags=self._tags)
-        setting = replace(self._loop.setting, checked=False)
-        if not setting.check:
-            setting = replace(setting, check=digest_of(self._own_kind))
+        setting = replace(self.setting, checked=False)
         if isinstance(self._memory, Lessons):
             with suppress(Exception):  # a request will meet the same fault, and report it
                 self._memory.recall(result_of([ambient.start(task, setting)]))

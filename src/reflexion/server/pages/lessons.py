@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from reflexion.core.errors import Conflict
+from reflexion.memory.project import NO_REPOSITORY
 from reflexion.memory.sifting import ORDERS, Order, Sieve
 from reflexion.server import forms, people
 from reflexion.server.lessons import COUNTED, CallersLessons
@@ -39,7 +40,9 @@ def list_lessons(
 ) -> Response:
     found = lessons.sift(user, status, Sieve(q, effect, sort), offset, _ON_A_PAGE)
     seal = _seal_of(found.retirable)
-    return page(request, "lessons", found=found, seal=seal, retired=retired, orders=ORDERS, counted=COUNTED)
+    jobs = [name for name in lessons.service.jobs if lessons.service.kinds_of_job(name)]
+    fixed: dict[str, Any] = {"orders": ORDERS, "counted": COUNTED, "no_repository": NO_REPOSITORY}
+    return page(request, "lessons", found=found, seal=seal, retired=retired, jobs=jobs, **fixed)
 
 
 @router.post("/retire")
@@ -69,8 +72,8 @@ def _seal_of(ids: Sequence[str]) -> str:
 
 
 @router.post("")
-def add(lessons: TheirLessons, text: Text = "", task: Text = "", user: Text = "") -> Response:
-    lesson = lessons.add(text, task, user or None)
+def add(lessons: TheirLessons, text: Text = "", task: Text = "", user: Text = "", job: Text = "") -> Response:
+    lesson = lessons.add(text, task, user or None, job=job)
     applies = {
         "masked": lessons.service.lessons.storage.redact(text) != text,
         "known": lesson.count > 1,

@@ -69,7 +69,7 @@ def _frame(
     y = svg.scale(ticks, _HEIGHT - _BOTTOM, _TOP)
     parts = [svg.rule("grid", _LEFT, y(tick), _WIDTH - _RIGHT, y(tick)) for tick in ticks]
     parts += [svg.label(_LEFT - 8, y(tick) + 4, form(tick), "end") for tick in ticks]
-    if sum(len(label) + 1 for label in labels) < 48:
+    if len(labels) * (max(map(len, labels), default=0) + 1) < 48:
         step = 1
     else:
         step = math.ceil(len(labels) / _LABELS)

@@ -29,7 +29,7 @@ def approve(service: TheService, caller: TheCaller, ids: _Ids, seen: Text) -> Re
         raise Conflict("this proposal has changed since you opened the page, so nothing was saved; look at it again")
     shared = proposals.share(shown, ids, caller.name)
     service.audit(caller, f"{'lesson' if hasattr(shared, 'text') else 'example'} approved for all", shared.id)
-    return RedirectResponse("/review", 303)
+    return RedirectResponse(f"/review?approved={'lessons' if hasattr(shared, 'text') else 'examples'}", 303)
 
 
 @router.post("/reject")

@@ -1,10 +1,11 @@
 """The pages of runs, the review queue, and their forms."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
 
-from reflexion.background import review
+from reflexion.background import end_users, review
 from reflexion.core.events import Heard
 from reflexion.core.result import result_of
 from reflexion.core.values import Task, Verdict
@@ -84,6 +85,20 @@ def feedback(
     return forms.once(runs.caller, stamp, (run_id, passed, comment, attempt, job), give)
 
 
+@router.post("/runs/{run_id}/rate")
+def rate(
+    run_id: str,
+    runs: TheirRuns,
+    passed: Annotated[bool, Form()],
+    comment: Text = "",
+    correction: Text = "",
+    to_review: Back = False,
+) -> Response:
+    """Give a chat's reply the feedback that its user could. The same feedback twice changes nothing."""
+    runs.hear(run_id, end_users.heard(passed, comment, correction))
+    return RedirectResponse("/review" if to_review else f"/runs/{run_id}", 303)
+
+
 @router.post("/runs/{run_id}/dismiss")
 def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False, stamp: Text = "", seen: Text = "") -> Response:
     def give_up() -> str:
@@ -98,7 +113,12 @@ def dismiss(run_id: str, runs: TheirRuns, to_review: Back = False, stamp: Text =
 
 @router.get("/review")
 def review_queue(
-    request: Request, service: TheService, runs: TheirRuns, lessons: TheirLessons, examples: TheirExamples
+    request: Request,
+    service: TheService,
+    runs: TheirRuns,
+    lessons: TheirLessons,
+    examples: TheirExamples,
+    approved: Literal["lessons", "examples"] | None = None,
 ) -> Response:
     ungraded = review.ungraded(service.journal, runs.caller.user, _TO_REVIEW + 1)
     failed = review.failed(service.journal, runs.caller.user, _TO_REVIEW + 1, rejected=False)
@@ -106,7 +126,8 @@ def review_queue(
     run_ids = [run.run_id for run in (*ungraded, *failed, *rejected)]
     kept = review.kept(service.journal, run_ids)
     pending = [one for one in lessons.page(None, "pending", "", 0, 5 * _TO_REVIEW) if runs.caller.owns(one.user)]
-    results = {run_id: service.journal.result(run_id) for run_id in run_ids}
+    histories = {run_id: service.journal.events(run_id) for run_id in run_ids}
+    results = {run_id: result_of(history) for run_id, history in histories.items()}
     queue: dict[str, Any] = {"ungraded": ungraded, "failed": failed, "rejected": rejected}
     waiting = examples.page(None, "pending", "", 0, 5 * _TO_REVIEW)
     queue["examples"] = [example for example in waiting if runs.caller.owns(example.user)]
@@ -114,5 +135,9 @@ def review_queue(
     in_a_group = {member.id for group in proposed for member in group.members}
     queue["pending"] = [lesson for lesson in pending if lesson.id not in in_a_group]
     queue["examples"] = [example for example in queue["examples"] if example.id not in in_a_group]
-    queue |= {"proposed": proposed, "seal_of": seal_of}
+    queue |= {"proposed": proposed, "seal_of": seal_of, "approved": approved}
+    queue["corrections"] = {
+        run_id: [event.correction for event in history if isinstance(event, Heard) and event.correction]
+        for run_id, history in histories.items()
+    }
     return page(request, "review", 200, kept=kept, service=service, results=results, most=_TO_REVIEW, **queue)
