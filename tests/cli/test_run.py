@@ -168,3 +168,11 @@ def test_a_terminal_gets_a_live_view_in_which_model_text_is_only_text(server):
 def test_the_embedded_model_from_the_command_line(cli):
     done = cli("run", "What is the capital of France?", "--model", TINY_MODEL, "--check", "grep -q Paris", "--seed", 1)
     assert (done.returncode, "Paris" in done.stdout) == (0, True)
+
+
+def test_the_instructions_may_be_a_file_and_the_checks_file_may_be_given_an_extension(cli, server):
+    Path("ins.txt").write_text("Be brief.\n")
+    options = ("--instructions", "ins.txt", "--check", "echo {} | grep -q output.mjs", "--suffix", "mjs")
+    assert cli("run", "Greet.", *server.options, *options, "--no-memory").returncode == 0
+    assert server.requests[0]["messages"][0]["content"] == "Be brief."
+    assert "instructions file" in cli("run", "Greet.", *server.options, "--instructions", "absent.txt").stderr

@@ -6,8 +6,10 @@ import pytest
 from support import RIGHT, eventually, once, processes_with, verdict_on
 
 from reflexion import InputError, Task
+from reflexion.actors import Prompt
 from reflexion.adapters import Shell
 from reflexion.evaluators import Command
+from reflexion.testing import ScriptedModel
 
 
 @pytest.mark.parametrize(
@@ -98,3 +100,39 @@ def test_a_long_log_is_cut_down_to_its_failures():
     verdict = verdict_on(Command("cat log; exit 1"), "")
     assert "\n".join(failure) in verdict.feedback
     assert (len(verdict.feedback) < 1500, verdict.feedback.endswith("3 passed"), verdict.score) == (True, True, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("reply", "name"),
+    [
+        ("Here:\n```javascript\nconst a = 1;\n```\nRun it:\n```sh\nnode a.js\n```", "output.js"),
+        ("```toml\n[tool]\na = 1\n```", "output.toml"),
+        ("```python\nprint(1)\n```", "output.py"),
+        ("```text\ndef f():\n    pass\n```", "output.py"),
+        ('```js\n{"a": 1}\n```', "output.json"),
+        ("```unheard-of\na\n```", "output.txt"),
+    ],
+)
+def test_the_file_is_named_for_the_language_of_the_reply(reply, name):
+    result = once(Prompt(ScriptedModel([reply])), evaluator=Command("basename {}"))
+    assert result.best.verdict.feedback == name
+
+
+def test_a_check_that_forgot_the_file_is_told_so():
+    with pytest.raises(InputError, match=r'write "echo Usage: lint FILE; false \{\}"'):
+        once(Prompt(ScriptedModel(["a"])), evaluator=Command("echo Usage: lint FILE; false"))
+    result = once(Prompt(ScriptedModel(["a"])), evaluator=Command("echo no input files; false"))
+    assert "without reading the answer" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("actor", "command"),
+    [
+        (Prompt(ScriptedModel("echo usage: a; false")), "sh"),
+        (Prompt(ScriptedModel("echo usage: a; false")), "sh {}"),
+        (lambda brief: "I edited the files.", "echo usage: a; false"),
+    ],
+)
+def test_a_usage_message_that_may_be_the_answers_fault_is_only_feedback(actor, command):
+    result = once(actor, evaluator=Command(command))
+    assert (result.best.verdict.feedback, result.warnings) == ("usage: a", ())

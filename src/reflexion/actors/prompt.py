@@ -11,7 +11,7 @@ from reflexion.core.ambient import record
 from reflexion.core.errors import AttemptFailed, InputError, expect_kind
 from reflexion.core.limits import REPLY_CHARACTERS
 from reflexion.core.templates import read_prompt
-from reflexion.core.values import Brief, Example, Step
+from reflexion.core.values import LANGUAGE, Brief, Example, Step
 from reflexion.models.asking import Overlong, ask
 from reflexion.models.protocol import Request, takes
 from reflexion.parsing import replies
@@ -91,7 +91,11 @@ class Prompt(ModelActor):
             record(Step("thought", reasoning))
         if not answer.strip():
             raise AttemptFailed("The reply was empty: it held no answer.")
-        return _EXTRACTORS[self.extract](answer)
+        output = _EXTRACTORS[self.extract](answer)
+        language = replies.language_of(output, answer)
+        if language:
+            record(Step(LANGUAGE, language))
+        return output
 
 
 def _with_the_conversation_as_turns(brief: Brief, settings: Request) -> tuple[Brief, Request]:

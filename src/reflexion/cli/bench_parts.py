@@ -56,7 +56,7 @@ def reflections(
     also=MANY,
     without=(
         *("tests", "check", "schema", "expect", "human", "agent", "reflect", "critic", "instructions"),
-        *("chain_of_thought", "max_tokens", "check_timeout", "pass_env", "sandbox", *_UNUSED),
+        *("chain_of_thought", "max_tokens", "check_timeout", "suffix", "pass_env", "sandbox", *_UNUSED),
     ),
     model="The judge.",
     judge="The criteria; by default, that the output does the task correctly.",

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @takes_a_job(
     also=FIX,
-    without=("tests", "schema", "expect", "human", "judge_threshold", "chain_of_thought", "extract"),
+    without=("tests", "schema", "expect", "human", "judge_threshold", "chain_of_thought", "extract", "suffix"),
     model="The model of the built-in editing agent.",
     agent="A coding agent instead. It runs in the copy, with the brief on stdin.",
     check="The command that must pass, such as your tests.",

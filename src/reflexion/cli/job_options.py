@@ -16,9 +16,11 @@ from typer import Option
 
 from reflexion import jobs
 from reflexion.cli.outputs import require_apart
+from reflexion.cli.texts import names_a_file
 from reflexion.core.errors import InputError
 from reflexion.jobs import Job
 from reflexion.jobs.template import settings_of
+from reflexion.parsing.files import read_file
 from reflexion.settings.about import FLAG, About
 
 _CAPS = {"budget": " in one run.", "total": " in all."}  # how the help for each table's caps ends
@@ -77,10 +79,11 @@ _SETTINGS = {setting.name: setting for setting in _settings()}
 _OPTIONS: dict[str, Any] = {
     "job": _value(Path, "FILE", "Take the settings from this job file; see init."),
     **{name: setting.annotation for name, setting in _SETTINGS.items()},
+    "instructions": _value(str, "TEXT", "The actor's system message, or a file that holds it."),
     "no_memory": Annotated[bool, Option("--no-memory", help="Neither use nor keep what is learned.")],
     "column": _value(list[str], "FIELD=NAME", "The file's own name for a column, as in prompt=question."),
 }
-CHECKS = ("tests", "check", "schema", "expect", "judge", "judge_threshold", "human")
+CHECKS = ("tests", "check", "suffix", "schema", "expect", "judge", "judge_threshold", "human")
 FIX = ("allow", "protect", "clean")
 MANY = ("concurrency", "rate", "total_tokens", "total_money", "total_seconds", "total_calls")
 PRODUCTION = ("playbook", "no_check", "answer_from_memory")
@@ -112,7 +115,7 @@ def takes_a_job(
             job = _load(given)
             outputs = {f"--{name}": arguments[name] for name in _OUTPUTS if name in arguments}
             inputs = [value for name, value in arguments.items() if name not in _OUTPUTS]
-            inputs += [given.get("job"), job.model_dump(exclude={"task", "instructions"})]
+            inputs += [given.get("job"), _instructions_file(given), job.model_dump(exclude={"task", "instructions"})]
             require_apart(outputs, inputs, arguments.get("file"))
             command(**arguments, job=job)
 
@@ -141,11 +144,21 @@ def _load(values: dict[str, Any]) -> Job:
             continue
         table = given.setdefault(setting.table, {}) if setting.table else given
         table[setting.key] = value
+    instructions_file = _instructions_file(values)
+    if instructions_file:
+        given["instructions"] = read_file(instructions_file, "the instructions file").strip()
     if values.get("column"):
         given.setdefault("batch", {})["columns"] = dict(map(_column, values["column"]))
     if values.get("no_memory"):
         given["memory"] = False
     return jobs.load(values.get("job"), given)
+
+
+def _instructions_file(values: dict[str, Any]) -> Path | None:
+    argument = values.get("instructions")
+    if argument and names_a_file(argument):
+        return Path(argument)
+    return None
 
 
 def _column(text: str) -> tuple[str, str]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reflexion.cli.story import Status, Story
 from reflexion.cli.terminal import err
+from reflexion.cli.texts import names_a_file
 from reflexion.core.contracts import Sink
 from reflexion.core.errors import InputError
 from reflexion.core.result import Result
@@ -55,8 +53,6 @@ def _text(argument: str | None) -> str:
         raise InputError("no task is given; pass it as text, as a file, or on standard input")
     if argument is None or argument == "-":
         return read_stream(sys.stdin.buffer, "standard input").strip()
-    looks_like_file = re.fullmatch(r"\S+\.(?:txt|md|markdown|rst|prompt|eml)", argument, re.IGNORECASE)
-    # Unlike pathlib, os.path answers False for a text that is too long to be a path.
-    if looks_like_file or (os.path.exists(argument) and ("/" in argument or not Path(argument).is_dir())):  # noqa: PTH110
+    if names_a_file(argument):
         return read_file(argument, "the task file").strip()
     return argument

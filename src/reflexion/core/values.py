@@ -28,6 +28,7 @@ _REVISE = f"Give the whole answer again, corrected. {_BARE}"
 _AFRESH = f"Give a whole new answer that follows the notes. {_BARE}"
 OBSERVATION = 6000  # characters of a tool's result that are kept
 FROM_MEMORY = "from memory"  # the kind of the step that stands for an answer which no agent gave
+LANGUAGE = "language"  # the kind of the step that keeps what a reply called its answer's language
 
 
 @dataclass(frozen=True, init=False)
@@ -161,6 +162,11 @@ class Attempt:
     def is_from_memory(self) -> bool:
         """Whether the output was taken from examples, and the agent was never asked."""
         return any(step.kind == FROM_MEMORY for step in self.steps)
+
+    @property
+    def language(self) -> str:
+        """The output's language, if the reply had to name it, or else empty."""
+        return next((step.text for step in reversed(self.steps) if step.kind == LANGUAGE), "")
 
 
 @dataclass(frozen=True)

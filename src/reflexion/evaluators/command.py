@@ -1,22 +1,25 @@
 """Any shell command as a check."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from reflexion.core import secrets
+from reflexion.core import ambient, secrets
+from reflexion.core.errors import InputError
 from reflexion.core.text import plain
 from reflexion.core.threads import call
 from reflexion.core.values import Attempt, Task, Verdict
 from reflexion.parsing.files import PathLike
 from reflexion.parsing.logs import verdict_of
-from reflexion.parsing.replies import defines_something
+from reflexion.parsing.replies import suffix_of
 from reflexion.sandbox.asking import VARIABLE, asks_for_the_task
 from reflexion.sandbox.shell import ShellCommand
 
 _TASK_FIELDS = ("id", "prompt", "user", "tags", "metadata")
+_USAGE = re.compile(r"^usage:", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Command:
     `{{}}` for literal braces. The variable REFLEXION_TASK names a JSON file with the task. That file has the target
     only if the command or its script mentions the variable. Providers' keys and reflexion's own are removed from the
     environment, except for those in `pass_env`.
+
+    The file's extension is `suffix`, or by default that of the answer's language.
 
     For partial credit, the command can print `score: 0.7`, lines that start with `PASS` and `FAIL`, or `3 passed, 1
     failed`. SARIF, JUnit and `file:line:column` lines become the verdict's checks.
@@ -57,7 +62,7 @@ class Command:
 
     async def __call__(self, task: Task, attempt: Attempt) -> Verdict:
         text = attempt.text
-        name = "output" + (_suffix(text) if self.suffix is None else self.suffix)
+        name = "output" + (suffix_of(text, attempt.language) if self.suffix is None else self.suffix)
         task_fields = {field: plain(getattr(task, field)) for field in _TASK_FIELDS}
         if task.target is None or await call(lambda: self._asks_for_the_target):
             task_fields["target"] = plain(task.target)
@@ -67,13 +72,19 @@ class Command:
         shell = replace(self._shell, env=secrets.for_a_check(os.environ, self.pass_env))
         outcome = await shell.run_on(text, name, task_fields)
         printed = "\n".join(filter(None, (outcome.stdout.strip(), outcome.stderr.strip())))
+        if outcome.status and outcome.ignored_the_text and _is_only_a_reply(attempt):
+            self._suggest_the_file(printed)
         return verdict_of(outcome.status, secrets.masked(printed), outcome.limit, text)
 
+    def _suggest_the_file(self, printed: str) -> None:
+        """Say that the command may lack its `{}`. If it printed its usage, no other answer would do better."""
+        hint = f'if it takes a file, write "{self.command.strip()} {{}}"'
+        if _USAGE.search(printed):
+            raise InputError(f"the check command printed its usage and did not read the answer; {hint}")
+        ambient.warn(f"the check command failed without reading the answer; {hint}")
 
-def _suffix(text: str) -> str:
-    """Guess the file suffix that fits `text`."""
-    if defines_something(text):
-        return ".py"
-    if text.lstrip().startswith(("{", "[")):
-        return ".json"
-    return ".txt"
+
+def _is_only_a_reply(attempt: Attempt) -> bool:
+    """Whether a model wrote the attempt with no tool. Any other agent may have left its work where the check looks."""
+    run = ambient.current()
+    return run is not None and "actor" in run.result.models and not attempt.actions

@@ -1,5 +1,6 @@
 """Every setting of a job. The command line's options and the file of `reflexion init` are made from these."""
 
+import re
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -37,6 +38,14 @@ def _store_from_job_folder(store: str, info: ValidationInfo) -> str:
     if "://" in store or store == ":memory:":
         return store
     return str(_from_job_folder(Path(store), info))
+
+
+def _extension(text: str) -> str:
+    if not re.fullmatch(r"[\w.+-]{1,40}", text):
+        raise ValueError("give a file's extension, as in .js")
+    if "." in text:
+        return text
+    return f".{text}"
 
 
 _ONE_OR_MORE = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -200,6 +209,10 @@ class Job(_Table):
     check_folder: Annotated[_File, About("Where check commands run.", '"."')] = Field(
         default=Path(), validate_default=True
     )
+    suffix: Annotated[
+        Annotated[str, AfterValidator(_extension)] | None,
+        About("The extension of a check's file {}; by default that of the answer's language.", '".js"', option="EXT"),
+    ] = None
     pass_env: Annotated[
         _Texts,
         About("A key's variable that check commands and the agent may have.", '["OPENAI_API_KEY"]', option="NAME"),

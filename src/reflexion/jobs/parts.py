@@ -58,7 +58,9 @@ def evaluator(job: Job, schema: evaluators.Schema | None, person: Evaluator | No
         checks.append(evaluators.Tests(*job.tests, files=job.test_files, sandbox=sandbox))
     timeout = job.check_timeout or evaluators.Command.timeout
     for command in job.check:
-        checks.append(evaluators.Command(command, timeout=timeout, cwd=job.check_folder, pass_env=job.pass_env))
+        checks.append(
+            evaluators.Command(command, timeout=timeout, cwd=job.check_folder, suffix=job.suffix, pass_env=job.pass_env)
+        )
     if job.judge:
         checks.append(judge(job))
     elif job.judge_model:

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a command ended. `limit` names the limit that it ran into, such as "the time limit of 10 s"."""
+    """How a command ended. `limit` names the limit that it ran into, such as "the time limit of 10 s".
+
+    `ignored_the_text` is true if it was given a text, and neither read standard input nor named the text's file.
+    """
 
     status: int
     stdout: str
     stderr: str
     limit: str | None = None
+    ignored_the_text: bool = False
 
 
 def output_limit(most_output: int) -> str:

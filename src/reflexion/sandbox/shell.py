@@ -71,6 +71,8 @@ class ShellCommand:
             with file.open("rb") as stdin:
                 argv = _arguments(self.line, file)
                 outcome = await process.run(argv, seconds=self.seconds, cwd=self.cwd, env=env, stdin=stdin)
+                has_read = stdin.tell() > 0  # the command shares this position
+        outcome = replace(outcome, ignored_the_text=not has_read and not _names_the_text(self.line))
         outcome = replace(outcome, stdout=_cleaned(outcome.stdout, folder), stderr=_cleaned(outcome.stderr, folder))
         refusal = _refusal(outcome)
         if refusal:
@@ -112,6 +114,10 @@ def _arguments(line: str, file: Path) -> Sequence[str]:
     if sys.platform == "win32":
         return windows_shell.command_line(line)
     return [SHELL, "-c", line]
+
+
+def _names_the_text(line: str) -> bool:
+    return "{}" in _FILE.findall(line) or "/dev/stdin" in line
 
 
 def _cleaned(said: str, folder: str) -> str:
