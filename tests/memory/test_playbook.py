@@ -158,3 +158,15 @@ def test_among_many_labels_a_neighbour_that_the_others_outvote_is_not_shown(othe
     embedder.threshold = 0.45  # it reads only these tasks, and so cannot be measured
     brief = brief_for(playbook("", rows, embedder=embedder), "99 1")
     assert [example.answer for example in brief.examples] == shown
+
+
+def test_a_task_unlike_any_example_goes_to_the_agent_even_if_every_held_out_vote_was_right():
+    examples = [{**row, "target": "Q1"} for row in labelled.rows(60)]
+    loop = answering(playbook("- Be kind.", examples))
+    like, unlike = (loop.run_sync(prompt) for prompt in (examples[0]["prompt"], "zzz qqq"))
+    assert (like.source, unlike.source) == ("memory", "agent")
+    assert "No lesson was used" in like.unjudged.steps[0].text
+
+
+def test_votes_without_a_related_example_never_set_the_cutoff():
+    assert voting.cutoff_for([(float("-inf"), True)] * 100, 0.9) is None

@@ -26,8 +26,8 @@ class HasExamples(Protocol):
 class FromMemory:
     """An actor that answers a task by a vote of its nearest examples, without calling a model.
 
-    It answers only if equally sure votes on held-out examples were right at least `precision` of the time. Other tasks,
-    and every attempt after the first, go to `actor`.
+    It answers only if equally sure votes on held-out examples were right at least `precision` of the time, and an
+    example with that answer is related to the task. Other tasks, and every attempt after the first, go to `actor`.
     """
 
     actor: Actor
@@ -50,12 +50,12 @@ class FromMemory:
         run = ambient.current()
         if run and brief.attempt == 1 and not brief.task.images:
             with run.optional("memory", "the agent answers"):
-                answer = await call(self._answer, run.result)
+                answer = await call(self._answer, run.result, brief)
                 if answer is not None:
                     return answer
         return await act(self.actor, brief)
 
-    def _answer(self, run: Result) -> str | None:
+    def _answer(self, run: Result, brief: Brief) -> str | None:
         compared = self.memory.compare(run)
         if not compared:
             return None
@@ -70,6 +70,8 @@ class FromMemory:
         if not vote or vote.lead < cutoff.lead:
             return None
         record = f"{cutoff.right:,} of {cutoff.answered:,} held-out answers that were as sure were right."
+        if brief.lessons:
+            record += " No lesson was used: only the examples vote."
         ambient.record(Step(FROM_MEMORY, record))
         return vote.answer
 

@@ -1,5 +1,6 @@
 """Answering a task by a vote of its nearest examples, and finding how clear the vote must be to be trusted."""
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from reflexion.memory.examples.pool import ExamplePool, nearest
 from reflexion.memory.vectors import Matrix
 
 VOTERS = 60
+_UNTRUSTED = -math.inf  # the lead of a vote that no cutoff lets through
 _SHARPNESS = 2.0
 _SMOOTHING = 0.1
 _MOST_HELD_OUT = 2000
@@ -21,7 +23,11 @@ _AT_ONCE = 250
 
 @dataclass(frozen=True)
 class Vote:
-    """The winning `answer`, and its `lead` over the next best."""
+    """The winning `answer`, and its `lead` over the next best.
+
+    If no example with that answer is related to the task, the lead is below any cutoff. Held-out examples are mostly
+    like the others, so they do not show how often such a vote is right.
+    """
 
     answer: str
     lead: float
@@ -45,6 +51,8 @@ def vote(pool: ExamplePool, cosines: Matrix) -> Vote | None:
     if not backing:
         return None
     best = max(backing, key=backing.__getitem__)
+    if not _has_a_related_example(best, pool, cosines):
+        return Vote(best, _UNTRUSTED)
     first = backing.pop(best)
     return Vote(best, first - max([0.0, *backing.values()]))
 
@@ -90,11 +98,18 @@ def cutoff_for(votes: list[tuple[float, bool]], precision: float) -> Cutoff | No
     found = None
     right = 0
     for answered, (lead, was_right) in enumerate(votes, start=1):
+        if lead == _UNTRUSTED:
+            break
         right += was_right
         is_tied_with_the_next = answered < len(votes) and votes[answered][0] == lead
         if not is_tied_with_the_next and wilson(right, answered)[0] >= precision:
             found = Cutoff(lead, answered, right, len(votes))
     return found
+
+
+def _has_a_related_example(answer: str, pool: ExamplePool, cosines: Matrix) -> bool:
+    related = np.flatnonzero(cosines >= pool.likeness.related).tolist()
+    return any(pool.examples[position].answer == answer for position in related)
 
 
 def _compared(pool: ExamplePool, positions: list[int]) -> Iterator[tuple[int, Matrix]]:
