@@ -9,7 +9,7 @@ from support import ADVICE, is_good
 import reflexion
 from reflexion import AttemptFailed, Budget, InputError, ModelError, Reflexion, Task, Usage, Verdict, actors, reflectors
 from reflexion.batch import Compare
-from reflexion.memory import Lessons
+from reflexion.memory import Lessons, Playbook
 from reflexion.testing import ScriptedModel
 
 TASKS = [f"Task {number}." for number in range(20)]
@@ -144,7 +144,7 @@ def test_a_cap_that_stops_plain_retry_from_catching_up_is_told():
     actor = priced(lambda brief: f"bad {brief.attempt}", lambda brief: 500 if brief.feedback else 100)
     report = compare(actor, tasks=TASKS[:2], budget=Budget(calls=11), concurrency=1)
     assert (report.tasks, report.arms["feedback"].gain.spend) == (2, 300)
-    assert report.notes[1].startswith("Plain retry was stopped (11 of 11 model calls")
+    assert report.notes[1].startswith("Plain retry was stopped early: 11 of 11 model calls")
 
 
 def test_where_every_run_errs_it_says_so():
@@ -220,3 +220,21 @@ def test_a_report_of_no_tasks_can_be_shown():
     report = compare(priced(heeds_feedback), budget=Budget(calls=1), concurrency=1)
     assert json.dumps(report.to_dict(), allow_nan=False)
     assert "No task was finished" in report.to_html()
+
+
+def test_it_says_why_an_arm_that_solves_more_is_behind_and_names_the_arms_that_are():
+    def answer(brief):
+        return "good" if brief.attempt == 3 or brief.feedback else "bad"
+
+    actor = priced(answer, lambda brief: 2000 if brief.feedback else 100)
+    report = compare(actor, "feedback,same", attempts=2, reflectors={"same": reflectors.Retry()})
+    assert (report.arms["retry"].solved, report.arms["feedback"].solved, report.recommended) == (0, 20, None)
+    assert "solves more than feedback. This sample of 20 tasks cannot tell it from same" in report.summary
+    assert "up to 3 attempts, and then solved 20." in report.notes[1]
+    assert report.notes[2].startswith("Plain retry spent less in all than feedback.")
+
+
+def test_lessons_from_a_playbook_are_not_said_to_start_empty(tmp_path):
+    (tmp_path / "lessons.md").write_text("- Be good.")
+    report = compare(lambda brief: "good", "once+lessons", TASKS[:1], lessons=lambda: Playbook(tmp_path, embedder=None))
+    assert report.notes[-1] == "The arms with lessons use the playbook, and learn nothing new."

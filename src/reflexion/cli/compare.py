@@ -32,9 +32,10 @@ def compare(
 ) -> None:
     """Find out whether reflection pays on your tasks, against plain retry at equal spend."""
     from reflexion.batch import from_job
-    from reflexion.compare.from_job import comparison_of
+    from reflexion.compare.from_job import comparison_of, require_a_check
 
     tasks = from_job.tasks(job, file)
+    require_a_check(job)
     comparison = fleet.sent(comparison_of(job, jobs.build(job), arms), temporal, queue, job, tasks)
     about = {"Tasks": file, "Model": ", ".join(dict.fromkeys(filter(None, (job.model, job.critic)))) or "your agent"}
     run_comparison(comparison, tasks, about, estimate=estimate, html=html, as_json=as_json, bar=not job.human)

@@ -1,10 +1,10 @@
-"""The one-sentence recommendation that ends a comparison."""
+"""The recommendation that ends a comparison."""
 
 from collections.abc import Mapping
 
 from reflexion.compare.arms import RETRY
 from reflexion.compare.difference import Difference
-from reflexion.core.text import plural
+from reflexion.core.text import joined, plural
 
 
 def points(share: float) -> str:
@@ -15,7 +15,7 @@ def points(share: float) -> str:
 
 
 def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> tuple[str | None, str]:
-    """Return the arm to use, or None, and a sentence that says why. With more arms, a lead has to be clearer."""
+    """Return the arm to use, or None, and the reason in words. With more arms, a lead has to be clearer."""
     sample = f"This sample of {plural(tasks, 'task')} cannot tell"
     if not tasks:
         return None, "No task was finished, so the sample cannot tell whether reflection pays."
@@ -38,4 +38,14 @@ def advise(differences: Mapping[str, Difference], tasks: int, retried: bool) -> 
     luck = ""
     if low > 0:
         luck = f", which luck explains among {len(differences)} arms"
-    return None, f"{sample} whether reflection pays: the best arm, {best}, differs from plain retry by {lead}{luck}."
+    behind = [name for name, (_, high) in bounds.items() if high < 0]
+    if behind:
+        rest = [name for name in bounds if name not in behind]
+        verdict = f"At equal spend, plain retry solves more than {joined(behind)}. {sample} it from {joined(rest)}"
+    else:
+        verdict = f"{sample} whether reflection pays"
+    doubt = ""
+    unsure = [name for name, one in differences.items() if one.interval()[1] < 0 and name not in behind]
+    if unsure:
+        doubt = f" Plain retry is ahead of {joined(unsure)}, but among {len(differences)} arms that may be luck."
+    return None, f"{verdict}: the best arm, {best}, differs from plain retry by {lead}{luck}.{doubt}"

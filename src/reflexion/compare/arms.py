@@ -78,6 +78,14 @@ def loops(
     return arms
 
 
+def has_a_playbook(arm: Reflexion) -> bool:
+    if arm.memory is None:
+        return False
+    from reflexion.memory import Playbook
+
+    return isinstance(arm.memory, Playbook)
+
+
 def _reflectors_for(loop: Reflexion) -> dict[str, Reflector]:
     known: dict[str, Reflector] = {ONCE: Retry(), RETRY: Retry(), "feedback": Feedback(), "own": loop.reflector}
     model = getattr(loop.reflector, "resolved", None) or getattr(loop.actor, "resolved", None)

@@ -10,6 +10,14 @@ from reflexion.loop import Reflexion
 from reflexion.store import Store
 
 
+def require_a_check(job: Job) -> None:
+    if not job.has_a_check:
+        raise InputError(
+            'no check is given, and a comparison needs one; add --expect "{target}" if the tasks have their right'
+            " answers, or --tests FILE, --check CMD, --schema FILE or --judge CRITERIA"
+        )
+
+
 def comparison_of(job: Job, loop: Reflexion, wanted: str | None, grader: Evaluator | None = None) -> Compare:
     if job.no_check:
         raise InputError("a comparison needs a check; take no_check out of the job")

@@ -11,7 +11,7 @@ from reflexion.compare.arms import LESSONS, ONCE, RETRY
 from reflexion.compare.difference import Difference, at_equal_spend, depth
 from reflexion.compare.figures import Arm, Gain, figures_of
 from reflexion.core.budget import Usage
-from reflexion.core.text import aligned, harmless, plain, plural, shorten
+from reflexion.core.text import aligned, harmless, joined, plain, plural, shorten
 from reflexion.figures.intervals import rate
 
 
@@ -32,6 +32,7 @@ class Report:
     stopped: str = ""
     about: Mapping[str, str] = field(default_factory=dict)
     names: Sequence[str] = field(repr=False)
+    has_a_playbook: bool = field(default=False, repr=False)
     courses: Mapping[str, Mapping[str, ArmRun]] = field(repr=False)
     check: Mapping[str, int] | None = None
     warnings: Mapping[str, int] = field(default_factory=dict)
@@ -56,7 +57,7 @@ class Report:
 
     @property
     def summary(self) -> str:
-        """One sentence that recommends an arm, or says that the sample cannot tell."""
+        """A sentence or two that recommend an arm, or say that the sample cannot tell."""
         return self._advice[1]
 
     @property
@@ -136,23 +137,12 @@ class Report:
         if self.tasks < self.planned:
             yield f"Only {self.tasks:,} of {self.planned:,} tasks were finished: {self.stopped or 'interrupted'}."
         if self._differences:
-            deepest = depth(self._of(RETRY))
-            note = (
-                f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
-            )
-            if deepest > self.attempts:
-                note += f" For that, plain retry got up to {deepest} attempts."
-            yield note
-        cut = [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]
-        if cut:
-            if self.stopped:
-                why = f"was stopped ({self.stopped})"
-            else:
-                why = "went no further"
-            yield f"Plain retry {why}, so it is held against only the earlier attempts of {' and '.join(cut)}."
+            yield from self._notes_on_equal_spend()
         if self.unit == "attempts" and self._differences and not self.all_errors:
             yield "The agent reports no tokens, so arms are held to equal attempts, and a critic's cost is left out."
-        if any(name.endswith(LESSONS) for name in self.names):
+        if self.has_a_playbook:
+            yield "The arms with lessons use the playbook, and learn nothing new."
+        elif any(name.endswith(LESSONS) for name in self.names):
             yield "Lessons start empty and tie the tasks together, so those arms' intervals are somewhat too narrow."
         check = self.check
         if check and (check["passed_wrong"] or check["failed_right"]):
@@ -167,6 +157,26 @@ class Report:
         if errors:
             yield f"{plural(len(errors), 'run')} ended in an error, and so unsolved: {shorten(errors[0], 200)}"
         yield from (f"In {plural(count, 'run')}, {shorten(text, 200)}." for text, count in self.warnings.items())
+
+    def _notes_on_equal_spend(self) -> Iterator[str]:
+        """Explain why "Against retry" is not the difference between two cells of "Solved"."""
+        yield f"Against retry: points of tasks solved beyond plain retry, at equal {self.unit}, with a 95% interval."
+        retry = self.arms[RETRY]
+        end = retry.curve[-1] if retry.curve else None
+        if end and end.attempts > self.attempts:
+            yield (
+                f"Plain retry solved {retry.solved:,} within {plural(self.attempts, 'attempt')}, but spent less than"
+                f" other arms. So it got up to {end.attempts} attempts, and then solved {end.solved:,}."
+            )
+        cut = [name for name, one in self._differences.items() if self._spend(name) > one.spend * 1.001]
+        if not cut:
+            return
+        if self.stopped:
+            yield f"Plain retry was stopped early: {self.stopped}."
+        yield (
+            f"Plain retry spent less in all than {joined(cut)}. What an arm solved after it had spent as much"
+            ' counts under "Solved", but not under "Against retry".'
+        )
 
 
 def _dollars(cost: float | None) -> str:

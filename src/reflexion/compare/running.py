@@ -215,6 +215,7 @@ class _CompareRun:
             paid=replace(self._executor.pool.spent, replayed=None),
             stopped="" if self._complete else self._executor.stopped,
             names=tuple(self._loops),
+            has_a_playbook=any(map(arms_module.has_a_playbook, self._loops.values())),
             courses=dict(self._courses),
             check={name: self._graded[rulings] for name, rulings in _RULINGS.items()} if self._grader else None,
             warnings=dict(self._warnings.most_common(5)),

@@ -37,6 +37,13 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def joined(names: Sequence[str]) -> str:
+    """Return the names as in "a, b and c"."""
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     """Return a line for each row, with the cells aligned in columns."""
     cells = [[" ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
