@@ -135,7 +135,7 @@ def test_the_table_has_each_task_in_order_with_its_fields_or_what_still_fails(cl
     command = ("batch", "tasks.jsonl", "--agent", "head -n 1", "--check", check, "--attempts", 1, "--out", "out.jsonl")
     assert "Task 3 did not pass: it needs a name\n  reflexion runs show " in cli(*command).stderr
     assert "Wrote 4 rows" in cli(*command, "--csv", "out.csv").stderr
-    assert [row[2:] for row in csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines())] == [
+    assert [row[2:-1] for row in csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines())] == [
         ["passed", "output.name", "output.tags", "output.age", "output", "feedback", "attempts", "tokens"],
         ["True", "Léa", '["a"]', "", "", "", "1", "0"],
         ["True", "'=1+1", "", "", "", "", "1", "0"],
@@ -156,3 +156,17 @@ def test_the_table_has_each_task_in_order_with_its_fields_or_what_still_fails(cl
 def test_a_table_that_could_not_be_written_is_refused_first(cli, options, message):
     done = cli("batch", "tasks.csv", "--agent", "touch asked", "--check", "true", *options)
     assert (done.returncode, message in done.stderr, Path("asked").exists()) == (2, True, False)
+
+
+def test_the_table_ends_with_the_source_and_the_task_files_own_columns(cli):
+    Path("tasks.csv").write_text("Ticket,prompt,target,Source,=A1\n900,Say 1.,1,mail,=2+2\n")
+    cli("batch", "tasks.csv", "--agent", "echo 1", *EXPECT, "--no-memory", "--out", "out.jsonl", "--csv", "out.csv")
+    assert [row[7:] for row in csv.reader(Path("out.csv").read_text("utf-8-sig").splitlines())] == [
+        ["source", "target", "Ticket", "task.Source", "'=A1"],
+        ["agent", "1", "900", "mail", "'=2+2"],
+    ]
+
+
+def test_a_comparison_without_a_check_suggests_only_what_it_takes(cli):
+    said = cli("compare", "tasks.csv", "--agent", "cat").stderr
+    assert ('"{target}"' in said, "--no-check" in said) == (True, False)
