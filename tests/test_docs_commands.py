@@ -24,6 +24,7 @@ FILES = {
     "task.txt": "Two lamps for Ada.",
     "tasks.csv": 'prompt,target\nTwo lamps for Ada.,"{""lamps"": 2}"\n',
     "labels.csv": "prompt,target\n" + "".join(f"Order {count} lamps.,lamps\n" for count in range(20)),
+    "unseen.csv": 'prompt,target\nOrder lamps.,"{""lamps"": 2}"\n',
     "messages.csv": "prompt\nOrder a lamp.\n",
     "order.json": '{"required": ["lamps"]}',
     "job.toml": 'model = "openai:gpt-4o"\nschema = "order.json"',

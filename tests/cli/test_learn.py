@@ -102,6 +102,8 @@ def test_a_rule_is_kept_where_it_is_as_good_as_examples_and_cheaper(cli, server)
     server.script = [lambda request: completion_by_size(request, model(request))]
     report = learn(cli, *server.options)
     assert (report["kept"], examples()) == ("rules", [])
+    assert report["notes"][0].startswith("A rule was refused, since it holds a secret or a personal detail: Write to ")
+    assert "ann@" not in report["notes"][0]
     assert Path("book/lessons.md").read_text().endswith(f"## {labelled.INSTRUCTIONS}\n\n- Always answer over.\n")
 
 

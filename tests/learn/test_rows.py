@@ -5,6 +5,7 @@ import pytest
 from labelled import write
 
 from reflexion import InputError, Task
+from reflexion.learn.labels import doubts_on_spelling
 from reflexion.learn.rows import TrainingRow, read_rows
 from reflexion.learn.splitting import split
 
@@ -95,3 +96,14 @@ def test_near_duplicates_are_on_one_side():
     assert len(set(held_out)) == len(held_out) > 10
     assert not set(held_out) & {row.task.prompt[:60] for row in parts.training}
     assert len(parts.training) + len(parts.held_out) + parts.set_aside == len(rows)
+
+
+def test_a_spreadsheets_errors_are_no_labels():
+    labels = ["#N/A", "#DIV/0!", "#general"]
+    found = read_rows(write("rows.jsonl", [{"prompt": f"Is {one}", "label": one} for one in labels]), {})
+    assert ([row.answer for row in found.rows], found.left_out.total()) == (["#general"], 2)
+
+
+def test_a_label_with_two_spellings_is_pointed_out():
+    (doubt,) = doubts_on_spelling(["Late_Fee", "late_fee", "late_fee", "1", "-1"])
+    assert doubt.startswith('"late_fee" (2 rows) and "Late_Fee" (1 row) are kept as different answers')

@@ -79,9 +79,12 @@ class LearnReport:
         doubt = ""
         if not self.is_certain:
             doubt = " These rows are too few to be sure of that gain."
+        vote = ""
+        if self.vote.rows and self.vote.share > best.share:
+            vote = f" The examples alone got {self.vote.share:.0%}; to answer from them, use --answer-from-memory."
         return (
-            f"Kept {name}, the cheapest that is as good as the best: {best.share:.0%} right, against"
-            f" {without.share:.0%} with nothing.{doubt} {holds}"
+            f"Kept {name}, the cheapest prompt that does about as well as the best one: {best.share:.0%} right, against"
+            f" {without.share:.0%} with nothing.{doubt}{vote} {holds}"
         )
 
     @property
@@ -100,8 +103,9 @@ class LearnReport:
         if not self.can_answer_from_memory:
             needs = " To keep the examples for that, give learn the option too."
         return (
-            f"{option} would answer {share:.0%} of tasks with no model call{saved}. On held-out rows, such answers were"
-            f" right in {rate(cutoff.right, cutoff.answered)}.{needs}"
+            f"{option} would answer {share:.0%} of tasks with no model call{saved}. That is a separate test, which left"
+            f" out each of {plural(cutoff.held_out, 'example')} in turn: such answers were right in"
+            f" {rate(cutoff.right, cutoff.answered)}.{needs}"
         )
 
     @property
@@ -127,6 +131,8 @@ class LearnReport:
                 remark = "kept"
             elif score.dropped:
                 remark = "stopped early: far behind"
+            elif score is self.vote:
+                remark = "see --answer-from-memory"
             else:
                 remark = ""
             right = f"{score.right:,} of {score.rows:,} ({score.share:.0%})"

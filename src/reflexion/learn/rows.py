@@ -11,7 +11,7 @@ from reflexion.core.errors import InputError, did_you_mean
 from reflexion.core.limits import HELD_RECORDS
 from reflexion.core.text import as_text
 from reflexion.core.values import Task
-from reflexion.learn import chats
+from reflexion.learn import chats, labels
 from reflexion.learn.grades import is_good
 from reflexion.parsing.files import PathLike
 from reflexion.parsing.records import Row as TableRow
@@ -70,9 +70,13 @@ def read_rows(path: PathLike, columns: Mapping[str, str]) -> TrainingRows:
             found.left_out["with images or tool calls"] += 1
             continue
         try:
-            found.rows.append(_row(task, cells, log_names))
+            row = _row(task, cells, log_names)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
+        if labels.is_a_spreadsheet_error(row.answer):
+            found.left_out["whose answer is a spreadsheet error, such as #N/A"] += 1
+        else:
+            found.rows.append(row)
     for column in log_names.values():
         if column not in seen:
             raise InputError(f'{path} has no column "{column}"{did_you_mean(column, seen)}')

@@ -31,7 +31,7 @@ _LONGEST_REPLY = 150  # tokens, for a model that does not think first
 class RuleWriter:
     """Asks a model for rules that prevent mistakes.
 
-    `rules` are those that passed screening; `refused` counts the rest.
+    `rules` are those that passed screening; `refused` has the reason for each of the rest, by its redacted text.
     """
 
     model: Model
@@ -41,7 +41,7 @@ class RuleWriter:
     seed: int | None
     is_small: bool
     rules: list[str] = field(default_factory=list)
-    refused: int = 0
+    refused: dict[str, str] = field(default_factory=dict)
 
     def write(self, mistakes: Sequence[Mistake], tokens: int, share: float) -> None:
         """Add rules for the mistakes, until the rules fill `tokens` or `share` of the budget is spent."""
@@ -50,12 +50,15 @@ class RuleWriter:
             for rule in self._proposed(some, share)[:_MOST_FROM_A_CALL]:
                 if normalised(rule) in map(normalised, self.rules):
                     continue
-                if any(self._is_unfit(rule, mistake) for mistake in some):
-                    self.refused += 1
+                faults = filter(None, (self._fault_of(rule, mistake) for mistake in some))
+                fault = next(faults, None)
+                if fault:
+                    self.refused[rule] = fault
                 elif len(bullets([*self.rules, rule]).encode()) // 4 > tokens:
                     return
                 else:
                     self.rules.append(rule)
+                    self.refused.pop(rule, None)
 
     def _proposed(self, mistakes: Sequence[Mistake], share: float) -> list[str]:
         parts = {
@@ -83,14 +86,17 @@ class RuleWriter:
             longest = _LONGEST_REPLY
         return await ask(self.model, draft, Request("", seed=self.seed, max_tokens=longest))
 
-    def _is_unfit(self, rule: str, mistake: Mistake) -> bool:
-        """Whether the rule fails a lesson's screening, except that it may name a label or a limit from a comment."""
+    def _fault_of(self, rule: str, mistake: Mistake) -> str | None:
+        """Return why the rule fails a lesson's screening, or None. It may name a label, or a limit from a comment."""
         answers = Answers(mistake.prompt, mistake.rejected, mistake.accepted)
         brief = Brief(Task(mistake.prompt))
         failed = Trial(brief, Attempt(mistake.rejected), Verdict(False, feedback=mistake.said))
         fix = Fix(failed, Trial(brief, Attempt(mistake.accepted), Verdict(True)), answers, ())
-        if screening.fault_of(DraftRule(rule, "writer"), fix, self.redact):
-            return True
+        fault = screening.fault_of(DraftRule(rule, "writer"), fix, self.redact)
+        if fault:
+            return fault
         in_the_comment = {name for name in pieces.names(mistake.said) if name.istitle()}
         of_this_task = (answers.names_in_task | in_the_comment) - set(pieces.words(self.instructions))
-        return bool(of_this_task & set(pieces.words(rule)))
+        if of_this_task & set(pieces.words(rule)):
+            return "it has a name or a value that may be one task's alone"
+        return None

@@ -9,10 +9,10 @@ from reflexion import jobs
 from reflexion.batch import from_job
 from reflexion.core.budget import NOTHING, Usage
 from reflexion.core.errors import InputError
-from reflexion.core.text import plural
+from reflexion.core.text import plural, shorten
 from reflexion.core.values import Example
 from reflexion.jobs import Job, parts
-from reflexion.learn import choices, comparing, confusions, estimate, mistakes, setup
+from reflexion.learn import choices, comparing, confusions, estimate, labels, mistakes, setup
 from reflexion.learn.choices import Choice
 from reflexion.learn.comparing import Comparison
 from reflexion.learn.ledger import Ledger
@@ -96,10 +96,13 @@ class Study:
 
     def doubts(self) -> list[str]:
         """Return warnings that the user should see before anything is paid for."""
+        doubts = labels.doubts_on_spelling(row.answer for row in self._gradable)
         lengths = [len(row.answer.split()) for row in self._gradable if row.answer and row.answer[0] not in "{["]
         if self._loop and setup.compares_with_labels(self._job) and lengths and median(lengths) > _SHORT_ANSWER:
-            return ["answers count only if they equal their label, and these labels are long; add --judge CRITERIA"]
-        return []
+            doubts.append(
+                "answers count only if they equal their label, and these labels are long; add --judge CRITERIA"
+            )
+        return doubts
 
     def run(self, progress: Progress) -> LearnReport:
         """Learn from the rows, write the playbook, and return the report."""
@@ -176,8 +179,8 @@ class Study:
         writer.write(found[:_MOST_MISTAKES], self._policy.tokens, share)
         if not writer.rules:
             self._notes.append(f"Rules were not compared: the writer drew none from {plural(len(found), 'mistake')}.")
-        if writer.refused:
-            self._notes.append(f"The screening refused {plural(writer.refused, 'rule')} of the writer's.")
+        for rule, fault in writer.refused.items():
+            self._notes.append(f"A rule was refused, since {fault}: {shorten(rule, 300)}")
         return writer.rules
 
     def _section(self, kept: Choice | None, rules: list[str], material: PromptMaterial) -> Section:
