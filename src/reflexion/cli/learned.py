@@ -6,7 +6,7 @@ from rich.console import Console
 
 from reflexion.cli.terminal import styled
 from reflexion.core.result import Result
-from reflexion.core.text import plural, shorten
+from reflexion.core.text import plural, shorten, words
 
 _MOST_LESSONS = 10
 _MOST_REASONS = 5
@@ -18,8 +18,7 @@ class Learned:
 
     def __init__(self) -> None:
         self._lessons: dict[str, str] = {}
-        self._reasons: Counter[str] = Counter()
-        self._refused: dict[str, str] = {}  # a rule for each reason
+        self._refusals: Counter[tuple[str, str]] = Counter()  # by reason and rule
         self._runs = 0
         self._failed_runs = 0
         self._mended_runs = 0
@@ -34,8 +33,10 @@ class Learned:
             if lesson.id in self._lessons or len(self._lessons) < _MOST_KEPT:
                 self._lessons[lesson.id] = lesson.text
         for refusal in result.not_learned:
-            self._reasons[refusal.reason] += 1
-            self._refused[refusal.reason] = refusal.text
+            rule = refusal.text
+            if (refusal.reason, rule) not in self._refusals and len(self._refusals) >= _MOST_KEPT:
+                rule = ""
+            self._refusals[refusal.reason, rule] += 1
 
     def print(self, console: Console) -> None:
         texts = list(self._lessons.values())
@@ -43,21 +44,23 @@ class Learned:
             console.print(styled(f"Learned: {shorten(text, 300)}", "magenta"))
         if len(texts) > _MOST_LESSONS:
             console.print(styled(f"... and {len(texts) - _MOST_LESSONS:,} more: reflexion lessons list", "magenta"))
-        for reason, count in self._reasons.most_common(_MOST_REASONS):
-            console.print(styled(self._not_learned(reason, count)))
+        for line in self._not_learned():
+            console.print(styled(line))
         if self._examples:
             console.print(styled(f"Kept {plural(self._examples, 'example')} for later tasks.", "magenta"))
-        elif self._runs and not texts and not self._reasons:
+        elif self._runs and not texts and not self._refusals:
             console.print(styled(f"Nothing was learned: {self._why_nothing()}.", "dim"))
 
-    def _not_learned(self, reason: str, count: int) -> str:
-        times = ""
-        if count > 1:
-            times = f" ({plural(count, 'time')})"
-        rule = self._refused[reason]
-        if rule:
-            return f"Not learned{times}, since {reason}: {rule}"
-        return f"Not learned{times}: {reason}."
+    def _not_learned(self) -> list[str]:
+        """Return a line for each of the commonest reasons. A rule that another fix did teach is left out."""
+        learned = [words(text) for text in self._lessons.values()]
+        reasons: Counter[str] = Counter()
+        rules: dict[str, str] = {}  # one for each reason
+        for (reason, rule), count in self._refusals.items():
+            if words(rule) not in learned:
+                reasons[reason] += count
+                rules[reason] = rule or rules.get(reason, "")
+        return [_refusal(reason, count, rules[reason]) for reason, count in reasons.most_common(_MOST_REASONS)]
 
     def _why_nothing(self) -> str:
         if self._mended_runs:
@@ -65,3 +68,12 @@ class Learned:
         if self._failed_runs:
             return "no attempt was confirmed to mend a failure"
         return "there was no failure to learn from"
+
+
+def _refusal(reason: str, count: int, rule: str) -> str:
+    times = ""
+    if count > 1:
+        times = f" ({plural(count, 'time')})"
+    if rule:
+        return f"Not learned{times}, since {reason}: {rule}"
+    return f"Not learned{times}: {reason}."
