@@ -210,3 +210,10 @@ def test_an_outside_agents_reflection_stands_in_for_the_writer():
     writer = ScriptedModel([])
     result = loop_with(store(writer), lambda trials: Reflection(RULE, source="agent")).run_sync("Write it.")
     assert (texts(result), writer.requests) == ([RULE], [])
+
+
+def test_a_complaint_that_got_poor_replies_is_asked_about_again_later():
+    writer = ScriptedModel(["NONE", "NONE", RULE])
+    lessons = store(writer)
+    learned = [texts(loop_with(lessons).run_sync(f"Task {number}")) for number in range(9)]
+    assert (learned, len(writer.requests)) == ([*[[]] * 8, [RULE]], 3)

@@ -80,9 +80,9 @@ class Admission:
         """
         record = self.seen[complaint.shape]
         if coverage.has_lessons and complaint.topic in record.passed_over:
-            return False
+            return record.is_due(as_noise=True)
         was_taken_back = bool(record.lessons.get(complaint.topic))
-        return was_taken_back or record.is_worth_asking(complaint.topic)
+        return was_taken_back or record.is_worth_asking(complaint.topic) or record.is_due()
 
     def admit(self, drafts: Sequence[DraftRule], room: int) -> None:
         """Confirm the lessons that already answer a complaint, and store each draft that passes screening.
@@ -128,6 +128,7 @@ class Admission:
         record = self.seen[complaint.shape]
         if self.fix_id not in record.asked:
             record.asked.append(self.fix_id)
+            record.end_the_wait()
             record.fruitful += complaint.shape in self._fruitful
         is_settled = complaint.topic in record.lessons or complaint.topic in self._waiting
         if not is_settled and complaint.topic not in record.passed_over:

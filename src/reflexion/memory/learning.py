@@ -140,7 +140,9 @@ class Learning:
         worth = [admission.seen[one.shape] for one in coverage.open if admission.is_worth_asking(one, coverage)]
         free = [record for record in worth if not record.is_claimed_by_another(run_id)]
         if admission.fix_id in whole_kind.asked or (coverage.open and not worth):
-            coverage.reason = "the writer has seen this complaint before, and found no new rule in it"
+            for shape in {one.shape for one in coverage.open}:
+                admission.seen[shape].put_off += 1
+            coverage.reason = "the writer found no new rule in this complaint before, so it is asked only now and then"
         elif coverage.open and not free:
             coverage.reason = "another run is asking the writer about the same complaint"
         elif whole_kind.is_pausing:

@@ -19,6 +19,8 @@ _TRIES_WHILE_IT_PAYS = 4
 _CLAIM_SECONDS = 600
 _LONGEST_PAUSE = 32
 _MOST_KEPT = 20
+_GROWTH = 4  # each wait before the writer is asked again about a shape is this many times the last
+_LONGEST_WAIT = 256  # fixes
 
 
 @dataclass
@@ -29,6 +31,8 @@ class SeenComplaint:
     asked about, and `fruitful` counts those that gave a new lesson. `passed_over` lists the topics for which the writer
     gave no rule. `waiting` holds (task digest, rule) pairs that another task must confirm. `changes` counts how often
     the check changed the value that it asks for. `claim` is the id of the run that is asking the writer.
+    `put_off` counts the fixes that the writer was spared since it last saw this shape, and `waits` how often it was
+    asked again after such a wait.
     """
 
     lessons: dict[str, list[str]] = field(default_factory=dict)
@@ -39,6 +43,8 @@ class SeenComplaint:
     changes: int = 0
     claim: str = ""
     claimed_at: float = 0
+    put_off: int = 0
+    waits: int = 0
     # These are used only in the record of a whole kind of work, under ANY_COMPLAINT.
     misses: int = 0  # calls of the writer in a row that gave no lesson
     skipped: int = 0  # fixes that the writer was not asked about since its last call
@@ -52,6 +58,18 @@ class SeenComplaint:
             return True  # two rules wait, and a third may confirm one of them
         has_always_paid = self.fruitful == len(self.asked)
         return has_always_paid and len(self.asked) < _TRIES_WHILE_IT_PAYS and topic not in self.passed_over
+
+    def is_due(self, *, as_noise: bool = False) -> bool:
+        """Whether the writer gets another call after all, since its earlier replies may just have been poor.
+
+        The first wait is for 4 fixes, or for 16 if the complaint seems to be noise.
+        """
+        wait: int = _GROWTH ** (self.waits + 1 + as_noise)
+        return self.put_off >= min(wait, _LONGEST_WAIT)
+
+    def end_the_wait(self) -> None:
+        self.waits += self.is_due()
+        self.put_off = 0
 
     def is_claimed_by_another(self, run_id: str) -> bool:
         return self.claim not in ("", run_id) and time.time() < self.claimed_at + _CLAIM_SECONDS
