@@ -95,6 +95,11 @@ def test_a_value_that_the_check_tells_for_each_task_never_becomes_a_rule():
     assert [taught(*runs[:count]) for count in range(1, 6)] == [[]] * 5
 
 
+@pytest.mark.parametrize("value", ["Europe/Oslo", "docs/anna.pdf", "05/03/2024"])
+def test_a_wanted_value_that_looks_like_a_path_is_no_rule(value):
+    assert taught(("Fill it in", '{"a": ""}', f"The field must be {value}.", f'{{"a": "{value}"}}')) == []
+
+
 def test_a_value_that_the_check_asks_of_two_different_tasks_is_a_rule():
     run = ('{"version": 1}', "version must be 2, got 1", '{"version": 2}')
     assert taught(("Greet", *run)) == taught(("Greet", *run), ("Greet", *run)) == []

@@ -30,12 +30,13 @@ class Coverage:
 
     `open` holds the complaints that have no lesson and are not findings (checks that name their rule). `known` holds
     the rules of the lessons on similar complaints. `claimed` is true if this run may ask the writer; otherwise `reason`
-    says why it may not.
+    says why it may not. `has_a_banned_lesson` is true if one of the lessons was retired and may not be learned again.
     """
 
     open: list[Complaint] = field(default_factory=list)
     known: list[str] = field(default_factory=list)
     has_lessons: bool = False
+    has_a_banned_lesson: bool = False
     has_new_findings: bool = False
     claimed: bool = False
     reason: str = ""
@@ -64,7 +65,10 @@ class Admission:
         """Sort the fix's complaints by whether a lesson already answers them."""
         coverage = Coverage()
         for complaint in self._fix.complaints:
-            if self._answers_to(complaint):
+            answers = self._answers_to(complaint)
+            if any(lesson.status == "retired" and not lesson.may_return for lesson in answers):
+                coverage.has_a_banned_lesson = True
+            if answers:
                 coverage.has_lessons = True
             elif complaint.is_finding:
                 coverage.has_new_findings = True

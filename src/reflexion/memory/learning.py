@@ -83,7 +83,7 @@ class Learning:
             is_news = source == "person" or coverage.has_new_findings
             if is_news:
                 return _Proposal(findings + own_rules)
-            return _Proposal(findings)
+            return _Proposal(findings + self._other_rules(own_rules, fix, coverage))
         if not fix.complaints and not fix.reflection:
             return _Proposal([], reason="the check named no rule that the answer broke")
         if not writer:
@@ -91,6 +91,19 @@ class Learning:
         if not coverage.claimed:
             return _Proposal(findings, reason=coverage.reason)
         return self._with_the_writer(writer, fix, coverage, findings)
+
+    def _other_rules(self, own_rules: list[DraftRule], fix: Fix, coverage: Coverage) -> list[DraftRule]:
+        """Return the agent's rules that are new, where each complaint has a lesson. One test can guard several rules.
+
+        Beside a lesson that was retired for good, none is taken, since it may be that lesson in other words.
+        """
+        if all(complaint.is_finding for complaint in fix.complaints):
+            return []
+        new = [draft for draft in own_rules if not sources.says_the_same(draft.text, coverage.known)]
+        if new and coverage.has_a_banned_lesson:
+            self._report([NotLearned("a lesson on the same failure has been retired")])
+            return []
+        return new
 
     def _with_the_writer(self, writer: Writer, fix: Fix, coverage: Coverage, findings: list[DraftRule]) -> _Proposal:
         try:
@@ -113,12 +126,19 @@ class Learning:
         lines = sources.from_plain_lines(fix, coverage.open)
         reason = "the check's words state no rule"
         if lines is None and not self.writer:
-            reason = "the check printed more than a few plain lines, and there is no model to read them"
+            reason = "the check's output is not a few plain sentences, and there is no model to read it"
         advice = sources.from_reflection(fix, self.storage.redact)
+        if lines and fix.reflection and fix.reflection.source == "agent":  # its wording takes the place of the check's
+            usable = [draft.text for draft in advice if self._is_sure(draft, fix)]
+            lines = [line for line in lines if not sources.says_the_same(line.text, usable)]
         return _Proposal([*findings, *(lines or ()), *advice], reason=reason)
 
     def _any_usable(self, drafts: Sequence[DraftRule], fix: Fix) -> bool:
         return any(not screening.fault_of(draft, fix, self.storage.redact) for draft in drafts)
+
+    def _is_sure(self, draft: DraftRule, fix: Fix) -> bool:
+        """Whether the rule passes screening, and need not wait for another task."""
+        return self._any_usable([draft], fix) and not screening.doubtful_words(draft, fix)
 
     def _look_up(self, fix: Fix, may_ask: bool) -> Coverage:
         """Find which complaints have lessons, and claim the rest if the writer may be asked.

@@ -21,8 +21,13 @@ class Fix:
 
     @property
     def reflection(self) -> Reflection | None:
-        """The reflection on the failed attempt, if it led straight to a pass and is not just the check's feedback."""
+        """The reflection on the failed attempt, if it led straight to a pass and is not just the check's feedback.
+
+        An outside agent's own also counts if the next attempt mended these complaints, and failed for another reason.
+        """
         reflection = self.failed.reflection
+        if reflection and reflection.source == "agent" and reflection.text and self.complaints:
+            return reflection
         if not reflection or reflection.source == "feedback" or not self.fixed.verdict.passed:
             return None
         if reflection.text and reflection.text in self.fixed.brief.reflections[-1:]:

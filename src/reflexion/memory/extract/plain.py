@@ -7,11 +7,14 @@ from reflexion.parsing.feedback import pieces
 from reflexion.parsing.feedback.answers import Answers
 
 _MARKS = re.compile(r"(?:[-*•✗✘×❌!>#]+ +|\d{1,2}[.)] |E {2,}|not ok \d* ?-? ?|FAIL(?:ED)?\b:? ?-? ?)+")  # noqa: RUF001
-# "line 3:", "error near line 3:", "out.txt:3:12:" and "3:12"
+_RELATIVE_PATH = r"(?<![\w./:-])\w[\w.-]*(?:/[\w.@-]*\w)+"
+# "line 3:", "error near line 3:", "out.txt:3:12:", "3:12" and "src/a.js:"
 _POSITION = re.compile(
     r"(?:(?:[^\W\d]+ ){1,3}line \d+:|[^\W\d]+ \d+(?:, [^\W\d]+ \d+)?:"
-    r"|\S+?(?::\d+)+:?|\d+:|\d+行目[:\uff1a]?) +"
+    rf"|\S+?(?::\d+)+:?|\d+:|\d+行目[:\uff1a]?|{_RELATIVE_PATH}:) +"
 )
+# What a sentence may name: one of the project's files, without a position in it, or a call such as log(message).
+_MENTION = re.compile(rf"{_RELATIVE_PATH}/?(?=[.,;!)]?(?: |$))|[\w.]+\([\w, ]*\)")
 _LABEL = re.compile(r"(?:(?P<word>[\w.]+)[:\uff1a] *|\[[A-Z]+\] +|[A-Z]{4,} +(?=[a-z]))(?=\S)")
 _MACHINE_TALK = re.compile(r"[|^~]|={2}|\w\(\w|\w\.\w+\.\w+\)|\w://|\w/\w+[/.]\w|\w=\S|::|\d\.\d+ ?m?s\b|\S {3,}\S")
 _NOTHING_FOUND = re.compile(r"\b(?:null|None|undefined|nil)\W*$")
@@ -48,20 +51,54 @@ def without_prefixes(line: str, answers: Answers) -> tuple[str, bool]:
 
 def without_found(line: str, answers: Answers, found: str = "") -> str:
     """Return `line` without the brackets and clauses that report this answer's values. The first clause stays."""
+    was_a_sentence = is_a_sentence(line)
+    of_the_project = project_words(line, answers)
     for start, end in pieces.asides(line):
         if _tells_found(line[start:end], answers, found):
             line = line[:start] + line[end:]
     end = len(line)
     for start in reversed(pieces.clause_starts(line)):
-        if _tells_found(line[start:end], answers, found):
+        clause = line[start:end]
+        last_word = pieces.words(clause)[-1:]
+        if of_the_project.isdisjoint(last_word) and _tells_found(clause, answers, found):
             line = line[:start] + line[end:]
         end = start
-    return line.rstrip(" ,;")
+    line = line.rstrip(" ,;")
+    if was_a_sentence:
+        return as_sentence(line)
+    return line
 
 
 def is_machine_talk(line: str) -> bool:
-    """Whether `line` has code, a path, an address, a timing or a table's columns outside of quotation marks."""
-    return bool(_MACHINE_TALK.search(pieces.QUOTED.sub("x", line)))
+    """Whether `line` has code, a path, an address, a timing or a table's columns outside of quotation marks.
+
+    A whole sentence may name a file or a call, as a project's rules often do.
+    """
+    bare = pieces.QUOTED.sub("x", line)
+    if is_a_sentence(bare):
+        bare = _MENTION.sub("x", bare)
+    return bool(_MACHINE_TALK.search(bare))
+
+
+def is_a_sentence(line: str) -> bool:
+    """Whether `line` starts with a capital, ends with a full stop, and has a few plain words."""
+    words = [word for word in line.split() if word.strip(".,;!").isalpha()]
+    return line[:1].isupper() and line.endswith((".", "!")) and len(words) >= _FEWEST_WORDS
+
+
+def paths_in(line: str) -> list[str]:
+    """Return the relative paths of files. Without a suffix, one could not be told from a value such as Europe/Oslo."""
+    return [path for path in re.findall(_RELATIVE_PATH, line) if re.search(r"\.[A-Za-z]\w*$", path)]
+
+
+def project_words(line: str, answers: Answers) -> set[str]:
+    """Return the words of the paths in `line` that are in neither the task nor the answers.
+
+    Such a file belongs to the project, so its name is no value of this task, even where the task has the same word.
+    """
+    work = (answers.task, answers.rejected, answers.accepted)
+    paths = [path for path in paths_in(line) if not any(path in text for text in work)]
+    return set(pieces.words(" ".join(paths)))
 
 
 def is_filler(line: str, lines: int) -> bool:

@@ -73,6 +73,9 @@ def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
         return set()
     answers = fix.answers
     used = set(pieces.words(draft.text))
+    for line in fix.lines:
+        if plain.is_a_sentence(plain.without_prefixes(line, answers)[0]):  # and not a log, whose paths are any
+            used -= plain.project_words(line, answers)
     given = {name.casefold() for name in answers.names_in_task if not name.islower()}
     doubtful = {word for word in used if word in answers.names_in_task or (word.isupper() and word.casefold() in given)}
     dropped = answers.names_in_rejected - set(pieces.words(answers.accepted))
@@ -84,6 +87,9 @@ def doubtful_words(draft: DraftRule, fix: Fix) -> set[str]:
         for number in pieces.NUMBER.findall(draft.text):
             if not answers.is_limit(number):
                 doubtful.update(pieces.words(number))
+        for path in plain.paths_in(draft.text):  # it may only say where the fault was
+            if path in answers.rejected:
+                doubtful.update(pieces.words(path))
     values = [value for value in pieces.quoted(draft.text) if value not in answers.keys]
     for value in values:
         if answers.was_found(value):

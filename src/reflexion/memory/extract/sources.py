@@ -16,6 +16,7 @@ from reflexion.redact import Redactor
 ANY = "X"  # stands for a value that differs from task to task
 _FEW_LINES = 10
 _MOST_SENTENCES = 3
+_SHARE_OF_A_REWORDING = 0.5  # of the shorter rule's words
 
 
 def from_finding(complaint: Complaint, answers: Answers) -> DraftRule:
@@ -63,7 +64,7 @@ def from_plain_lines(fix: Fix, complaints: Sequence[Complaint]) -> list[DraftRul
     framing = plain.framing(fix.output)
     drafts = []
     for complaint in complaints:
-        if complaint.check and complaint.check.found:
+        if complaint.check and (complaint.check.found or "\n" in complaint.text):
             return None  # the report of one case
         if complaint.text in framing and not is_about_the_work(complaint.text, fix.answers):
             continue
@@ -95,12 +96,21 @@ def is_about_the_work(line: str, answers: Answers) -> bool:
 def from_reflection(fix: Fix, redact: Redactor) -> list[DraftRule]:
     """Make a rule from each of the reflection's first few sentences that have substance.
 
-    The text is redacted before it is split, since a secret may span several sentences.
+    The text is redacted before it is split, since a secret may span several sentences. If the check still failed after
+    the fix, only the sentences on what was mended count.
     """
     if not fix.reflection:
         return []
     said = [sentence for sentence in sentences(redact(fix.reflection.text)) if substance(sentence)]
+    if not fix.fixed.verdict.passed:
+        said = [sentence for sentence in said if pieces.overlap(sentence, fix.output)]
     return [DraftRule(sentence, "reflection") for sentence in said[:_MOST_SENTENCES]]
+
+
+def says_the_same(rule: str, others: Sequence[str]) -> bool:
+    """Whether `rule` is one of the `others` in other words. This holds only among rules on the same complaints."""
+    shares = (max(pieces.overlap(rule, other), pieces.overlap(other, rule)) for other in others)
+    return any(share >= _SHARE_OF_A_REWORDING for share in shares)
 
 
 def from_choice_of_worker(fix: Fix) -> DraftRule | None:
