@@ -6,10 +6,14 @@ from reflexion.core.text import clip, shorten
 from reflexion.core.values import Check, Verdict
 from reflexion.parsing.reports import read_document, read_lines
 from reflexion.parsing.reports.junit import read_junit
+from reflexion.parsing.reports.tap import read_tap
 
 _LONGEST = 4000
 _LONGEST_LINE = 400
-_RESULT_LINE = re.compile(r"^(?:--- )?(PASS(?:ED)?|FAIL(?:ED)?|ok|not ok)\b[: \t-]+(\S.*)", re.MULTILINE)
+# A numbered "ok" or "not ok" is left to `read_tap`.
+_RESULT_LINE = re.compile(r"(?m)^(?:--- )?(PASS(?:ED)?|FAIL(?:ED)?|(?:not )?ok(?! \d+\b))\b[: \t-]+(\S.*)")
+# A line of a stack trace that points into Node itself, and not into the project.
+_INNER_FRAME = re.compile(r"(?m)^[# ] +(?:\S.{0,200}[ (])?(?:node:[\w/]+:\d+:\d+\)?|(?<=\()<anonymous>\))(?:\n|\Z)")
 # The rest of a result line that sums up a file, a package or the whole run, instead of naming a test.
 _SUMMARY = re.compile(r"[^\s:]*[./][^\s:]*(?: \([\d.]+ ?s\))?|\S+\s+[\d.]+s|\(.*\)")
 _SCORE_LINE = re.compile(r"^score ?[:=] ?(0?\.\d+|0|1(?:\.0+)?)$", re.IGNORECASE | re.MULTILINE)
@@ -19,7 +23,7 @@ _FAILURE = re.compile(
     r"|\berror(?:\[\w+\]| TS\d+)?: |(?:[a-z]Error|Exception)(?::| \[|$)|^(?:ERROR|Error): |[Aa]ssertion\b.{0,80}failed"
 )
 _TROUBLE = re.compile(r"\b(?:error|fail(?:ed|ure|s)?|fatal|expected|wanted|mismatch)\b", re.IGNORECASE)
-_FINE = re.compile(r"^\s*(?:ok\b|PASS|[✓✔] |=== RUN|--- PASS)|\bPASSED\b|\.\.\. ok$|^\S* ?\.+ *(?:\[ *\d+%\])?$")
+_FINE = re.compile(r"^\s*(?:ok\b|PASS|[✓✔▶] |=== RUN|--- PASS)|\bPASSED\b|\.\.\. ok$|^\S* ?\.+ *(?:\[ *\d+%\])?$")
 _FAILED_TESTS = re.compile(
     r"^(?:--- )?FAIL(?:ED|URES)?\b(?![: ]+0\b)|^\s*not ok\b(?!.*# *(?i:todo|skip))|^test result: FAILED|^Result: FAIL"
     r"|\b[1-9]\d* failed\b(?=\W*$|[,;|( ]+(?:\d|in \d))|^\s*[1-9]\d* failing$|^[#\u2139] fail [1-9]"
@@ -66,16 +70,17 @@ def _reports_failed_tests(said: str, output: str) -> bool:
 
 def _read_log(said: str) -> tuple[list[Check], str, float]:
     """Return the checks in a plain-text log, the log without its passing lines, and the share of tests that passed."""
+    numbered, said = read_tap(_INNER_FRAME.sub("", said))
     results = list(_RESULT_LINE.finditer(said))[:1000]
     checks = [_result(line) for line in results]
     passed, failed = (sum(counts(said, word)[-1:]) for word in ("passed", "failed"))
     if not failed:
-        passed = sum(check.passed for check in checks)
-        failed = len(checks) - passed
+        passed = sum(check.passed for check in numbered + checks)
+        failed = len(numbered + checks) - passed
     noise = {line[0] for line, check in zip(results, checks, strict=True) if check.passed}
     feedback = "\n".join(line for line in said.split("\n") if line not in noise and not _SCORE_LINE.match(line))
     tests = [check for check in checks if check.passed or not _SUMMARY.fullmatch(check.name)]
-    return tests + read_lines(said), feedback, passed / (passed + max(failed, 1))
+    return numbered + tests + read_lines(said), feedback, passed / (passed + max(failed, 1))
 
 
 def _result(line: re.Match[str]) -> Check:
@@ -97,6 +102,11 @@ def _as_line(check: Check) -> str:
     return " ".join(filter(None, (f"{check.name}:", check.rule, check.feedback)))
 
 
+def tells_of_no_fault(line: str) -> bool:
+    """Return whether a line of a log only shows progress, or a test that passed."""
+    return bool(_FINE.search(line)) and not _FAILURE.search(line)
+
+
 def counts(said: str, word: str) -> list[int]:
     """Return each number that stands before `word`, as in "3 passed"."""
     return [int(number) for number in re.findall(rf"\b(\d{{1,9}}) {word}\b", said)]
@@ -110,7 +120,7 @@ def failures(log: str, limit: int = _LONGEST) -> str:
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in log.split("\n")]
     lines = [re.sub(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ", "", line) for line in lines]
     lines = [line if len(line) <= _LONGEST_LINE else " ".join(clip(line, _LONGEST_LINE).split("\n")) for line in lines]
-    lines = [line for line in lines if line.strip() and (_FAILURE.search(line) or not _FINE.search(line))]
+    lines = [line for line in lines if line.strip() and not tells_of_no_fault(line)]
     marks = _matching_lines(lines, _FAILURE) or _matching_lines(lines, _TROUBLE)
     if not marks:
         return clip("\n".join(lines) or log, limit)
