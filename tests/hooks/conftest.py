@@ -1,14 +1,19 @@
+import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support import needs
 
+from reflexion.hooks import answering, installing
 from reflexion.hooks.agents import AGENTS
+from reflexion.hooks.options import HookOptions
 from reflexion.journal import Journal
 from reflexion.memory import Lessons
 
@@ -26,6 +31,7 @@ class Repository:
 
     root: Path
     agent: str = "claude"
+    in_process: bool = False  # which is far quicker
 
     def write(self, files):
         for name, text in files.items():
@@ -46,6 +52,9 @@ class Repository:
         settings = json.loads((self.root / AGENTS[self.agent].settings).read_text())
         (command,) = {hook["command"] for group in settings["hooks"][event] for hook in group["hooks"]}
         fields = {"session_id": session, "cwd": str(self.root), "hook_event_name": event} | fields
+        if self.in_process:
+            with mock.patch("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(fields).encode()))):
+                return answering._answer(shlex.split(command.removesuffix("|| exit 0"))[3:])
         done = subprocess.run(command, shell=True, input=stdin or json.dumps(fields).encode(), capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
         return json.loads(done.stdout)
@@ -87,6 +96,19 @@ def new_repository(tmp_path, monkeypatch, cli):
         monkeypatch.chdir(repository.root)
         if check:
             assert cli("hook", "install", agent, "--check", check, *options).returncode == 0
+        return repository
+
+    return new
+
+
+@pytest.fixture
+def quick_repository(new_repository):
+    """A repository whose hooks are installed and run in this process."""
+
+    def new(check, files, name="shop"):
+        repository = new_repository(name, check=None, files=files)
+        repository.in_process = True
+        installing.install(repository.root, HookOptions("claude", check))
         return repository
 
     return new

@@ -74,3 +74,62 @@ def test_after_a_pull_the_hook_has_the_list_without_being_asked(new_repository, 
     assert "lists 1 lesson" in cli("lessons", "export", "--agents-md", "AGENTS.md").stderr
     second = new_repository("second", files={"AGENTS.md": (first.root / "AGENTS.md").read_text()})
     assert "integer cents" in second.start()
+
+
+@pytest.fixture
+def shop(quick_repository):
+    """A repository whose committed list has one lesson."""
+    check = "if grep -q bad a.txt; then echo 'Every file starts with a licence line.'; exit 1; fi"
+    repository = quick_repository(check, {"a.txt": "ok"})
+    repository.lessons.add("Use cents.")
+    export(repository)
+    repository.commit({})
+    return repository
+
+
+def export(repository):
+    agents_md.export(repository.lessons.storage, repository.root / "AGENTS.md", None)
+    return (repository.root / "AGENTS.md").read_text()
+
+
+def break_and_mend(repository, text):
+    repository.ask(f"Write {text}.")
+    repository.stop({"a.txt": "bad"})
+    repository.stop({"a.txt": text})
+
+
+def test_a_discarded_export_and_a_branch_without_it_lose_no_lesson(shop):
+    shop.lessons.add("Never print.")
+    export(shop)
+    shop.git("checkout", "-q", "AGENTS.md")
+    assert "Never print." in shop.start()
+    shop.git("checkout", "-qb", "feature")
+    export(shop)
+    shop.commit({})
+    shop.git("checkout", "-q", "-")
+    assert "Never print." in shop.start()
+    shop.git("merge", "-q", "feature")
+    shop.commit({"AGENTS.md": Path("AGENTS.md").read_text().replace("- Never print.\n", "")})
+    assert "Never print." not in shop.start()
+
+
+@pytest.mark.parametrize(
+    ("rules", "edited"), [(["Name each test.", "Never print totals."], ""), (["Never print totals."], "- Never print.")]
+)
+def test_a_line_that_is_deleted_or_reworded_before_its_first_commit_is_retired(shop, rules, edited):
+    for rule in rules:
+        shop.lessons.add(rule)
+    shop.commit({"AGENTS.md": export(shop).replace("- Never print totals.", edited)})
+    assert "totals" not in export(shop)
+
+
+def test_a_removal_holds_when_the_fault_comes_again_until_the_line_is_put_back(shop):
+    break_and_mend(shop, "one")
+    with_it = export(shop)
+    shop.commit({})
+    shop.commit({"AGENTS.md": with_it.replace("- Every file starts with a licence line.\n", "")})
+    assert "licence" not in shop.start()
+    break_and_mend(shop, "two")
+    assert "licence" not in export(shop)
+    shop.commit({"AGENTS.md": with_it})
+    assert "licence" in shop.start()

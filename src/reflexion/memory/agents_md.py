@@ -1,14 +1,15 @@
 """A project's lessons as one marked list in a file such as AGENTS.md, by which a team shares them through git.
 
 The store remembers which lines the list had when it last saw it. So a line that has come since is a teammate's new
-lesson, one that has gone was retired or reworded, and neither is mistaken for a change of one's own.
+lesson, one that has gone was retired or reworded, and neither is mistaken for a change of one's own. A line
+also goes when an export is discarded or another branch is checked out. Git's history tells that from a removal.
 """
 
 import hashlib
 import json
 import re
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection
@@ -16,9 +17,11 @@ from sqlalchemy import ColumnElement, Connection
 from reflexion.core.errors import InputError
 from reflexion.core.limits import LESSON_CHARACTERS, TEXT_FILE_BYTES, too_large
 from reflexion.core.text import harmless
-from reflexion.memory import lesson_rows, upkeep
+from reflexion.memory import committed, lesson_rows, upkeep
 from reflexion.memory.lesson import StoredLesson, normalised
+from reflexion.memory.lesson_rows import LessonRows
 from reflexion.memory.storage import Storage
+from reflexion.parsing.feedback import pieces
 from reflexion.store.lookup import set_setting, setting
 from reflexion.store.scopes import SHARED, scope_of
 from reflexion.store.tables import lessons
@@ -31,6 +34,7 @@ _ITEM = re.compile(r"[-*+] +(\S.*)")
 _CONFLICT = re.compile(r"(?m)^(?:<{7}|>{7}) ")
 # In these files, @ makes an agent read in another file, and a comment could end the list.
 _ESCAPES = {"<!--": "&lt;!--", " @": " \\@"}
+_REWORDED = 0.5  # the share of words from which a new line is taken for one that has gone, in other words
 
 
 class _Document:
@@ -55,10 +59,7 @@ class _Document:
             raise InputError(f"the list of lessons in {path} has a merge conflict; keep the lines that you want")
 
     def rules(self) -> list[str]:
-        """Return the list's items. A formatter may have wrapped one onto indented lines."""
-        unwrapped = re.sub(r"\r?\n[ \t]+(?=[^\s*+-])", " ", self._block)
-        items = (_ITEM.fullmatch(line.strip()) for line in unwrapped.splitlines())
-        return list(dict.fromkeys(_unescaped(item[1]) for item in items if item))
+        return _items(self._block)
 
     def write(self, rules: list[str]) -> bool:
         """Return whether the file changed."""
@@ -77,6 +78,35 @@ class _Document:
         except OSError as error:
             raise InputError(f"{self.path} cannot be written: {error.strerror}") from None
         return True
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """How a list has changed since the store last saw it. Lines are known by their digests.
+
+    `committed` has every line that git has recorded on the way to this commit, and is None if it never had the list.
+    `exported` has the store's revision at which an export from here wrote each line.
+    """
+
+    listed: set[str]
+    new_rules: list[str]
+    committed: set[str] | None
+    exported: dict[str, int]
+
+    def is_a_removal(self, digest: str, lesson: StoredLesson, rows: LessonRows) -> bool:
+        """Whether a person took out this line, which has gone. Otherwise git put another version in the file's place.
+
+        A line that was never committed here was taken out by hand if it was reworded, or if a line that was exported
+        with it or after it is still there.
+        """
+        if self.committed is None or digest in self.committed:
+            return True
+        still_there = [revision for line, revision in self.exported.items() if line in self.listed]
+        if digest in self.exported and max(still_there, default=-1) >= self.exported[digest]:
+            return True
+        earlier_wordings = {normalised(change.text) for change in rows.history(lesson.id)}
+        new_wordings = [rule for rule in self.new_rules if normalised(rule) not in earlier_wordings]
+        return any(pieces.likeness(rule, lesson.rule) >= _REWORDED for rule in new_wordings)
 
 
 def has_a_list(path: Path) -> bool:
@@ -98,25 +128,34 @@ def take_in(storage: Storage, path: Path, user: str | None) -> int:
     with storage.store.reading() as connection:
         if _last_seen(connection, storage, path, user).keys() == rules.keys():
             return 0
-    author = path.name
-    reason = f"taken out of {path.name}"
+    ever_committed = _committed_lines(path)
+    author = path.resolve().name
     new = 0
     with storage.writing(user) as rows:
         seen = _last_seen(rows.connection, storage, path, user)
         ids = {digest: seen[digest] for digest in rules if digest in seen}
-        for digest in [digest for digest in rules if digest not in seen]:
-            lesson = storage.make(rules[digest][:LESSON_CHARACTERS], None, user, (), {})
+        arrived = {digest: rule for digest, rule in rules.items() if digest not in seen}
+        for digest, rule in arrived.items():
+            lesson = storage.make(rule[:LESSON_CHARACTERS], None, user, (), {})
             known = rows.twin(lesson)
             if not known:
                 known = upkeep.put(rows, _on_arrival(lesson, storage), author, "imported")
                 new += 1
-            elif known.status == "retired" and known.may_return:
+            elif known.status == "retired" and (known.may_return or _was_taken_out(known, author, rows)):
                 known = rows.change(known, author, "restored", status="active", reason="", used_at=time.time())
             ids[digest] = known.id
+        exported = _exported(rows.connection, storage, path, user)
+        changes = _Changes(set(rules), list(arrived.values()), ever_committed, exported)
         gone = set(seen.values()) - set(ids.values())
-        for lesson in rows.where(lessons.c.id.in_(gone), lessons.c.status != "retired"):
-            if _digest(_on_one_line(lesson)) in seen:  # or it has been reworded here meanwhile
-                rows.change(lesson, author, "retired", reason, status="retired", reason=reason, may_return=True)
+        for lesson in rows.where(lessons.c.id.in_(gone)):
+            digest = _digest(_on_one_line(lesson))
+            is_retired_for_good = lesson.status == "retired" and not lesson.may_return
+            if is_retired_for_good or digest not in seen:  # the latter has been reworded here meanwhile
+                continue
+            if changes.is_a_removal(digest, lesson, rows):
+                upkeep.retire(rows, lesson, f"taken out of {author}", author)
+            else:
+                ids[digest] = lesson.id  # a later commit may yet show that it was removed
         _remember(rows.connection, storage, path, user, ids)
     return new
 
@@ -142,7 +181,32 @@ def export(storage: Storage, path: Path, user: str | None) -> tuple[int, bool]:
         rules += sorted(found.keys() - listed, key=lambda rule: found[rule].created_at)
         has_changed = document.write(rules)
         _remember(rows.connection, storage, path, user, {_digest(rule): found[rule].id for rule in rules})
+        earlier = _exported(rows.connection, storage, path, user)
+        exported = {digest: earlier[digest] for digest in map(_digest, rules) if digest in earlier}
+        exported |= {_digest(rule): rows.revision for rule in rules if rule not in listed}
+        set_setting(rows.connection, "exported " + _name_of_the_setting(storage, path, user), json.dumps(exported))
     return len(rules), has_changed
+
+
+def _items(block: str) -> list[str]:
+    """Return a list's items. A formatter may have wrapped one onto indented lines."""
+    unwrapped = re.sub(r"\r?\n[ \t]+(?=[^\s*+-])", " ", block)
+    items = (_ITEM.fullmatch(line.strip()) for line in unwrapped.splitlines())
+    return list(dict.fromkeys(_unescaped(item[1]) for item in items if item))
+
+
+def _committed_lines(path: Path) -> set[str] | None:
+    blocks = [text.partition(START)[2].partition(END)[0] for text in committed.versions_of(path) if START in text]
+    if not blocks:
+        return None
+    rules = {rule for block in blocks for rule in _items(block)}
+    return set(map(_digest, rules))
+
+
+def _was_taken_out(lesson: StoredLesson, file_name: str, rows: LessonRows) -> bool:
+    """Whether the lesson was last retired because its line had gone from this file."""
+    authors = [change.author for change in rows.history(lesson.id) if change.action == "retired"]
+    return authors[-1:] == [file_name]
 
 
 def _is_only_unused(lesson: StoredLesson) -> bool:
@@ -160,6 +224,13 @@ def _last_seen(connection: Connection, storage: Storage, path: Path, user: str |
     """Return the id of the lesson for each line that the list had, by the line's digest."""
     seen: dict[str, str] = json.loads(setting(connection, _name_of_the_setting(storage, path, user)) or "{}")
     return seen
+
+
+def _exported(connection: Connection, storage: Storage, path: Path, user: str | None) -> dict[str, int]:
+    """Return the store's revision at which an export wrote each line, by the line's digest."""
+    name = "exported " + _name_of_the_setting(storage, path, user)
+    revisions: dict[str, int] = json.loads(setting(connection, name) or "{}")
+    return revisions
 
 
 def _remember(connection: Connection, storage: Storage, path: Path, user: str | None, ids: dict[str, str]) -> None:
