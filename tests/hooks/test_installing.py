@@ -41,6 +41,15 @@ def test_settings_that_cannot_be_kept_whole_are_left_alone(new_repository, cli, 
     assert Path(".claude/settings.json").read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("check", "warns"), [("mypyy src", True), ("true && mypyy src", True), ("cd a && echo '&& mypyy' | cat", False)]
+)
+def test_a_check_that_cannot_start_is_installed_with_a_warning(new_repository, cli, check, warns):
+    new_repository(check=None)
+    done = cli("hook", "install", "claude", "--check", check)
+    assert (done.returncode, '"mypyy"' in done.stderr) == (0, warns)
+
+
 def test_a_check_with_this_machines_path_and_a_folder_without_git_are_refused(new_repository, cli, monkeypatch):
     shop = new_repository(check=None)
     assert "other machines" in cli("hook", "install", "claude", "--check", f"{shop.root}/check.sh").stderr

@@ -37,6 +37,7 @@ def install(
     for event, change in changes.items():
         out.print(styled(f"  {event} hook {change}"))
     out.print(styled(f"{AGENTS[agent].to_do}\nCommit the file, and teammates who have reflexion get the hooks too."))
+    _warn_if_it_cannot_start(chosen.check, root)
     if not shutil.which("reflexion"):
         complain("warning", "reflexion is not on the PATH, so the hooks do nothing; put it on the agent's PATH")
 
@@ -62,6 +63,19 @@ def _require_portable(check: str, root: Path) -> None:
                 f"the check names {folder}, which other machines lack; it runs at the top of the repository, so write"
                 " its paths from there"
             )
+
+
+def _warn_if_it_cannot_start(check: str, root: Path) -> None:
+    """This is no error, since the agent may have another PATH than this terminal."""
+    from reflexion.core.threads import wait_for
+    from reflexion.parsing.commands import later_programs
+    from reflexion.sandbox.shell import ShellCommand
+
+    try:
+        for line in (check, *later_programs(check)):
+            wait_for(ShellCommand(line, "the check", seconds=10, cwd=root).require_startable())
+    except InputError as error:
+        complain("warning", str(error))
 
 
 def _playbook_within(root: Path, playbook: Path | None) -> str | None:

@@ -18,6 +18,7 @@ from reflexion.core.text import plain, plural
 
 if TYPE_CHECKING:
     from reflexion.journal import Journal
+    from reflexion.journal.listing import RunSummary
 
 app = Typer(no_args_is_help=True, help="Read the journal of past runs.", rich_markup_mode=None)
 
@@ -31,17 +32,17 @@ def list_runs(
     as_json: options.Json = False,
 ) -> None:
     """List the latest runs."""
-    runs = _journal(store, job).runs(user=user, limit=limit)
+    from reflexion.journal.kinds import projects_of
+
+    journal = _journal(store, job)
+    runs = journal.runs(user=user, limit=limit)
+    projects = projects_of(journal.store, [run.run_id for run in runs])
     if as_json:
-        print_json(plain(runs))
+        print_json([plain(run) | {"project": projects[run.run_id]} for run in runs])
     elif not runs:
         err.print("No runs yet.")
     else:
-        rows = [
-            (run.run_id, date(run.started_at), run.stop_reason, f"{run.score:.2f}", run.attempts, run.tokens, run.task)
-            for run in runs
-        ]
-        print_table(("run", "started", "ended", "score", "tries", "tokens", "task"), rows)
+        _print_runs(runs, projects)
 
 
 @app.command()
@@ -116,6 +117,33 @@ def prune(
     confirm_erasing(f"all runs older than {keep_days:g} days", yes)
     erased = journal.prune(keep_days)
     tell(f"Erased {plural(erased, 'run')}.", as_json, runs=erased)
+
+
+def _print_runs(runs: list[RunSummary], projects: dict[str, str]) -> None:
+    """Print a table. It has a column for the project if any run is from another than the current one."""
+    from reflexion.memory.project import current_project
+
+    columns: dict[str, list[object]] = {
+        "run": [run.run_id for run in runs],
+        "started": [date(run.started_at) for run in runs],
+        "ended": [run.stop_reason for run in runs],
+        "score": [f"{run.score:.2f}" for run in runs],
+        "tries": [run.attempts for run in runs],
+        "tokens": [run.tokens for run in runs],
+    }
+    if set(projects.values()) - {"", current_project()}:
+        names = _short_names(set(projects.values()))
+        columns["project"] = [names[projects[run.run_id]] for run in runs]
+    columns["task"] = [run.task for run in runs]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _short_names(projects: set[str]) -> dict[str, str]:
+    """Name each repository by its folder, unless two would then have the same name."""
+    names = {project: Path(project).name for project in projects}
+    if len(set(names.values())) < len(projects):
+        return {project: project for project in projects}
+    return names
 
 
 def _journal(store: str | None, job: Path | None) -> Journal:

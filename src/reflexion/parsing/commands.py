@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from itertools import pairwise
 
 
 def split(line: str) -> list[str]:
@@ -11,6 +12,15 @@ def split(line: str) -> list[str]:
         return shlex.split(line)
     words = re.findall(r'(?:"[^"]*"|[^\s"])+', line)
     return [word.replace('"', "") for word in words]
+
+
+def later_programs(line: str) -> list[str]:
+    """Return the programs that `line` calls by name after its first, as `b` in `a && b`."""
+    try:
+        words = split(line)
+    except ValueError:  # a quotation mark is not closed
+        return []
+    return [word for before, word in pairwise(words) if before in ("&&", "||", "|") and re.fullmatch(r"[\w-]+", word)]
 
 
 def quote(path: str) -> str:
