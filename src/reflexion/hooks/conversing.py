@@ -4,10 +4,11 @@ import json
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from reflexion.core.result import Result
 from reflexion.core.templates import Draft, read_prompt
 from reflexion.core.text import clip, plural, shorten
 from reflexion.core.values import Verdict, bullets
@@ -20,6 +21,7 @@ from reflexion.hooks.state import Conversation, Stop, Turn
 _FINDINGS = 5000
 _PROMPT = 10_000
 _DIFF = 50_000
+_MOST_REFUSALS = 3  # rules that were not learned, of which the user is told
 _RULE = re.compile(r"(?mi)^[\s>*_-]*Rule[*_]*:[*_]*[ \t]*(\S.*)$")
 _OUR_CONTEXT = re.compile(r"(?s)<hook_context>.*?</hook_context>")  # Gemini CLI puts it into the first prompt
 
@@ -56,14 +58,24 @@ class Hook:
         earlier = self.conversation.turn
         if earlier and earlier.sent_back and earlier.sent_back.partition("\n")[0] in prompt:
             return {}  # some agents take our sending them back for a new request
-        trees = self.conversation.trees(self.root)
         self.conversation.turn = None
-        trees.clear()
-        prompt = clip(prompt, _PROMPT) or "(no text)"
-        self.conversation.turn = Turn(prompt, trees.snapshot(), time.time(), self._size_of_the_transcript())
+        self.conversation.turn = self._turn_after(earlier, prompt or "(no text)")
         if earlier and earlier.stops:
             self._record(earlier, "interrupted")
         return {}
+
+    def _turn_after(self, interrupted: Turn | None, prompt: str) -> Turn:
+        """The changes of an interrupted turn have not passed the check, so the next turn answers for them too.
+
+        After a long pause it does not, since the user may have worked on the files meanwhile.
+        """
+        trees = self.conversation.trees(self.root)
+        now = time.time()
+        if interrupted and now - interrupted.tree_at < state.LONGEST_TURN and trees.snapshot() != interrupted.tree:
+            both = clip(f"{interrupted.prompt}\n\n{prompt}", _PROMPT)
+            return replace(interrupted, prompt=both, at=now, stops=[], sent_back="")
+        trees.clear()
+        return Turn(clip(prompt, _PROMPT), trees.snapshot(), now, now, self._size_of_the_transcript())
 
     def _stop(self) -> dict[str, Any]:
         turn = self.conversation.turn
@@ -84,7 +96,7 @@ class Hook:
             reason = "gave_up"  # if it was sent back, it has undone all its changes
         if not reason:
             self.conversation.turn = turn
-            turn.sent_back = self._findings(turn.stops[-1].verdict)
+            turn.sent_back = self._findings(turn.stops[-1])
             return {"decision": "block", "reason": turn.sent_back}
         trees.clear()
         if not turn.stops:
@@ -111,11 +123,13 @@ class Hook:
             old_faults = blame.faults_in(before)
         if is_alone:
             turn.old_faults = old_faults
-        return blame.without_old_faults(verdict, old_faults)
+        on_what_is_new = blame.without_old_faults(verdict, old_faults)
+        turn.fails_from_before = on_what_is_new.passed
+        return on_what_is_new
 
     def _own_among(self, changed: list[str], turn: Turn) -> list[str]:
         """Beside another agent, only the files that this one's transcript names in this turn are its own."""
-        if not changed or not self.conversation.has_company(turn.at) or not self._size_of_the_transcript():
+        if not changed or not self.conversation.has_company(turn.tree_at) or not self._size_of_the_transcript():
             return changed
         with Path(self.event["transcript_path"]).open("rb") as transcript:
             if turn.transcript_at <= self._size_of_the_transcript():
@@ -131,23 +145,42 @@ class Hook:
         last_words = str(self.event.get(AGENTS[self.options.agent].last_words) or "")
         return "\n".join(shorten(rule, 500) for rule in _RULE.findall(last_words[-5000:]))
 
-    def _findings(self, verdict: Verdict) -> str:
-        failed = [check for check in verdict.checks if not check.passed]
-        parts = {"check": shorten(self.options.check, 200), "feedback": clip(verdict.feedback, _FINDINGS), "ask": ""}
-        if not failed or not all(check.rule for check in failed):  # a finding is its own rule
+    def _findings(self, stop: Stop) -> str:
+        feedback = clip(stop.verdict.feedback, _FINDINGS)
+        parts = {"check": shorten(self.options.check, 200), "feedback": feedback, "ask": ""}
+        if stop.needs_a_rule:
             parts["ask"] = read_prompt(__file__, "ask_for_the_rule.txt")
         return Draft(read_prompt(__file__, "sent_back.txt"), parts).render()
 
     def _record(self, turn: Turn, reason: str) -> dict[str, Any]:
         from reflexion.hooks.keeping import Keeper
 
+        warning = self._on_old_faults() if turn.fails_from_before else ""
         with Keeper(self.root, self.options) as keeper:
-            learned = keeper.record(turn, self.conversation.drawn, reason)
+            run = keeper.record(turn, self.conversation.drawn, reason, warning)
         news = []
+        if warning and warning not in self.conversation.said:
+            self.conversation.said.append(warning)
+            news.append(warning)
         if reason in ("attempts", "stalled"):
             news.append(f"The check still fails after {plural(len(turn.stops), 'attempt')}: {self.options.check}")
-        if learned:
-            news.append(f"Learned for this project:\n{bullets(learned)}")
+        news += _on_rules(run)
         if not news:
             return {}
         return {"systemMessage": "reflexion: " + "\n".join(news)}
+
+    def _on_old_faults(self) -> str:
+        warning = f"The check fails, but only for faults that are not from this turn: {self.options.check}"
+        if "&&" in self.options.check:
+            warning += "\nWhat follows the failing command's && does not run until you mend them."
+        return warning
+
+
+def _on_rules(run: Result) -> list[str]:
+    """Tell which rules were learned, and which were proposed but refused or left to wait."""
+    learned = [lesson.text for lesson in run.learned]
+    refused = [refusal for refusal in run.not_learned if refusal.text and refusal.text not in learned]
+    news = [f"Not learned, since {refusal.reason}: {refusal.text}" for refusal in refused[:_MOST_REFUSALS]]
+    if learned:
+        news.insert(0, f"Learned for this project:\n{bullets(learned)}")
+    return news

@@ -6,6 +6,7 @@ from typing import Any
 
 from reflexion.core import events
 from reflexion.core.ambient import Run
+from reflexion.core.result import Result, result_of
 from reflexion.core.setting import Setting
 from reflexion.core.threads import wait_for
 from reflexion.core.values import Lesson
@@ -36,8 +37,8 @@ class Keeper:
     def lessons_for_a_conversation(self) -> list[dict[str, Any]]:
         return [asdict(drawn) for drawn in self._memory.draw(user=None)]
 
-    def record(self, turn: Turn, drawn: list[dict[str, Any]], reason: str) -> list[str]:
-        """Journal the turn, book how its lessons did, and return the new rules that it taught."""
+    def record(self, turn: Turn, drawn: list[dict[str, Any]], reason: str, warning: str = "") -> Result:
+        """Journal the turn, book how its lessons did, and return it as a run, with the new rules that it taught."""
         from reflexion.journal import Journal
         from reflexion.journal.writer import RunWriter
         from reflexion.monitoring import otlp
@@ -45,24 +46,25 @@ class Keeper:
         lessons = [Drawn(**one) for one in drawn]
         shown = [Lesson(one.text, one.id) for one in lessons if one.shown]
         history = history_of(turn, shown, self._options.agent, self._memory.project)
+        if warning:
+            history.append(events.Warned(warning, run_id=history[0].run_id))
         later: list[events.Event] = []
-        learned = wait_for(self._learn(history, lessons, reason, later))
+        wait_for(self._learn(history, lessons, reason, later))
         history += later[1:]  # the first is the run's start again
         writer = RunWriter(self._store, Journal(self._store).redact, [])
         writer.commit(lambda connection: writer.append(connection, history))
         for sink in otlp.sinks():
             for event in history:
                 sink(event)
-        return learned
+        return result_of(history)
 
     async def _learn(
         self, history: list[events.Event], drawn: list[Drawn], reason: str, later: list[events.Event]
-    ) -> list[str]:
+    ) -> None:
         assert isinstance(history[0], events.Started)
         async with Run(history[0].task, Setting(), None, [later.append], history) as run:
             run.stop(reason)
             self._memory.book(run.result, drawn)
-            lessons = self._memory.learn(run.result)
-            for lesson in lessons:
-                run.emit(events.Learned(Lesson(lesson.text, lesson.id)))
-        return [lesson.text for lesson in lessons if lesson.count == 1]
+            for lesson in self._memory.learn(run.result):
+                if lesson.count == 1:  # the others were known, and are only confirmed
+                    run.emit(events.Learned(Lesson(lesson.text, lesson.id)))

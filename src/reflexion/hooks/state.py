@@ -16,7 +16,7 @@ from reflexion.core.values import Check, Verdict
 from reflexion.hooks.trees import Trees
 
 _KEPT_FOR = 7 * DAY
-_LONGEST_TURN = 2 * HOUR  # an agent that was interrupted never says that its turn is over
+LONGEST_TURN = 2 * HOUR  # an agent that was interrupted never says that its turn is over
 
 
 @dataclass
@@ -29,26 +29,35 @@ class Stop:
     verdict: Verdict
     rules: str = ""
 
+    @property
+    def needs_a_rule(self) -> bool:
+        """Whether the agent is asked for the rule that it broke. A finding is its own rule."""
+        failed = [check for check in self.verdict.checks if not check.passed]
+        return not failed or not all(check.rule for check in failed)
+
 
 @dataclass
 class Turn:
-    """A user's request. `tree` has the files as they were then, and `transcript_at` is the transcript's size.
+    """A user's request. `tree` has the files as they were at `tree_at`, and `transcript_at` is the transcript's size.
 
-    `old_faults` are what the check found before the turn, once that is known. `sent_back` is what we last told it.
+    `old_faults` are what the check found before the turn, once that is known. `fails_from_before` is whether the check
+    fails for those alone. `sent_back` is what we last told the agent.
     """
 
     prompt: str
     tree: str
     at: float
+    tree_at: float
     transcript_at: int = 0
     old_faults: list[str] | None = None
+    fails_from_before: bool = False
     stops: list[Stop] = field(default_factory=list)
     sent_back: str = ""
 
 
 @dataclass
 class Conversation:
-    """`drawn` are the lessons chosen at its start. `said` are the faults of ours that the user has been told of.
+    """`drawn` are the lessons chosen at its start. `said` is what the user has been told, and is told only once.
 
     `faults` are what the check found in the tree `checked`, from which the next turn will mostly start.
     """
@@ -92,7 +101,7 @@ class Conversation:
     def has_company(self, since: float) -> bool:
         """Whether another conversation has had a turn in the same working folder since then."""
         for other in self._neighbours():
-            is_working = other.turn is not None and time.time() - other.turn.at < _LONGEST_TURN
+            is_working = other.turn is not None and time.time() - other.turn.at < LONGEST_TURN
             if is_working or other.turn_ended_at > since:
                 return True
         return False
