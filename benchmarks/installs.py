@@ -44,7 +44,8 @@ def main_job():
     Path("tasks.csv").write_text("prompt\nWhen?\n")
     Path("schema.json").write_text('{"properties": {"day": {"format": "date-time"}}}')
     with LoopbackServer() as model:
-        model.script = [WRONG, ADVICE, RIGHT, '{"day": "Monday"}', '{"day": "2024-01-01T10:00:00Z"}']
+        rule = "Use the plus operator for a sum."
+        model.script = [WRONG, ADVICE, RIGHT, rule, '{"day": "Monday"}', '{"day": "2024-01-01T10:00:00Z"}']
         reflexion("init")
         job = ("--job", "reflexion.toml", *model.options)
         assert "a + b" in reflexion("run", "Write add(a, b).", *job, "--tests", "test_add.py", "--reflect", "critic")

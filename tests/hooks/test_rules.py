@@ -2,7 +2,10 @@
 
 import pytest
 
+from reflexion.memory import Lessons, lesson_rows
+from reflexion.memory.coding import CodingMemory
 from reflexion.memory.extract import plain
+from reflexion.memory.usefulness import Usefulness
 
 RULE = "Use log() from src/log.js, never console.log."
 RULES = f"if grep -q console.log src/a.js; then echo 'src/a.js: {RULE}'; exit 1; fi"
@@ -75,3 +78,13 @@ def test_a_retired_rule_does_not_come_back_in_other_words(quick_repository):
     mend_the_test(shop, CENTS, 1)
     shop.lessons.retire(shop.lessons.list()[0].id)
     assert (mend_the_test(shop, "Amounts are integers.", 2), texts(shop)) == ("", [])
+
+
+def test_a_doubtful_lesson_is_not_left_out_of_one_conversation_after_another():
+    lessons = Lessons(":memory:", embedder=None)
+    lesson = lessons.add("Never edit generated files.")
+    with lesson_rows.writing(lessons.storage.store) as rows:
+        rows.update(lesson, recalls=3, usefulness=Usefulness(shown=3, lately=0))
+    memory = CodingMemory(lessons, None, None)
+    shown = [memory.draw(None, f"conversation {number}")[0].shown for number in range(40)]
+    assert 12 < sum(shown) < 28

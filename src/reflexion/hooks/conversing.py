@@ -46,7 +46,7 @@ class Hook:
 
         state.erase_old_conversations()
         with Keeper(self.root, self.options) as keeper:
-            self.conversation.drawn = keeper.lessons_for_a_conversation()
+            self.conversation.drawn = keeper.lessons_for_a_conversation(str(self.event.get("session_id", "")))
         rules = bullets(one["text"] for one in self.conversation.drawn if one["shown"])
         if not rules:
             return {}

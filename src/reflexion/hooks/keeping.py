@@ -34,8 +34,8 @@ class Keeper:
     def __exit__(self, *_: object) -> None:
         self._store.close()
 
-    def lessons_for_a_conversation(self) -> list[dict[str, Any]]:
-        return [asdict(drawn) for drawn in self._memory.draw(user=None)]
+    def lessons_for_a_conversation(self, name: str) -> list[dict[str, Any]]:
+        return [asdict(drawn) for drawn in self._memory.draw(user=None, conversation=name)]
 
     def record(self, turn: Turn, drawn: list[dict[str, Any]], reason: str, warning: str = "") -> Result:
         """Journal the turn, book how its lessons did, and return it as a run, with the new rules that it taught."""

@@ -60,8 +60,11 @@ class CodingMemory:
     def learn(self, result: Result) -> Sequence[StoredLesson]:
         return self._lessons.learn(result)
 
-    def draw(self, user: str | None) -> list[Drawn]:
-        """Choose the lessons to show, and those to withhold. The playbook's rules come first, and are always shown."""
+    def draw(self, user: str | None, conversation: str = "") -> list[Drawn]:
+        """Choose the lessons to show, and those to withhold. The playbook's rules come first, and are always shown.
+
+        A `conversation` has a draw of its own, since one with no checked turn does not count as a recall.
+        """
         if self._root:
             agents_md.take_in_all(self._storage, self._root, user)
         tokens = _TOKENS
@@ -79,7 +82,8 @@ class CodingMemory:
                 if self._storage.policy.withhold:
                     chance = measuring.chance_to_withhold(rows, lesson, user)
                 if chance < 1:
-                    is_shown = measuring.is_shown(self._storage.policy.seed, lesson, lesson.recalls, chance)
+                    occasion = conversation or lesson.recalls
+                    is_shown = measuring.is_shown(self._storage.policy.seed, lesson, occasion, chance)
                     drawn.append(Drawn(lesson.rule, lesson.id, is_shown, chance))
         return drawn
 

@@ -47,9 +47,9 @@ def chance_to_withhold(rows: LessonRows, lesson: StoredLesson, user: str | None)
     return _usefulness(judged).chance_to_withhold(lesson.recalls, answers_a_complaint)
 
 
-def is_shown(seed: int, lesson: StoredLesson, recalls: int, chance: float) -> bool:
-    """Draw whether a lesson that has been recalled so often is shown, given the `chance` of withholding it."""
-    return random.Random(f"{seed}/{recalls}/{lesson.rule}").random() >= chance
+def is_shown(seed: int, lesson: StoredLesson, occasion: int | str, chance: float) -> bool:
+    """Draw whether a lesson is shown, given the `chance` of withholding it. Each `occasion` has its own draw."""
+    return random.Random(f"{seed}/{occasion}/{lesson.rule}").random() >= chance
 
 
 def _outcome(result: Result, lesson: StoredLesson, attempt: int, shown: bool) -> str | None:
