@@ -74,7 +74,7 @@ async def judge(evaluator: Evaluator, task: Task, attempt: Attempt) -> Verdict:
 
 def _without_secrets(verdict: Verdict) -> Verdict:
     """Mask secrets in a verdict. A check may have printed a variable, and its feedback goes to a model."""
-    failed = [check for check in verdict.checks if not check.passed]
+    failed = verdict.failed_checks
     said = "\n".join([verdict.feedback, *(f"{check.feedback}\n{check.found}" for check in failed)])
     if masked(said) == said:
         return verdict

@@ -240,6 +240,10 @@ class Verdict:
             passed=bool(passed), score=float(score), feedback=feedback, checks=checks, self_checked=self_checked
         )
 
+    @property
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
 
 @dataclass(frozen=True)
 class Reflection:

@@ -54,7 +54,7 @@ def faults_in(verdict: Verdict) -> list[str]:
     """Return the marks of each failed check and each other line of output."""
     if verdict.passed:
         return []
-    marks = [*map(_marks_of_check, _failed(verdict)), *(marks for _, marks in _lines(verdict))]
+    marks = [*map(_marks_of_check, verdict.failed_checks), *(marks for _, marks in _lines(verdict))]
     return [mark for pair in marks for mark in pair]
 
 
@@ -62,7 +62,7 @@ def without_old_faults(verdict: Verdict, old_faults: Sequence[str]) -> Verdict:
     """Return the verdict on what is new. If nothing is, the agent has passed."""
     if verdict.passed or not old_faults:
         return verdict
-    failed = _failed(verdict)
+    failed = verdict.failed_checks
     new_checks = _new_among([(check, _marks_of_check(check)) for check in failed], old_faults)
     new_lines = _new_among(_lines(verdict), old_faults)
     if not new_checks and (failed or not new_lines):
@@ -90,10 +90,6 @@ def _take(marks: Counter[str], mark: str) -> bool:
     return marks[mark] >= 0
 
 
-def _failed(verdict: Verdict) -> list[Check]:
-    return [check for check in verdict.checks if not check.passed]
-
-
 def _as_text(check: Check) -> str:
     if check.name in check.message.partition("\n")[0]:
         return check.message
@@ -102,7 +98,7 @@ def _as_text(check: Check) -> str:
 
 def _lines(verdict: Verdict) -> list[tuple[str, _Marks]]:
     """Return the lines that may tell of a fault, but for those that a failed check holds."""
-    held = {line for check in _failed(verdict) for line in check.message.splitlines()}
+    held = {line for check in verdict.failed_checks for line in check.message.splitlines()}
     found = []
     heading = ""  # the last line that was not indented
     for line in verdict.feedback.splitlines():

@@ -32,7 +32,7 @@ class Stop:
     @property
     def needs_a_rule(self) -> bool:
         """Whether the agent is asked for the rule that it broke. A finding is its own rule."""
-        failed = [check for check in self.verdict.checks if not check.passed]
+        failed = self.verdict.failed_checks
         return not failed or not all(check.rule for check in failed)
 
 

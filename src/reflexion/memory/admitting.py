@@ -66,7 +66,7 @@ class Admission:
         coverage = Coverage()
         for complaint in self._fix.complaints:
             answers = self._answers_to(complaint)
-            if any(lesson.status == "retired" and not lesson.may_return for lesson in answers):
+            if any(lesson.is_retired_for_good for lesson in answers):
                 coverage.has_a_banned_lesson = True
             if answers:
                 coverage.has_lessons = True

@@ -149,8 +149,7 @@ def take_in(storage: Storage, path: Path, user: str | None) -> int:
         gone = set(seen.values()) - set(ids.values())
         for lesson in rows.where(lessons.c.id.in_(gone)):
             digest = _digest(_on_one_line(lesson))
-            is_retired_for_good = lesson.status == "retired" and not lesson.may_return
-            if is_retired_for_good or digest not in seen:  # the latter has been reworded here meanwhile
+            if lesson.is_retired_for_good or digest not in seen:  # the latter has been reworded here meanwhile
                 continue
             if changes.is_a_removal(digest, lesson, rows):
                 upkeep.retire(rows, lesson, f"taken out of {author}", author)

@@ -3,6 +3,7 @@
 import zlib
 
 from reflexion.core.result import Result
+from reflexion.core.setting import Setting
 from reflexion.core.text import shorten
 from reflexion.parsing import english
 from reflexion.parsing.terms import terms
@@ -13,7 +14,7 @@ INSTRUCTIONS = "instructions "
 _BLAND = terms(english.SAID_TO_ANY_ASSISTANT)
 
 
-def kinds_of(run: Result) -> tuple[str, ...]:
+def kinds_of(run: Result | Setting) -> tuple[str, ...]:
     """Return the run's kinds of work: a facet for its check and one for its instructions, where it has them."""
     kinds = []
     if run.check:

@@ -109,6 +109,11 @@ class StoredLesson(Lesson):
         return self.text.removesuffix(aside(self.example))
 
     @property
+    def is_retired_for_good(self) -> bool:
+        """Whether it is retired, and stays so if it is learned again."""
+        return self.status == "retired" and not self.may_return
+
+    @property
     def kinds(self) -> list[str]:
         """Phrases for people that name the kinds of work in which every run gets this lesson."""
         held = [kind for kind in (CHECK, INSTRUCTIONS) if any(facet.startswith(kind) for facet in self.facets)]

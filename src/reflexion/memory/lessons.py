@@ -187,13 +187,15 @@ class Lessons:
         metadata: Mapping[str, Any] | None = None,
         ttl_days: float | None = None,
         pending: bool = False,
+        kinds: Sequence[str] = (),
         by: str | None = None,
     ) -> StoredLesson:
         """Store a lesson for `user`, or for everyone with `"*"`. Tasks similar to `task` or `text` recall it.
 
-        A `pending` lesson is not recalled until `approve` is called.
+        So does every task of the `kinds` of work. A `pending` lesson is not recalled until `approve` is called.
         """
         lesson = self._storage.make(text, task, user, tags, metadata or {}, ttl_days)
+        lesson = replace(lesson, facets=(*lesson.facets, *kinds))
         with self._storage.writing(lesson.user) as rows:
             return upkeep.put(rows, replace(lesson, status="pending") if pending else lesson, author(by), "added")
 

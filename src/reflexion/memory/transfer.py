@@ -102,8 +102,7 @@ def _update_the_same_lesson(rows: LessonRows, lesson: StoredLesson, history: Seq
         if lesson.version > old.version and rows.twin(lesson) in (None, old):
             fresh: dict[str, Any] = {"text": lesson.text, "example": lesson.example, "usefulness": Usefulness()}
             old = rows.change(old, author, "edited", version=lesson.version, status=lesson.status, **fresh)
-        is_retired_for_good = lesson.status == "retired" and not lesson.may_return
-        if is_retired_for_good and old.status != "retired" and lesson.version >= old.version:
+        if lesson.is_retired_for_good and old.status != "retired" and lesson.version >= old.version:
             upkeep.retire(rows, old, lesson.reason, author)
         return True
     return False

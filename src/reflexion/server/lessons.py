@@ -8,7 +8,7 @@ from typing import Literal
 
 from reflexion.core.errors import InputError, NotFound
 from reflexion.core.text import shorten
-from reflexion.memory import StoredLesson, upkeep
+from reflexion.memory import StoredLesson
 from reflexion.memory.lesson import Change, Outcome, Status
 from reflexion.memory.sifting import Effect, Sieve, effect_of, retire_all
 from reflexion.server.caller import Caller
@@ -93,31 +93,30 @@ class CallersLessons:
         self, text: str, task: str | None, user: str | None, tags: Sequence[str] = (), job: str = ""
     ) -> StoredLesson:
         """Add a lesson for tasks like `task`, and for every task of `job` if one is named."""
-        storage = self.service.lessons.storage
-        lesson = storage.make(text, task, self.caller.acting_for(user), tags, {})
-        if job:
-            lesson = replace(lesson, facets=(*lesson.facets, *self.service.kinds_of_job(job)))
-        with storage.writing(lesson.user) as rows:
-            lesson = upkeep.put(rows, lesson, self.caller.name, "added")
+        owner = self.caller.acting_for(user)
+        kinds = self.service.kinds_of_job(job) if job else ()
+        lesson = self.service.lessons.add(text, task, owner, tags=tags, kinds=kinds, by=self.caller.name)
         return self._audited("added", lesson)
 
     def edit(self, lesson_id: str, text: str) -> StoredLesson:
-        return self._audited("edited", self.service.lessons.edit(self.changeable(lesson_id), text, by=self.caller.name))
+        lesson = self.service.lessons.edit(self.changeable(lesson_id).id, text, by=self.caller.name)
+        return self._audited("edited", lesson)
 
     def vote(self, lesson_id: str, direction: Literal["up", "down"]) -> StoredLesson:
-        lesson = self.service.lessons.vote(self.changeable(lesson_id), direction, by=self.caller.name)
+        lesson = self.service.lessons.vote(self.changeable(lesson_id).id, direction, by=self.caller.name)
         return self._audited(f"voted {direction}", lesson)
 
     def approve(self, lesson_id: str) -> StoredLesson:
-        return self._audited("approved", self.service.lessons.approve(self.changeable(lesson_id), by=self.caller.name))
+        lesson = self.service.lessons.approve(self.changeable(lesson_id).id, by=self.caller.name)
+        return self._audited("approved", lesson)
 
     def retire(self, lesson_id: str, reason: str) -> StoredLesson:
         return self._audited(
-            "retired", self.service.lessons.retire(self.changeable(lesson_id), reason, by=self.caller.name)
+            "retired", self.service.lessons.retire(self.changeable(lesson_id).id, reason, by=self.caller.name)
         )
 
     def retire_all(self, lesson_ids: Sequence[str], reason: str) -> list[StoredLesson]:
-        allowed = [self.changeable(lesson_id) for lesson_id in lesson_ids]
+        allowed = [self.changeable(lesson_id).id for lesson_id in lesson_ids]
         retired = retire_all(self.service.lessons.storage, allowed, reason, self.caller.name)
         self.service.audit(self.caller, "lesson retired", *(lesson.id for lesson in retired))
         return retired
@@ -132,11 +131,12 @@ class CallersLessons:
                 votes += {"voted up": 1, "voted down": -1}.get(change.action, 0)
         return votes
 
-    def changeable(self, lesson_id: str) -> str:
-        """Return `lesson_id` if the caller may change that lesson, and raise otherwise."""
-        if self.get(lesson_id).user == SHARED:
+    def changeable(self, lesson_id: str) -> StoredLesson:
+        """Return the lesson if the caller may change it, and raise otherwise."""
+        lesson = self.get(lesson_id)
+        if lesson.user == SHARED:
             self.caller.require_admin("change a shared lesson")
-        return lesson_id
+        return lesson
 
     def _as_seen(self, lesson: StoredLesson) -> StoredLesson:
         """Hide a shared lesson's origin and tasks from a user, because they may describe another user's runs."""

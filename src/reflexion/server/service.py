@@ -6,11 +6,10 @@ from pathlib import Path
 
 from reflexion.background import Background, wait_for_feedback
 from reflexion.background.checkpoints import OPEN_DAYS
-from reflexion.core import ambient
 from reflexion.core.errors import InputError, did_you_mean
-from reflexion.core.result import Result, result_of
+from reflexion.core.result import Result
 from reflexion.core.text import shorten
-from reflexion.core.values import Example, Lesson, Task
+from reflexion.core.values import Example, Lesson
 from reflexion.jobs import Job, Runtime
 from reflexion.journal import RunSummary
 from reflexion.loop import Reflexion
@@ -91,7 +90,7 @@ class Service:
         setting = self.loops[self.job_named(name)].setting
         if name in self.gateway.jobs:
             setting = self.gateway.jobs[name].setting
-        return kinds_of(result_of([ambient.start(Task(name), setting)]))
+        return kinds_of(setting)
 
     def is_a_chat(self, run: RunSummary, result: Result) -> bool:
         """Whether the run answered a conversation for one of the gateway's jobs."""

@@ -42,7 +42,7 @@ def complaints_of(trial: Trial, answers: Answers | None = None) -> list[Complain
 
 def complaints_in(verdict: Verdict, answers: Answers) -> list[Complaint]:
     """Return a verdict's complaints, one for each topic: from its failed checks, or else from its feedback."""
-    failed = [check for check in verdict.checks if not check.passed][:_MOST_LINES]
+    failed = verdict.failed_checks[:_MOST_LINES]
     found = []
     for check in failed:
         found += _of_check(check, answers)

@@ -12,23 +12,35 @@ _OWN = {"csv": ".csv", "tsv": ".tsv", "r": ".R", **dict.fromkeys(("mysql", "post
 def language_of(answer: str, reply: str) -> str:
     """Return the language that `reply` names on the fence around `answer`, or "" if that tells nothing new of it."""
     language = next((block.language for block in fences(reply) if block.body == answer), "")
-    if language and suffix_of(answer, language) != suffix_of(answer):
+    if language and not _certain_suffix(answer) and _likely_suffix(answer, language) != _likely_suffix(answer, ""):
         return language
     return ""
 
 
 def suffix_of(answer: str, language: str = "") -> str:
-    """Return the extension for a file with `answer`. What is plainly Python or JSON is that, whatever it is called."""
+    """Return the extension for a file with `answer`."""
+    return _certain_suffix(answer) or _likely_suffix(answer, language)
+
+
+def _certain_suffix(answer: str) -> str | None:
+    """What is plainly Python or JSON is that, whatever it is called."""
     if defines_something(answer):
         return ".py"
-    is_bracketed = answer.lstrip().startswith(("{", "["))
-    if is_bracketed and is_json(answer):
+    if _is_bracketed(answer) and is_json(answer):
         return ".json"
+    return None
+
+
+def _likely_suffix(answer: str, language: str) -> str:
     if language and language in _suffixes():
         return _suffixes()[language]
-    if is_bracketed:
+    if _is_bracketed(answer):
         return ".json"
     return ".txt"
+
+
+def _is_bracketed(answer: str) -> bool:
+    return answer.lstrip().startswith(("{", "["))
 
 
 @cache

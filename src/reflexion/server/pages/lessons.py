@@ -135,8 +135,7 @@ def _change(
     """Handle a form that changes a lesson: call the method of `lessons` named `action`, once, and redirect."""
 
     def make() -> str:
-        lessons.changeable(lesson_id)
-        forms.require_unchanged(lessons.get(lesson_id), seen, "".join(typed))
+        forms.require_unchanged(lessons.changeable(lesson_id), seen, "".join(typed))
         getattr(lessons, action)(lesson_id, *typed)
         if to_review:
             return "/review"

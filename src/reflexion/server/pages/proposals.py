@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from reflexion.core.errors import Conflict
+from reflexion.memory import StoredLesson
 from reflexion.memory.proposals import Proposed, wording_of
 from reflexion.server.routing import Text, TheCaller, TheService
 
@@ -28,8 +29,9 @@ def approve(service: TheService, caller: TheCaller, ids: _Ids, seen: Text) -> Re
     if seal_of(shown) != seen:
         raise Conflict("this proposal has changed since you opened the page, so nothing was saved; look at it again")
     shared = proposals.share(shown, ids, caller.name)
-    service.audit(caller, f"{'lesson' if hasattr(shared, 'text') else 'example'} approved for all", shared.id)
-    return RedirectResponse(f"/review?approved={'lessons' if hasattr(shared, 'text') else 'examples'}", 303)
+    kind = "lesson" if isinstance(shared, StoredLesson) else "example"
+    service.audit(caller, f"{kind} approved for all", shared.id)
+    return RedirectResponse(f"/review?approved={kind}s", 303)
 
 
 @router.post("/reject")
