@@ -82,7 +82,7 @@ class Command:
 def run(*arguments, **options):
     """Like `subprocess.run`, with the keywords of `Command`."""
     with Command(*arguments, **options) as command:
-        status = command.wait()
+        status = command.wait(120)
         return subprocess.CompletedProcess([*map(str, arguments)], status, command.stdout, command.stderr)
 
 

@@ -62,7 +62,8 @@ def test_what_failed_before_the_turn_is_not_blamed_on_it(new_repository):
     shop.commit({"old.py": "import os\n"})
     shop.write({"test_old.py": "def test_old():\n    assert 1 == 2\n"})
     shop.ask()
-    assert "decision" not in shop.stop({"old.py": "# moved down\nimport os\n"})
+    told = shop.stop({"old.py": "# moved down\nimport os\n"})
+    assert (list(told), "not from this turn" in told["systemMessage"]) == (["systemMessage"], True)
     shop.ask()
     reason = shop.stop({"new.py": "import os\n", "shop.py": "def total(cents):\n    return 0\n"})["reason"]
     assert [name in reason for name in ("new.py", "test_total", "old.py", "test_old")] == [True, True, False, False]

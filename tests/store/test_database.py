@@ -76,13 +76,13 @@ from reflexion.memory import Lessons
 from reflexion.testing.conformance import word_counts
 lessons = Lessons(sys.argv[1], embedder=word_counts)
 loop = Reflexion(str, lambda task, attempt: True, str, memory=lessons, sinks=[Journal(sys.argv[1])])
-for n in range(25):
+for n in range(50):
     lessons.add(f"rule {sys.argv[2]} {n}")
     assert not loop.run_sync("rule").warnings
 """
     writers = [subprocess.Popen([sys.executable, "-c", code, shared_location, name]) for name in "wxyz"]
     assert [writer.wait() for writer in writers] == [0] * 4
-    assert len(Journal(shared_location).runs(limit=None)) == len(Lessons(shared_location, embedder=None).list()) == 100
+    assert len(Journal(shared_location).runs(limit=None)) == len(Lessons(shared_location, embedder=None).list()) == 200
 
 
 def test_postgres_has_an_hnsw_index_that_the_search_can_use(new_database):
